@@ -50,10 +50,11 @@ public final class Puppet {
 
     private static String call(Object host, String name, String[] arguments) {
         try {
-            Method method = Arrays.stream(host.getClass().getMethods())
-                                    .filter(each -> each.getName().equals(name))
-                                    .findAny()
-                                    .get();
+            Method method =
+                    Arrays.stream(host.getClass().getMethods())
+                            .filter(each -> each.getName().equals(name))
+                            .findAny()
+                            .get();
             Object result =
                     method.invoke(host, method.isVarArgs() ? new Object[] {arguments} : arguments);
             return "ok " + (result == null ? "" : result);

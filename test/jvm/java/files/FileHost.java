@@ -56,8 +56,9 @@ public final class FileHost {
     }
 
     public void setProperties(String... settings) {
-        System.getProperties().keySet().removeIf(
-                name -> name.toString().matches("(aws|https?)\\..*"));
+        System.getProperties()
+                .keySet()
+                .removeIf(name -> name.toString().matches("(aws|https?)\\..*"));
         Puppet.pairs(settings).forEach(System::setProperty);
     }
 
@@ -140,8 +141,11 @@ public final class FileHost {
     public void copyInBulk(String... files) throws IOException {
         List<PathsCopyingFileSystem.CopyRequest> requests = new ArrayList<>();
         for (int i = 0; i < files.length; i += 3) {
-            requests.add(PathsCopyingFileSystem.CopyRequest.of(
-                    new Path(files[i]), new Path(files[i + 1]), Long.parseLong(files[i + 2])));
+            requests.add(
+                    PathsCopyingFileSystem.CopyRequest.of(
+                            new Path(files[i]),
+                            new Path(files[i + 1]),
+                            Long.parseLong(files[i + 2])));
         }
         CloseableRegistry registry = new CloseableRegistry();
         streams.put("bulk", registry);
@@ -189,14 +193,16 @@ public final class FileHost {
     }
 
     public void locate(String name, String folder, String job) throws IOException {
-        locations.put(name,
+        locations.put(
+                name,
                 new FileSystemCheckpointStorage(folder)
                         .createCheckpointStorage(JobID.fromHexString(job))
                         .initializeLocationForCheckpoint(1));
     }
 
     public void locateSavepoint(String name, String folder) throws IOException {
-        locations.put(name,
+        locations.put(
+                name,
                 new FileSystemCheckpointStorage(folder)
                         .createCheckpointStorage(new JobID())
                         .initializeLocationForSavepoint(1, folder));

@@ -29,9 +29,14 @@ final class CountingJob {
 
     private CountingJob() {}
 
-    static void build(StreamExecutionEnvironment environment, String name, String orders,
-            int recordBytes, int delayMs) {
-        environment.fromSequence(0, Long.MAX_VALUE - 1)
+    static void build(
+            StreamExecutionEnvironment environment,
+            String name,
+            String orders,
+            int recordBytes,
+            int delayMs) {
+        environment
+                .fromSequence(0, Long.MAX_VALUE - 1)
                 .setParallelism(1)
                 .uid("ticks")
                 .flatMap(new Numbers(name, orders))
@@ -61,8 +66,9 @@ final class CountingJob {
 
         @Override
         public void initializeState(FunctionInitializationContext context) throws Exception {
-            saved = context.getOperatorStateStore().getListState(
-                    new ListStateDescriptor<>("next", Types.LONG));
+            saved =
+                    context.getOperatorStateStore()
+                            .getListState(new ListStateDescriptor<>("next", Types.LONG));
             saved.get().forEach(value -> next = value);
             Puppet.event(name + " starts " + next);
         }
@@ -117,8 +123,9 @@ final class CountingJob {
 
         @Override
         public void open(OpenContext context) {
-            records = getRuntimeContext().getListState(
-                    new ListStateDescriptor<>("records", byte[].class));
+            records =
+                    getRuntimeContext()
+                            .getListState(new ListStateDescriptor<>("records", byte[].class));
             Puppet.event(name + " opened subtask");
         }
 

@@ -33,10 +33,12 @@ public final class JobHost {
         Configuration configuration = Configuration.fromMap(Puppet.pairs(settings));
         FileSystem.initialize(
                 configuration, PluginUtils.createPluginManagerFromRootFolder(configuration));
-        MiniCluster own = new MiniCluster(new MiniClusterConfiguration.Builder()
-                                                  .setConfiguration(configuration)
-                                                  .setNumSlotsPerTaskManager(4)
-                                                  .build());
+        MiniCluster own =
+                new MiniCluster(
+                        new MiniClusterConfiguration.Builder()
+                                .setConfiguration(configuration)
+                                .setNumSlotsPerTaskManager(4)
+                                .build());
         own.start();
         cluster = new MiniClusterClient(configuration, own);
     }
@@ -50,24 +52,35 @@ public final class JobHost {
         String id = pairs.remove("id");
         StreamExecutionEnvironment environment =
                 new StreamExecutionEnvironment(Configuration.fromMap(pairs));
-        CountingJob.build(environment, id, pairs.get("orders"),
+        CountingJob.build(
+                environment,
+                id,
+                pairs.get("orders"),
                 Integer.parseInt(pairs.get("record-bytes")),
                 Integer.parseInt(pairs.get("delay-ms")));
         JobGraph graph = environment.getStreamGraph().getJobGraph();
         graph.setJobID(JobID.fromHexString(id));
         cluster.submitJob(graph).get();
         cluster.requestJobResult(graph.getJobID())
-                .thenAccept(result
-                        -> result.getSerializedThrowable().ifPresent(
-                                cause -> Puppet.event("failed " + Puppet.describe(cause))));
+                .thenAccept(
+                        result ->
+                                result.getSerializedThrowable()
+                                        .ifPresent(
+                                                cause ->
+                                                        Puppet.event(
+                                                                "failed "
+                                                                        + Puppet.describe(cause))));
     }
 
     public void submitFileSink(String url) throws Exception {
         StreamExecutionEnvironment environment =
                 new StreamExecutionEnvironment(new Configuration());
         environment.enableCheckpointing(1000);
-        environment.fromSequence(0, 9).sinkTo(
-                FileSink.forRowFormat(new Path(url), new SimpleStringEncoder<Long>()).build());
+        environment
+                .fromSequence(0, 9)
+                .sinkTo(
+                        FileSink.forRowFormat(new Path(url), new SimpleStringEncoder<Long>())
+                                .build());
         cluster.submitJob(environment.getStreamGraph().getJobGraph()).get();
     }
 
@@ -88,8 +101,7 @@ public final class JobHost {
     }
 
     public String savepoint(String id, String folder, String format) throws Exception {
-        return cluster
-                .triggerSavepoint(
+        return cluster.triggerSavepoint(
                         JobID.fromHexString(id), folder, SavepointFormatType.valueOf(format))
                 .get();
     }

@@ -31,7 +31,9 @@ public final class SamzaHost {
     /** Reports each line of its input, and commits when one says so. */
     public static final class Echo implements StreamTask {
         @Override
-        public void process(IncomingMessageEnvelope envelope, MessageCollector collector,
+        public void process(
+                IncomingMessageEnvelope envelope,
+                MessageCollector collector,
                 TaskCoordinator coordinator) {
             Puppet.event("line " + envelope.getMessage());
             if (envelope.getMessage().toString().endsWith("commit")) {
@@ -80,10 +82,12 @@ public final class SamzaHost {
         Map<SystemStreamPartition, String> offsets = new HashMap<>();
         offsets.put(new SystemStreamPartition("kafka", "orders.5", new Partition(7)), offset);
         offsets.put(new SystemStreamPartition("käfka", "a/b 🚀", new Partition(0), 3), "");
-        offsets.put(new SystemStreamPartition("files", "unread", new Partition(1)),
+        offsets.put(
+                new SystemStreamPartition("files", "unread", new Partition(1)),
                 version == 1 ? null : "0");
-        Map<String, Map<String, String>> markers = new TreeMap<>(
-                Map.of("blob", Map.of("store", "x".repeat(70_000)), "none", Map.of()));
+        Map<String, Map<String, String>> markers =
+                new TreeMap<>(
+                        Map.of("blob", Map.of("store", "x".repeat(70_000)), "none", Map.of()));
         return version == 1
                 ? new CheckpointV1(offsets)
                 : new CheckpointV2(CheckpointId.deserialize("1700000000000-42"), offsets, markers);
@@ -91,9 +95,9 @@ public final class SamzaHost {
 
     /** It returns in a later millisecond than the write's, so that the next write is newer. */
     public void write(String manager, String task, String version, String offset) {
-        managers.get(manager).writeCheckpoint(
-                new TaskName(task), sample(Short.parseShort(version), offset));
-        for (long now = System.currentTimeMillis(); now == System.currentTimeMillis();) {
+        managers.get(manager)
+                .writeCheckpoint(new TaskName(task), sample(Short.parseShort(version), offset));
+        for (long now = System.currentTimeMillis(); now == System.currentTimeMillis(); ) {
             Thread.onSpinWait();
         }
     }
@@ -104,8 +108,9 @@ public final class SamzaHost {
         if (found == null) {
             return "none";
         }
-        String offset = found.getOffsets().get(
-                new SystemStreamPartition("kafka", "orders.5", new Partition(7)));
+        String offset =
+                found.getOffsets()
+                        .get(new SystemStreamPartition("kafka", "orders.5", new Partition(7)));
         if (!found.equals(sample(found.getVersion(), offset))) {
             throw new AssertionError("not what was written: " + found);
         }

@@ -25,6 +25,7 @@ final class Native {
 
     /** A second copy of the binding could take over some of the methods, and have no plugin. */
     private static boolean hasBinding;
+
     private static boolean isLoaded;
 
     private Native() {}
@@ -48,7 +49,8 @@ final class Native {
         } catch (UnsatisfiedLinkError e) {
             throw new IOException(
                     "cannot load ckpt's native code; the jar must be built for this system, and"
-                            + " java.io.tmpdir must allow execution: " + e.getMessage(),
+                            + " java.io.tmpdir must allow execution: "
+                            + e.getMessage(),
                     e);
         } finally {
             Files.deleteIfExists(binding);
@@ -136,41 +138,61 @@ final class Native {
 
     static native long openStorage(byte[] url, byte[] job, byte[][] options, int logLevel)
             throws CkptException;
+
     static native void closeStorage(long storage);
 
     static native long newToken() throws CkptException;
+
     static native void triggerToken(long token);
+
     static native void freeToken(long token);
 
     static native long create(long storage, byte[] url, boolean exclusive) throws CkptException;
+
     static native void write(long output, byte[] data, int offset, int length, long token)
             throws CkptException;
+
     static native void publish(long output, boolean last, long token) throws CkptException;
+
     static native void closeOutput(long output);
 
     static native long openReader(long storage, byte[] url) throws CkptException;
+
     static native long length(long reader);
+
     static native int read(long reader, long position, byte[] data, long token)
             throws CkptException;
+
     static native void closeReader(long reader);
 
-    static native void download(long storage, byte[][] urls, long[] lengths, byte[][] paths,
-            long token) throws CkptException;
+    static native void download(
+            long storage, byte[][] urls, long[] lengths, byte[][] paths, long token)
+            throws CkptException;
+
     static native void stat(long storage, byte[] url, boolean folders, List<Entry> entries)
             throws CkptException;
+
     static native void list(long storage, byte[] url, boolean recursive, List<Entry> entries)
             throws CkptException;
+
     static native void copy(long storage, byte[] source, byte[] target) throws CkptException;
+
     static native void remove(long storage, byte[] url, boolean prefix) throws CkptException;
 
     static native long openTasks(long storage) throws CkptException;
+
     static native void createTaskResources(long tasks) throws CkptException;
+
     static native void registerTask(long tasks, byte[] task) throws CkptException;
+
     static native void writeTask(long tasks, byte[] task, long version, byte[] data)
             throws CkptException;
+
     static native byte[] readTask(long tasks, byte[] task, long version, long[] timeMs)
             throws CkptException;
+
     static native void clearTasks(long tasks) throws CkptException;
+
     static native void freeTasks(long tasks);
 
     static long openStorage(String url, String job, Map<String, String> options)

@@ -1,5 +1,4 @@
 /**
- * The plugin's ABI in Java, as far as the two adapters need it. It is theirs alone, and may
- * change.
+ * The plugin's ABI in Java, as far as the two adapters need it. It is theirs alone, and may change.
  */
 package ckpt.binding;

@@ -12,8 +12,10 @@ import java.util.function.Function;
 /** The keys of Flink's S3 file systems that apply to one bucket, by what follows their prefix. */
 final class Keys {
     private static final String[] PREFIXES = {"presto.hive.s3.", "presto.s3.", "s3."};
+
     /** flink-s3-fs-hadoop also serves s3://, but never s3p://. */
     private static final String[] HADOOP_PREFIXES = {"fs.s3a.", "s3a."};
+
     private static final String BUCKET = "bucket.";
 
     private static final class Key {
@@ -52,12 +54,16 @@ final class Keys {
         for (String prefix : prefixes) {
             String start = prefix + scope;
             rank++;
-            all.forEach((name, value) -> {
-                if (name.startsWith(start) && !name.startsWith(BUCKET, start.length())
-                        && !value.trim().isEmpty()) {
-                    bySuffix.put(name.substring(start.length()), new Key(name, value.trim(), rank));
-                }
-            });
+            all.forEach(
+                    (name, value) -> {
+                        if (name.startsWith(start)
+                                && !name.startsWith(BUCKET, start.length())
+                                && !value.trim().isEmpty()) {
+                            bySuffix.put(
+                                    name.substring(start.length()),
+                                    new Key(name, value.trim(), rank));
+                        }
+                    });
         }
     }
 
@@ -108,12 +114,14 @@ final class Keys {
     /** The whole names of those that nothing has taken, but for those that are switched off. */
     Set<String> untaken(boolean withSwitchedOff) {
         Set<String> names = new TreeSet<>();
-        bySuffix.forEach((suffix, key) -> {
-            if (!taken.contains(suffix) && !isForAnotherBucket(suffix, key)
-                    && (withSwitchedOff || !key.value.equalsIgnoreCase("false"))) {
-                names.add(key.name);
-            }
-        });
+        bySuffix.forEach(
+                (suffix, key) -> {
+                    if (!taken.contains(suffix)
+                            && !isForAnotherBucket(suffix, key)
+                            && (withSwitchedOff || !key.value.equalsIgnoreCase("false"))) {
+                        names.add(key.name);
+                    }
+                });
         return names;
     }
 }

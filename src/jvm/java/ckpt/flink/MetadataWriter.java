@@ -21,7 +21,7 @@ final class MetadataWriter implements RecoverableWriter {
     private static UnsupportedOperationException refusal() {
         return new UnsupportedOperationException(
                 "ckpt serves s3:// and s3p:// for checkpoints, and cannot back a FileSink."
-                + " Give the sink an s3a:// path, and install flink-s3-fs-hadoop for it.");
+                        + " Give the sink an s3a:// path, and install flink-s3-fs-hadoop for it.");
     }
 
     @Override

@@ -68,7 +68,8 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     @Override
     public FSDataOutputStream create(Path path, WriteMode mode) throws IOException {
         boolean isExclusive = mode == WriteMode.NO_OVERWRITE;
-        if (isExclusive && !UUID.matcher(path.getName()).matches()
+        if (isExclusive
+                && !UUID.matcher(path.getName()).matches()
                 && store.stat(url(path), false) != null) {
             throw new FileAlreadyExistsException(url(path));
         }
@@ -85,8 +86,9 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         try {
             return new InStream(store.open(url(path)));
         } catch (CkptException e) {
-            throw e.status() == CkptException.NOT_FOUND ? new FileNotFoundException(e.getMessage())
-                                                        : e;
+            throw e.status() == CkptException.NOT_FOUND
+                    ? new FileNotFoundException(e.getMessage())
+                    : e;
         }
     }
 
@@ -120,7 +122,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         }
         return entries.stream()
                 .map(entry -> new Status(child(qualified, entry.name), entry))
-                .toArray(FileStatus[] ::new);
+                .toArray(FileStatus[]::new);
     }
 
     /** Path's own way would take a name with a colon for a scheme. */

@@ -13,16 +13,20 @@ import org.apache.flink.util.TimeUtils;
  * The keys that say who we are and who can read the state. One that is not understood is refused.
  */
 final class Security {
-    private static final Pattern SECURITY_KEY = Pattern.compile(
-            "(?i)encrypt|credential|secret|password|token|security|access.?(key|point|grant)"
-            + "|\\b(sse|cse|kms|iam|sts|role|acl|ssl(?!.channel.mode)|tls|fips|proxy|sign(er|ing|ature))\\b");
-    private static final Pattern READS_KEYS_FROM_ENVIRONMENT = Pattern.compile(
-            "Default(AWSCredentialsProviderChain|CredentialsProvider)|EnvironmentVariableCredentialsProvider|AssumedRoleCredentialProvider");
-    private static final Pattern OTHER_STOCK_PROVIDER = Pattern.compile(
-            "(WebIdentityToken(File)?|InstanceProfile|IAMInstance|Container|Profile|SystemPropert(y|ies)|Static"
-            + "|(Simple|(Dynamic)?Temporary)AWS)CredentialsProvider|EC2ContainerCredentialsProviderWrapper");
-    private static final Pattern STOCK_PACKAGE = Pattern.compile(
-            "(com\\.amazonaws|software\\.amazon\\.awssdk|org\\.apache\\.(hadoop|flink))\\.(\\w+\\.)*");
+    private static final Pattern SECURITY_KEY =
+            Pattern.compile(
+                    "(?i)encrypt|credential|secret|password|token|security|access.?(key|point|grant)"
+                            + "|\\b(sse|cse|kms|iam|sts|role|acl|ssl(?!.channel.mode)|tls|fips|proxy|sign(er|ing|ature))\\b");
+    private static final Pattern READS_KEYS_FROM_ENVIRONMENT =
+            Pattern.compile(
+                    "Default(AWSCredentialsProviderChain|CredentialsProvider)|EnvironmentVariableCredentialsProvider|AssumedRoleCredentialProvider");
+    private static final Pattern OTHER_STOCK_PROVIDER =
+            Pattern.compile(
+                    "(WebIdentityToken(File)?|InstanceProfile|IAMInstance|Container|Profile|SystemPropert(y|ies)|Static"
+                            + "|(Simple|(Dynamic)?Temporary)AWS)CredentialsProvider|EC2ContainerCredentialsProviderWrapper");
+    private static final Pattern STOCK_PACKAGE =
+            Pattern.compile(
+                    "(com\\.amazonaws|software\\.amazon\\.awssdk|org\\.apache\\.(hadoop|flink))\\.(\\w+\\.)*");
 
     private final Keys keys;
     private final Map<String, String> options;
@@ -63,14 +67,19 @@ final class Security {
         if (!options.containsKey("access_key_id")
                 && System.getProperty("aws.accessKeyId") != null) {
             put("access_key_id", System.getProperty("aws.accessKeyId"));
-            put("secret_access_key",
+            put(
+                    "secret_access_key",
                     System.getProperty("aws.secretAccessKey", System.getProperty("aws.secretKey")));
             put("session_token", System.getProperty("aws.sessionToken"));
         }
-        put("anonymous",
+        put(
+                "anonymous",
                 keys.take(this::anonymity, "credentials-provider", "aws.credentials.provider"));
-        keys.take(value
-                -> Keys.parseFlag(value) ? anonymity("InstanceProfileCredentialsProvider") : null,
+        keys.take(
+                value ->
+                        Keys.parseFlag(value)
+                                ? anonymity("InstanceProfileCredentialsProvider")
+                                : null,
                 "use-instance-credentials");
     }
 
@@ -78,7 +87,9 @@ final class Security {
     private void takeOldVariables() {
         String id = variable("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY");
         boolean hasOldName = !variable("AWS_ACCESS_KEY", "AWS_SECRET_KEY").isEmpty();
-        if (hasOldName && !id.isEmpty() && !options.containsKey("access_key_id")
+        if (hasOldName
+                && !id.isEmpty()
+                && !options.containsKey("access_key_id")
                 && !options.containsKey("anonymous")) {
             put("access_key_id", id);
             put("secret_access_key", variable("AWS_SECRET_KEY", "AWS_SECRET_ACCESS_KEY"));
@@ -102,8 +113,10 @@ final class Security {
             } else if (READS_KEYS_FROM_ENVIRONMENT.matcher(name).matches()) {
                 allowsEnvironment = true;
             } else if (!OTHER_STOCK_PROVIDER.matcher(name).matches()) {
-                throw new IllegalArgumentException("it cannot run " + provider
-                        + "; a profile's credential_process can stand in for it");
+                throw new IllegalArgumentException(
+                        "it cannot run "
+                                + provider
+                                + "; a profile's credential_process can stand in for it");
             }
         }
         if (!allowsEnvironment
@@ -116,26 +129,45 @@ final class Security {
 
     private void takeRole() throws IOException {
         put("role_arn", keys.text("iam-role", "assume-role.arn", "assumed.role.arn"));
-        put("role_external_id",
+        put(
+                "role_external_id",
                 keys.text("external-id", "assume-role.external-id", "assumed.role.external.id"));
-        put("role_session_name",
-                keys.text("iam-role-session-name", "assume-role.session-name",
+        put(
+                "role_session_name",
+                keys.text(
+                        "iam-role-session-name",
+                        "assume-role.session-name",
                         "assumed.role.session.name"));
-        put("role_duration",
-                keys.take(value
-                        -> value.matches("\\d+") ? value + "s"
-                                                 : TimeUtils.parseDuration(value).toMillis() + "ms",
-                        "assume-role.session-duration", "assumed.role.session.duration"));
+        put(
+                "role_duration",
+                keys.take(
+                        value ->
+                                value.matches("\\d+")
+                                        ? value + "s"
+                                        : TimeUtils.parseDuration(value).toMillis() + "ms",
+                        "assume-role.session-duration",
+                        "assumed.role.session.duration"));
         put("sts_endpoint", keys.text("assumed.role.sts.endpoint"));
     }
 
     private void takeEncryption() throws IOException {
-        String kind = keys.take(Security::encryption, "sse.type",
-                "server-side-encryption-algorithm", "encryption.algorithm");
-        String key = keys.text(
-                "sse.kms-key-id", "sse.kms.key-id", "server-side-encryption.key", "encryption.key");
-        String context = keys.take(
-                Security::contextAsJson, "sse.kms.encryption-context", "encryption.context");
+        String kind =
+                keys.take(
+                        Security::encryption,
+                        "sse.type",
+                        "server-side-encryption-algorithm",
+                        "encryption.algorithm");
+        String key =
+                keys.text(
+                        "sse.kms-key-id",
+                        "sse.kms.key-id",
+                        "server-side-encryption.key",
+                        "encryption.key");
+        String context =
+                keys.take(
+                        Security::contextAsJson,
+                        "sse.kms.encryption-context",
+                        "encryption.context");
         if (keys.flag(kind != null || key != null || context != null, "sse.enabled")) {
             put("sse", kind != null ? kind : "s3");
             put("sse_kms_key_id", key);
@@ -164,10 +196,8 @@ final class Security {
     private static String contextAsJson(String value) {
         StringJoiner json = new StringJoiner(",", "{", "}");
         for (String pair : value.replaceAll("^\\{|}$", "").split(",")) {
-            String[] parts = pair.split(pair.contains(": ") ? ": "
-                            : pair.contains("=")            ? "="
-                                                            : ":",
-                    2);
+            String[] parts =
+                    pair.split(pair.contains(": ") ? ": " : pair.contains("=") ? "=" : ":", 2);
             if (parts.length < 2) {
                 throw new IllegalArgumentException("it must be a list of name=value");
             }
@@ -188,12 +218,21 @@ final class Security {
                 options.getOrDefault("endpoint", "").startsWith("http://") ? "http" : "https";
         Function<String, String> property = name -> System.getProperty(scheme + ".proxy" + name);
         if (host != null) {
-            putProxy(keys.flag(false, "proxy.ssl.enabled"), host, keys.text("proxy.port"),
-                    keys.text("proxy.username"), keys.text("proxy.password"));
+            putProxy(
+                    keys.flag(false, "proxy.ssl.enabled"),
+                    host,
+                    keys.text("proxy.port"),
+                    keys.text("proxy.username"),
+                    keys.text("proxy.password"));
         } else if (property.apply("Host") != null) {
-            putProxy(false, property.apply("Host"), property.apply("Port"), property.apply("User"),
+            putProxy(
+                    false,
+                    property.apply("Host"),
+                    property.apply("Port"),
+                    property.apply("User"),
                     property.apply("Password"));
-            options.put("no_proxy",
+            options.put(
+                    "no_proxy",
                     System.getProperty("http.nonProxyHosts", "")
                             .replace("*.", "")
                             .replace('|', ','));
@@ -202,14 +241,17 @@ final class Security {
 
     private void putProxy(boolean usesTls, String host, String port, String user, String password)
             throws IOException {
-        String login = user == null
-                ? ""
-                : escaped(user) + ":" + escaped(password == null ? "" : password) + "@";
-        put("proxy",
-                (usesTls ? "https://" : "http://") + login + host + ":"
-                        + (port != null           ? port
-                                        : usesTls ? "443"
-                                                  : "80"));
+        String login =
+                user == null
+                        ? ""
+                        : escaped(user) + ":" + escaped(password == null ? "" : password) + "@";
+        put(
+                "proxy",
+                (usesTls ? "https://" : "http://")
+                        + login
+                        + host
+                        + ":"
+                        + (port != null ? port : usesTls ? "443" : "80"));
     }
 
     private static String escaped(String text) throws IOException {
@@ -218,9 +260,10 @@ final class Security {
 
     /** Private is the default, and a bucket that has ACLs turned off refuses to hear of it. */
     private static String acl(String value) {
-        String name = value.replaceAll("([a-z])([A-Z])", "$1-$2")
-                              .replace('_', '-')
-                              .toLowerCase(Locale.ROOT);
+        String name =
+                value.replaceAll("([a-z])([A-Z])", "$1-$2")
+                        .replace('_', '-')
+                        .toLowerCase(Locale.ROOT);
         return name.equals("private") ? null : name;
     }
 

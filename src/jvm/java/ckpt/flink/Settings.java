@@ -19,6 +19,7 @@ final class Settings {
     private static final Logger LOG = LoggerFactory.getLogger(Settings.class);
     private static final String OWN_PREFIX = "ckpt.";
     private static final long MIB = 1 << 20;
+
     /** Such a marker would not survive in a path. */
     private static final Pattern UNFIT_IN_ENTROPY_KEY =
             Pattern.compile("[~#@*+%{}<>\\[\\]|\"\\\\]");
@@ -45,16 +46,17 @@ final class Settings {
         for (String name : keys.untaken(true)) {
             LOG.warn("ckpt ignores {}", name);
         }
-        all.forEach((name, value) -> {
-            if (name.startsWith(OWN_PREFIX)) {
-                options.put(name.substring(OWN_PREFIX.length()), value);
-            } else if (name.matches("fs\\." + scheme + "\\.limit\\.(total|input|output)")
-                    && value.matches("\\d*[1-9]\\d*")) {
-                LOG.warn(
-                        "{} hides ckpt's safe commit of _metadata from Flink; set s3.max-connections instead",
-                        name);
-            }
-        });
+        all.forEach(
+                (name, value) -> {
+                    if (name.startsWith(OWN_PREFIX)) {
+                        options.put(name.substring(OWN_PREFIX.length()), value);
+                    } else if (name.matches("fs\\." + scheme + "\\.limit\\.(total|input|output)")
+                            && value.matches("\\d*[1-9]\\d*")) {
+                        LOG.warn(
+                                "{} hides ckpt's safe commit of _metadata from Flink; set s3.max-connections instead",
+                                name);
+                    }
+                });
         Files.createDirectories(Paths.get(options.get("spill_dir")));
     }
 
@@ -67,19 +69,25 @@ final class Settings {
     private void takeRoute() throws IOException {
         String endpoint = keys.text("endpoint");
         boolean usesTls = keys.flag(true, "ssl.enabled", "connection.ssl.enabled");
-        put("endpoint",
-                endpoint == null || usesTls || endpoint.contains("://") ? endpoint
-                                                                        : "http://" + endpoint);
+        put(
+                "endpoint",
+                endpoint == null || usesTls || endpoint.contains("://")
+                        ? endpoint
+                        : "http://" + endpoint);
         put("region", keys.text("region", "endpoint.region"));
-        put("addressing",
-                keys.take(value
-                        -> Keys.parseFlag(value) ? "path" : "virtual",
-                        "path-style-access", "path.style.access"));
+        put(
+                "addressing",
+                keys.take(
+                        value -> Keys.parseFlag(value) ? "path" : "virtual",
+                        "path-style-access",
+                        "path.style.access"));
         put("requester_pays", keys.text("requester-pays.enabled", "requester.pays.enabled"));
-        put("storage_class",
-                keys.take(value
-                        -> value.toUpperCase(Locale.ROOT),
-                        "storage-class", "create.storage.class"));
+        put(
+                "storage_class",
+                keys.take(
+                        value -> value.toUpperCase(Locale.ROOT),
+                        "storage-class",
+                        "create.storage.class"));
         // With no region set, the plugin takes the instance's anyway.
         keys.text("pin-client-to-current-region");
     }
@@ -88,21 +96,31 @@ final class Settings {
         // Hadoop's read time-out, in bare milliseconds, and the native file system's to connect.
         String either = "connection.timeout";
         String timeout = keys.text(either);
-        put(timeout != null && timeout.matches("\\d+") ? "stall_timeout" : "connect_timeout",
+        put(
+                timeout != null && timeout.matches("\\d+") ? "stall_timeout" : "connect_timeout",
                 keys.take(Settings::timeout, either));
 
-        put("connect_timeout",
+        put(
+                "connect_timeout",
                 keys.take(Settings::timeout, "connect-timeout", "connection.establish.timeout"));
         put("stall_timeout", keys.take(Settings::timeout, "socket-timeout", "socket.timeout"));
         put("timeout", keys.take(Settings::timeout, "max-retry-time"));
-        put("max_connections",
-                keys.take(value
-                        -> "" + Math.min(positive(value), 1024),
-                        "max-connections", "connection.max", "connection.maximum"));
-        put("part_size",
-                keys.take(Settings::partSize, "multipart.min-part-size", "multipart.size",
+        put(
+                "max_connections",
+                keys.take(
+                        value -> "" + Math.min(positive(value), 1024),
+                        "max-connections",
+                        "connection.max",
+                        "connection.maximum"));
+        put(
+                "part_size",
+                keys.take(
+                        Settings::partSize,
+                        "multipart.min-part-size",
+                        "multipart.size",
                         "upload.min.part.size"));
-        put("spill_dir",
+        put(
+                "spill_dir",
                 keys.take(value -> value.split(",")[0], "staging-directory", "buffer.dir"));
     }
 

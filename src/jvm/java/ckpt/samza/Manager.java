@@ -15,12 +15,12 @@ import org.apache.samza.checkpoint.CheckpointManager;
 import org.apache.samza.container.TaskName;
 
 /**
- * One job's checkpoints. Thread-safe. Every read goes to the store, so standby containers can
- * poll.
+ * One job's checkpoints. Thread-safe. Every read goes to the store, so standby containers can poll.
  */
 final class Manager implements CheckpointManager {
     /** The job's own record is stored as a checkpoint of a version that Samza does not have. */
     private static final String JOB_RECORD = "grouper";
+
     private static final int JOB_RECORD_VERSION = 0;
 
     private final Settings settings;
@@ -51,23 +51,29 @@ final class Manager implements CheckpointManager {
     /** Samza calls this, and clearCheckpoints(), on a manager that it never starts or stops. */
     @Override
     public void createResources() {
-        attempt("Preparing the store for checkpoints", lifetime.readLock(), () -> {
-            try (Tasks own = settings.open()) {
-                own.createResources();
-            }
-            return null;
-        });
+        attempt(
+                "Preparing the store for checkpoints",
+                lifetime.readLock(),
+                () -> {
+                    try (Tasks own = settings.open()) {
+                        own.createResources();
+                    }
+                    return null;
+                });
     }
 
     @Override
     public void clearCheckpoints() {
-        attempt("Clearing the checkpoints", lifetime.writeLock(), () -> {
-            isGrouperStored = false;
-            try (Tasks own = settings.open()) {
-                own.clear();
-            }
-            return null;
-        });
+        attempt(
+                "Clearing the checkpoints",
+                lifetime.writeLock(),
+                () -> {
+                    isGrouperStored = false;
+                    try (Tasks own = settings.open()) {
+                        own.clear();
+                    }
+                    return null;
+                });
     }
 
     @Override
@@ -77,20 +83,23 @@ final class Manager implements CheckpointManager {
 
     @Override
     public void start() {
-        attempt("Starting the checkpoint manager", lifetime.writeLock(), () -> {
-            if (tasks == null) {
-                Tasks opened = settings.open();
-                try {
-                    checkGrouper(opened);
-                    tasks = opened;
-                } finally {
+        attempt(
+                "Starting the checkpoint manager",
+                lifetime.writeLock(),
+                () -> {
                     if (tasks == null) {
-                        opened.close();
+                        Tasks opened = settings.open();
+                        try {
+                            checkGrouper(opened);
+                            tasks = opened;
+                        } finally {
+                            if (tasks == null) {
+                                opened.close();
+                            }
+                        }
                     }
-                }
-            }
-            return null;
-        });
+                    return null;
+                });
     }
 
     /** Another grouper names tasks otherwise, so that they would all seem to have no checkpoint. */
@@ -100,20 +109,27 @@ final class Manager implements CheckpointManager {
         String grouper = stored == null ? null : new String(stored.data, UTF_8);
         isGrouperStored = settings.grouper.equals(grouper);
         if (grouper != null && !isGrouperStored && settings.validatesGrouper) {
-            throw new IOException("the checkpoints are of the grouper " + grouper + ", not "
-                    + settings.grouper + "; to go on, set job.checkpoint.validation.enabled=false");
+            throw new IOException(
+                    "the checkpoints are of the grouper "
+                            + grouper
+                            + ", not "
+                            + settings.grouper
+                            + "; to go on, set job.checkpoint.validation.enabled=false");
         }
     }
 
     @Override
     public void stop() {
-        attempt("Stopping the checkpoint manager", lifetime.writeLock(), () -> {
-            if (tasks != null) {
-                tasks.close();
-                tasks = null;
-            }
-            return null;
-        });
+        attempt(
+                "Stopping the checkpoint manager",
+                lifetime.writeLock(),
+                () -> {
+                    if (tasks != null) {
+                        tasks.close();
+                        tasks = null;
+                    }
+                    return null;
+                });
     }
 
     private String admit(TaskName task) throws IOException {
@@ -129,12 +145,15 @@ final class Manager implements CheckpointManager {
 
     @Override
     public void writeCheckpoint(TaskName task, Checkpoint checkpoint) {
-        attempt("Writing the checkpoint of " + task, lifetime.readLock(), () -> {
-            String name = admit(task);
-            storeGrouperOnce();
-            tasks.write(name, checkpoint.getVersion(), Serde.toBytes(checkpoint));
-            return null;
-        });
+        attempt(
+                "Writing the checkpoint of " + task,
+                lifetime.readLock(),
+                () -> {
+                    String name = admit(task);
+                    storeGrouperOnce();
+                    tasks.write(name, checkpoint.getVersion(), Serde.toBytes(checkpoint));
+                    return null;
+                });
     }
 
     private synchronized void storeGrouperOnce() throws IOException {
@@ -147,19 +166,23 @@ final class Manager implements CheckpointManager {
     /** The first of the read versions that is stored, unless a later one is far newer. */
     @Override
     public Checkpoint readLastCheckpoint(TaskName task) {
-        return attempt("Reading the checkpoint of " + task, lifetime.readLock(), () -> {
-            String name = admit(task);
-            Tasks.Stored best = null;
-            short bestVersion = 0;
-            for (short version : settings.readVersions) {
-                Tasks.Stored stored = tasks.read(name, version);
-                if (stored != null
-                        && (best == null || stored.timeMs - best.timeMs > settings.maxAgeMs)) {
-                    best = stored;
-                    bestVersion = version;
-                }
-            }
-            return best == null ? null : Serde.fromBytes(bestVersion, best.data);
-        });
+        return attempt(
+                "Reading the checkpoint of " + task,
+                lifetime.readLock(),
+                () -> {
+                    String name = admit(task);
+                    Tasks.Stored best = null;
+                    short bestVersion = 0;
+                    for (short version : settings.readVersions) {
+                        Tasks.Stored stored = tasks.read(name, version);
+                        if (stored != null
+                                && (best == null
+                                        || stored.timeMs - best.timeMs > settings.maxAgeMs)) {
+                            best = stored;
+                            bestVersion = version;
+                        }
+                    }
+                    return best == null ? null : Serde.fromBytes(bestVersion, best.data);
+                });
     }
 }

@@ -83,14 +83,21 @@ final class Serde {
             }
             Map<SystemStreamPartition, String> offsets = new HashMap<>();
             for (int left = readCount(in); left > 0; left--) {
-                offsets.put(new SystemStreamPartition(readText(in), readText(in),
-                                    new Partition(in.readInt()), in.readInt()),
+                offsets.put(
+                        new SystemStreamPartition(
+                                readText(in),
+                                readText(in),
+                                new Partition(in.readInt()),
+                                in.readInt()),
                         readText(in));
             }
-            Checkpoint checkpoint = version == CheckpointV1.CHECKPOINT_VERSION
-                    ? new CheckpointV1(offsets)
-                    : new CheckpointV2(
-                            CheckpointId.deserialize(readText(in)), offsets, readMarkers(in));
+            Checkpoint checkpoint =
+                    version == CheckpointV1.CHECKPOINT_VERSION
+                            ? new CheckpointV1(offsets)
+                            : new CheckpointV2(
+                                    CheckpointId.deserialize(readText(in)),
+                                    offsets,
+                                    readMarkers(in));
             if (in.available() > 0) {
                 throw new IOException("it is damaged: bytes follow its end");
             }

@@ -61,9 +61,12 @@ final class Settings {
     private static String segment(String name) {
         StringBuilder segment = new StringBuilder();
         for (byte each : name.getBytes(UTF_8)) {
-            boolean isPlain = each > 0
-                    && (Character.isLetterOrDigit(each) || each == '-' || each == '_'
-                            || (each == '.' && segment.length() > 0));
+            boolean isPlain =
+                    each > 0
+                            && (Character.isLetterOrDigit(each)
+                                    || each == '-'
+                                    || each == '_'
+                                    || (each == '.' && segment.length() > 0));
             segment.append(isPlain ? String.valueOf((char) each) : String.format("%%%02X", each));
         }
         return segment.toString();
