@@ -30,11 +30,6 @@ src_cli_ckpt_SOURCES = \
 	src/cli/save.c \
 	src/cli/verbs.h \
 	src/cli/verify.c \
-	src/cli/audit/audit.c src/cli/audit/audit.h \
-	src/cli/audit/deep.c \
-	src/cli/audit/entropy.c src/cli/audit/entropy.h \
-	src/cli/audit/inventory.c src/cli/audit/inventory.h \
-	src/cli/audit/lookup.c src/cli/audit/lookup.h \
 	src/cli/base/clock.c src/cli/base/clock.h \
 	src/cli/base/command.c src/cli/base/command.h \
 	src/cli/base/failure.c src/cli/base/failure.h \
@@ -68,7 +63,12 @@ src_cli_ckpt_SOURCES = \
 	src/cli/tree/scan.c src/cli/tree/scan.h \
 	src/cli/tree/staging.c src/cli/tree/staging.h \
 	src/cli/tree/upload.c src/cli/tree/upload.h \
-	src/cli/tree/walk.c src/cli/tree/walk.h
+	src/cli/tree/walk.c src/cli/tree/walk.h \
+	src/cli/verify/audit.c src/cli/verify/audit.h \
+	src/cli/verify/deep.c \
+	src/cli/verify/entropy.c src/cli/verify/entropy.h \
+	src/cli/verify/inventory.c src/cli/verify/inventory.h \
+	src/cli/verify/lookup.c src/cli/verify/lookup.h
 src_cli_ckpt_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(CJSON_CFLAGS) $(CRYPTO_CFLAGS) $(ISAL_CFLAGS)
 src_cli_ckpt_LDADD = src/host/libckpt.la src/flinkmeta/libflinkmeta.la $(CJSON_LIBS) $(CRYPTO_LIBS) $(ISAL_LIBS)
 

@@ -1,10 +1,10 @@
 /* ckpt cp JOB|POINTER URL: has the plugin copy a checkpoint, unless Flink wrote it. */
-#include "cli/audit/inventory.h"
 #include "cli/base/output.h"
 #include "cli/base/progress.h"
 #include "cli/base/stored.h"
 #include "cli/flink/copy.h"
 #include "cli/verbs.h"
+#include "cli/verify/inventory.h"
 
 static ckpt_status
 copy_by_manifest(cli_session *session, const ckpt_completed *source, ckpt_completed **copy,

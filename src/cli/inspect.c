@@ -1,11 +1,11 @@
 /* ckpt inspect JOB|POINTER: describes one checkpoint and lists the files that it needs. */
-#include "cli/audit/inventory.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/base/url.h"
 #include "cli/tree/reader.h"
 #include "cli/verbs.h"
+#include "cli/verify/inventory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* ckpt latest URL: names the newest complete checkpoint. */
-#include "cli/audit/inventory.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/verbs.h"
+#include "cli/verify/inventory.h"
 
 static ckpt_status
 run(cli_session *session, cli_failure *failure)

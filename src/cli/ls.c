@@ -1,9 +1,9 @@
 /* ckpt ls URL: shows every checkpoint under it, complete or not. */
-#include "cli/audit/inventory.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/verbs.h"
+#include "cli/verify/inventory.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* ckpt rm POINTER: removes one checkpoint, unless its folder holds the state of another. */
-#include "cli/audit/entropy.h"
-#include "cli/audit/inventory.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/verbs.h"
+#include "cli/verify/entropy.h"
+#include "cli/verify/inventory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* ckpt verify POINTER|URL: has each complete checkpoint audited, and shows the verdicts. */
-#include "cli/audit/audit.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/verbs.h"
+#include "cli/verify/audit.h"
 
 #include <stdlib.h>
 

@@ -19,7 +19,7 @@ LAYERS = [
     "http",
     "base",
 ]
-COMMAND_LAYERS = ["gc", "doctor", "audit", "flink", "tree", "base"]
+COMMAND_LAYERS = ["gc", "doctor", "verify", "flink", "tree", "base"]
 BACK_ENDS = ("store/file/", "store/memory/", "store/s3/")
 PICKER = "store/store.c"
 

@@ -1,6 +1,6 @@
 /* Finds the checkpoint whose state lies in a folder that entropy injection set apart from it. */
-#ifndef CLI_AUDIT_ENTROPY_H
-#define CLI_AUDIT_ENTROPY_H
+#ifndef CLI_VERIFY_ENTROPY_H
+#define CLI_VERIFY_ENTROPY_H
 
 #include "cli/base/session.h"
 

@@ -1,4 +1,4 @@
-#include "cli/audit/inventory.h"
+#include "cli/verify/inventory.h"
 
 #include "cli/base/stored.h"
 #include "cli/base/url.h"

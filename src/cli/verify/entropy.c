@@ -1,10 +1,10 @@
 /* For BASE/_entropy_/JOB, Flink puts `_metadata` in BASE/JOB/chk-N and state in
  * BASE/x1y2/JOB/chk-N. */
-#include "cli/audit/entropy.h"
+#include "cli/verify/entropy.h"
 
-#include "cli/audit/inventory.h"
 #include "cli/base/stored.h"
 #include "cli/base/url.h"
+#include "cli/verify/inventory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Checks one checkpoint against what is stored. */
-#ifndef CLI_AUDIT_AUDIT_H
-#define CLI_AUDIT_AUDIT_H
+#ifndef CLI_VERIFY_AUDIT_H
+#define CLI_VERIFY_AUDIT_H
 
-#include "cli/audit/inventory.h"
+#include "cli/verify/inventory.h"
 
 typedef enum audit_verdict {
     AUDIT_SOUND,

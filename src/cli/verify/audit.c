@@ -1,4 +1,4 @@
-#include "cli/audit/audit.h"
+#include "cli/verify/audit.h"
 
 #include "cli/base/stored.h"
 #include "cli/base/text.h"

@@ -1,6 +1,6 @@
 /* Finds out which of many objects exist, and their sizes, in few requests. */
-#ifndef CLI_AUDIT_LOOKUP_H
-#define CLI_AUDIT_LOOKUP_H
+#ifndef CLI_VERIFY_LOOKUP_H
+#define CLI_VERIFY_LOOKUP_H
 
 #include "cli/base/session.h"
 

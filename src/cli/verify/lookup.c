@@ -2,7 +2,7 @@
  * Objects are grouped by folder. A folder with several is listed, and the rest are asked for one by
  * one. Entropy injection gives each file a folder of its own, so groups are taken in parallel.
  */
-#include "cli/audit/lookup.h"
+#include "cli/verify/lookup.h"
 
 #include "cli/base/stored.h"
 #include "cli/base/text.h"

@@ -1,9 +1,9 @@
 /* The objects that a checkpoint references, from its manifest or from Flink's `_metadata`. */
-#ifndef CLI_AUDIT_INVENTORY_H
-#define CLI_AUDIT_INVENTORY_H
+#ifndef CLI_VERIFY_INVENTORY_H
+#define CLI_VERIFY_INVENTORY_H
 
-#include "cli/audit/lookup.h"
 #include "cli/flink/checkpoint.h"
+#include "cli/verify/lookup.h"
 
 /* One mention of an object: by a handle, or by a reference of Flink's. */
 typedef struct state_piece {
