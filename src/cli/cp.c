@@ -50,16 +50,16 @@ print_result(cli_session *session, const ckpt_completed *source, const ckpt_comp
         return output_checkpoint(&info, failure);
     ckpt->storage->counters(session->storage, &counters);
 
-    ckpt_status status = inventory_amend(session, copy, &info, &is_readable, failure);
+    ckpt_status status = inventory_correct_info(session, copy, &info, &is_readable, failure);
     if (status != CKPT_OK)
         return status;
 
     cJSON *result = json_checkpoint(&info);
-    bool is_whole =
+    bool is_built =
         cJSON_AddStringToObject(result, "source", ckpt->completed->info(source)->pointer) &&
         json_add_integer(result, "bytes_copied", counters.bytes_copied) &&
         json_add_integer(result, "bytes_sent", counters.bytes_sent);
-    return output_json(result, is_whole, failure);
+    return output_json(result, is_built, failure);
 }
 
 static ckpt_status

@@ -83,16 +83,15 @@ find_obstacle(const doctor_run *run, check_id id, const check_id obstacles[CHECK
 }
 
 static ckpt_status
-run_check(doctor_run *run, check_id id, bool *is_hopeless)
+run_check(doctor_run *run, check_id id, bool *is_fatal)
 {
     cli_failure failure = {0};
     uint64_t start_us = clock_us();
     ckpt_status status = doctor_checks[id].run(run, &failure);
 
-    *is_hopeless =
-        status != CKPT_OK && (id == CHECK_CONNECT || doctor_is_hopeless(status, &failure));
-    if (*is_hopeless && id != CHECK_CONNECT)
-        run->may_have_strays = true;
+    *is_fatal = status != CKPT_OK && (id == CHECK_CONNECT || doctor_is_fatal(status, &failure));
+    if (*is_fatal && id != CHECK_CONNECT)
+        run->may_have_untracked = true;
     if (status == CKPT_CANCELLED) {
         report_skip(run, id, CHECK_COUNT, false);
     } else {
@@ -110,13 +109,13 @@ run_checks(doctor_run *run, cli_failure *failure)
     check_id obstacles[CHECK_COUNT];
     check_id last_run = CHECK_COUNT;
     ckpt_status first = CKPT_OK;
-    bool is_hopeless = false;
+    bool is_fatal = false;
     bool is_interrupted = false;
 
     for (check_id id = 0; id < CHECK_COUNT; id++) {
         is_interrupted = is_interrupted || interrupt_check(failure) != CKPT_OK;
         obstacles[id] = find_obstacle(run, id, obstacles);
-        if (is_interrupted || is_hopeless) {
+        if (is_interrupted || is_fatal) {
             report_skip(run, id, is_interrupted ? CHECK_COUNT : last_run, false);
         } else if (doctor_checks[id].is_conditional && run->is_single_writer) {
             run->verdicts[id] = VERDICT_WAIVED;
@@ -124,7 +123,7 @@ run_checks(doctor_run *run, cli_failure *failure)
         } else if (obstacles[id] != CHECK_COUNT) {
             report_skip(run, id, obstacles[id], true);
         } else {
-            ckpt_status status = run_check(run, id, &is_hopeless);
+            ckpt_status status = run_check(run, id, &is_fatal);
 
             obstacles[id] = last_run = id;
             if (first == CKPT_OK)
@@ -170,7 +169,7 @@ examine(cli_session *session, doctor_run *run, cli_failure *failure)
     }
     status = run_checks(run, failure);
     if (ckpt->storage->describe(run->storage, run->folder, note_setting, run, NULL) != CKPT_OK)
-        run->is_report_cut = true;
+        run->is_report_incomplete = true;
 
     /* Closing waits for the aborts that are still going on in the background. */
     ckpt->storage->close(run->storage);

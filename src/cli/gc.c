@@ -33,7 +33,7 @@ keep_finding(void *context, const ckpt_finding *finding)
 }
 
 static void
-remark(const collection *state, uint64_t grace_ms)
+print_notes(const collection *state, uint64_t grace_ms)
 {
     unsigned flags = state->session->command->flags;
 
@@ -70,12 +70,12 @@ run(cli_session *session, cli_failure *failure)
     if (status == CKPT_OK) {
         status = gc_findings_print(&state.findings, command, true, failure);
     } else if (state.findings.count > 0) {
-        cli_failure lesser = {0};
+        cli_failure ignored = {0};
 
-        gc_findings_print(&state.findings, command, false, &lesser);
-        failure_clear(&lesser);
+        gc_findings_print(&state.findings, command, false, &ignored);
+        failure_clear(&ignored);
     }
-    remark(&state, request.grace_ms);
+    print_notes(&state, request.grace_ms);
     gc_findings_clear(&state.findings);
     return status;
 }

@@ -138,14 +138,14 @@ is_outside(const inventory *found, const state_file *file)
 static bool
 has_size(const state_file *file)
 {
-    return file->most_size != UINT64_MAX || file->object.presence == OBJECT_FOUND;
+    return file->max_size != UINT64_MAX || file->object.presence == OBJECT_FOUND;
 }
 
 /* Without has_size(), a lower bound. */
 static uint64_t
 size_of(const state_file *file)
 {
-    return file->object.presence == OBJECT_FOUND ? file->object.size : file->least_size;
+    return file->object.presence == OBJECT_FOUND ? file->object.size : file->min_size;
 }
 
 static bool
@@ -158,13 +158,13 @@ static bool
 json_add_operators(cJSON *result, const inspection *seen)
 {
     cJSON *array = cJSON_AddArrayToObject(result, "operators");
-    bool is_whole = array != NULL;
+    bool is_built = array != NULL;
 
-    for (size_t i = 0; is_whole && i < seen->operator_count; i++) {
+    for (size_t i = 0; is_built && i < seen->operator_count; i++) {
         const operator_size *each = &seen->operators[i];
         cJSON *object = json_add_entry(array);
 
-        is_whole =
+        is_built =
             json_add_name(object, "id", each->facts->id) &&
             json_add_name(object, "name", each->facts->name) &&
             json_add_name(object, "uid", each->facts->uid) &&
@@ -176,7 +176,7 @@ json_add_operators(cJSON *result, const inspection *seen)
             json_add_integer(object, "exclusive_size", each->exclusive_bytes) &&
             json_add_integer(object, "inline_size", each->facts->inline_bytes);
     }
-    return is_whole;
+    return is_built;
 }
 
 static bool
@@ -186,21 +186,21 @@ json_add_files(cJSON *result, const inventory *found)
         return cJSON_AddNullToObject(result, "files") != NULL;
 
     cJSON *array = cJSON_AddArrayToObject(result, "files");
-    bool is_whole = array != NULL && json_add_integer(result, "shared_size", found->shared_bytes) &&
+    bool is_built = array != NULL && json_add_integer(result, "shared_size", found->shared_bytes) &&
                     json_add_integer(result, "exclusive_size", found->exclusive_bytes);
 
-    for (size_t i = 0; is_whole && i < found->file_count; i++) {
+    for (size_t i = 0; is_built && i < found->file_count; i++) {
         const state_file *file = &found->files[i];
         cJSON *object = json_add_entry(array);
 
-        is_whole = cJSON_AddStringToObject(object, "uri", file->object.url) &&
+        is_built = cJSON_AddStringToObject(object, "uri", file->object.url) &&
                    json_add_if_known(object, "size", size_of(file), has_size(file)) &&
-                   (file->most_size != UINT64_MAX ||
-                    json_add_integer(object, "min_size", file->least_size)) &&
+                   (file->max_size != UINT64_MAX ||
+                    json_add_integer(object, "min_size", file->min_size)) &&
                    cJSON_AddBoolToObject(object, "shared", file->is_shared) &&
                    cJSON_AddBoolToObject(object, "outside_job", is_outside(found, file));
     }
-    return is_whole;
+    return is_built;
 }
 
 static ckpt_status
@@ -208,19 +208,19 @@ print_json(const inspection *seen, cli_failure *failure)
 {
     const inventory *found = &seen->found;
     cJSON *result = json_checkpoint(&found->info);
-    bool is_whole = cJSON_AddStringToObject(result, "kind", kind_name(found)) &&
+    bool is_built = cJSON_AddStringToObject(result, "kind", kind_name(found)) &&
                     cJSON_AddStringToObject(result, "format", format_name(seen)) &&
                     json_add_integer(result, "metadata_size", found->metadata_size);
 
-    if (is_whole && found->flink.bytes != NULL)
-        is_whole =
+    if (is_built && found->flink.bytes != NULL)
+        is_built =
             cJSON_AddNumberToObject(result, "format_version", found->flink.metadata.version) &&
             json_add_integer(result, "inline_size", inline_bytes(seen)) &&
             json_add_operators(result, seen);
-    if (is_whole && seen->is_tree)
-        is_whole = json_add_integer(result, "tree_file_count", seen->tree_files) &&
+    if (is_built && seen->is_tree)
+        is_built = json_add_integer(result, "tree_file_count", seen->tree_files) &&
                    json_add_integer(result, "tree_size", seen->tree_bytes);
-    return output_json(result, is_whole && json_add_files(result, found), failure);
+    return output_json(result, is_built && json_add_files(result, found), failure);
 }
 
 static void
@@ -285,23 +285,23 @@ print_operators(const inspection *seen)
 }
 
 static void
-print_outsiders(const inventory *found)
+print_outside_files(const inventory *found)
 {
-    enum { MOST_SHOWN = 20 };
+    enum { MAX_SHOWN = 20 };
     size_t count = 0;
 
     for (size_t i = 0; i < found->file_count; i++) {
         const state_file *file = &found->files[i];
 
-        if (!is_outside(found, file) || ++count > MOST_SHOWN)
+        if (!is_outside(found, file) || ++count > MAX_SHOWN)
             continue;
         if (count == 1)
             puts("\nIt needs these files outside its job:");
         printf("%10s%c ", text_size(size_of(file)).text, has_size(file) ? ' ' : '+');
         text_put_line(file->object.url, stdout);
     }
-    if (count > MOST_SHOWN)
-        printf("and %zu more, which --json lists\n", count - MOST_SHOWN);
+    if (count > MAX_SHOWN)
+        printf("and %zu more, which --json lists\n", count - MAX_SHOWN);
 }
 
 static ckpt_status
@@ -309,7 +309,7 @@ print_text(const inspection *seen, cli_failure *failure)
 {
     print_summary(seen);
     print_operators(seen);
-    print_outsiders(&seen->found);
+    print_outside_files(&seen->found);
     return output_flush(failure);
 }
 

@@ -15,7 +15,7 @@ run(cli_session *session, cli_failure *failure)
 
     ckpt_checkpoint_info info = *ckpt->completed->info(completed);
     bool is_readable;
-    status = inventory_amend(session, completed, &info, &is_readable, failure);
+    status = inventory_correct_info(session, completed, &info, &is_readable, failure);
     if ((info.flags & CKPT_CHECKPOINT_DAMAGED) != 0)
         output_note("warning: the _metadata of '%s' is damaged; 'ckpt verify' says why",
                     info.pointer);

@@ -43,13 +43,14 @@ print_checkpoint(const ckpt_checkpoint_info *info, bool is_readable)
 
 /* What one of Flink's references, only its `_metadata` says. */
 static ckpt_status
-amend(cli_session *session, ckpt_checkpoint_info *info, bool *is_readable, cli_failure *failure)
+read_flink_info(cli_session *session, ckpt_checkpoint_info *info, bool *is_readable,
+                cli_failure *failure)
 {
     ckpt_completed *completed = NULL;
     ckpt_status status = stored_resolve(session, info->pointer, &completed, failure);
 
     if (status == CKPT_OK)
-        status = inventory_amend(session, completed, info, is_readable, failure);
+        status = inventory_correct_info(session, completed, info, is_readable, failure);
     ckpt->completed->free(completed);
     if (status != CKPT_NOT_FOUND)
         return status;
@@ -66,17 +67,17 @@ visit(void *context, const ckpt_checkpoint_info *listed, cli_failure *failure)
     ckpt_status status = CKPT_OK;
 
     if ((info.flags & ~(uint64_t)CKPT_CHECKPOINT_SAVEPOINT) == CKPT_CHECKPOINT_COMPLETE)
-        status = amend(found->session, &info, &is_readable, failure);
+        status = read_flink_info(found->session, &info, &is_readable, failure);
     if (status != CKPT_OK)
         return status;
 
     found->count++;
     if (output_is_json()) {
         cJSON *object = json_checkpoint(&info);
-        bool is_whole = cJSON_AddItemToArray(found->array, object) &&
+        bool is_built = cJSON_AddItemToArray(found->array, object) &&
                         json_add_text(object, "state", state_name(info.flags, is_readable));
 
-        return is_whole ? CKPT_OK : fail_no_memory(failure);
+        return is_built ? CKPT_OK : fail_no_memory(failure);
     }
     if (found->count == 1)
         print_row("ID", "AGE", "SIZE", "STATE", "POINTER");

@@ -27,11 +27,11 @@ print_version(cli_failure *failure)
 
     if (output_is_json()) {
         cJSON *result = cJSON_CreateObject();
-        bool is_whole = cJSON_AddStringToObject(result, "release", PACKAGE_VERSION) &&
+        bool is_built = cJSON_AddStringToObject(result, "release", PACKAGE_VERSION) &&
                         cJSON_AddStringToObject(result, "plugin_release", ckpt->release) &&
                         cJSON_AddStringToObject(result, "plugin_path", path);
 
-        return output_json(result, is_whole, failure);
+        return output_json(result, is_built, failure);
     }
     printf("ckpt " PACKAGE_VERSION "\nplugin %s from ", ckpt->release);
     text_put_line(path, stdout);

@@ -93,9 +93,9 @@ print_result(const removal *done, const char *operand, cli_failure *failure)
         return CKPT_OK;
 
     cJSON *result = cJSON_CreateObject();
-    bool is_whole = json_add_text(result, "pointer", pointer) &&
+    bool is_built = json_add_text(result, "pointer", pointer) &&
                     json_add_integer(result, "objects_removed", done->removed);
-    return output_json(result, is_whole, failure);
+    return output_json(result, is_built, failure);
 }
 
 static ckpt_status

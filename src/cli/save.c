@@ -60,7 +60,7 @@ commit(cli_session *session, ckpt_metadata *metadata, ckpt_completed **completed
 
 /* A file that shrinks while it is sent fails its upload, and the change is the better report. */
 static void
-blame_changed_file(tree_scan *scan, cli_failure *failure)
+report_changed_file(tree_scan *scan, cli_failure *failure)
 {
     cli_failure change = {0};
 
@@ -86,7 +86,7 @@ write_checkpoint(cli_session *session, tree_scan *scan, ckpt_location *location,
     if (status == CKPT_OK)
         status = commit(session, metadata, &result->completed, failure);
     if (status == CKPT_IO && failure->cause != NULL)
-        blame_changed_file(scan, failure);
+        report_changed_file(scan, failure);
     ckpt->metadata->close(metadata);
     progress_stop(bar);
     ckpt->storage->counters(session->storage, &counters);
@@ -140,17 +140,17 @@ print_result(const save_result *result, cli_failure *failure)
 {
     const ckpt_checkpoint_info *info = ckpt->completed->info(result->completed);
     cJSON *object;
-    bool is_whole;
+    bool is_built;
 
     if (!output_is_json())
         return output_checkpoint(info, failure);
     object = json_checkpoint(info);
-    is_whole = json_add_integer(object, "bytes_sent", result->bytes_sent) &&
+    is_built = json_add_integer(object, "bytes_sent", result->bytes_sent) &&
                json_add_integer(object, "files_reused", result->reused.files) &&
                json_add_integer(object, "bytes_reused", result->reused.bytes) &&
                json_add_integer(object, "checkpoints_removed", result->disposed) &&
                json_add_text(object, "retention_error", result->retention_error);
-    return output_json(object, is_whole, failure);
+    return output_json(object, is_built, failure);
 }
 
 static ckpt_status

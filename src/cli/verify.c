@@ -93,7 +93,7 @@ json_add_audit(cJSON *array, const audit *result, const char *note)
 {
     cJSON *object = json_add_entry(array);
     cJSON *problems = NULL;
-    bool is_whole =
+    bool is_built =
         cJSON_AddStringToObject(object, "pointer", result->pointer) &&
         cJSON_AddStringToObject(object, "result", verdict_names[result->verdict]) &&
         json_add_integer(object, "file_count", result->found.file_count) &&
@@ -101,15 +101,15 @@ json_add_audit(cJSON *array, const audit *result, const char *note)
         json_add_text(object, "note", note) &&
         (problems = cJSON_AddArrayToObject(object, "problems"));
 
-    for (size_t i = 0; is_whole && i < problems_to_show(result); i++) {
+    for (size_t i = 0; is_built && i < problems_to_show(result); i++) {
         const audit_problem *each = &result->problems[i];
         cJSON *problem = json_add_entry(problems);
 
-        is_whole = cJSON_AddStringToObject(problem, "kind", problem_names[each->kind]) &&
+        is_built = cJSON_AddStringToObject(problem, "kind", problem_names[each->kind]) &&
                    cJSON_AddStringToObject(problem, "uri", each->url) &&
                    json_add_text(problem, "reason", each->reason);
     }
-    return is_whole;
+    return is_built;
 }
 
 static ckpt_status

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { FLINK_MAGIC_SIZE = 4, FLINK_DEEPEST_NESTING = 32 };
+enum { FLINK_MAGIC_SIZE = 4, FLINK_MAX_NESTING = 32 };
 
 typedef enum flink_status {
     FLINK_OK,
@@ -39,10 +39,10 @@ typedef struct flink_reference {
     bool is_shared; /* A later checkpoint of the job may use it too. */
     char *path;     /* UTF-8: a URI, or the name of a relative file. */
     size_t operator_index;
-    int64_t length;      /* As it is stored: of the file, or -1 if unknown; or of the segment. */
-    uint64_t start;      /* Of a segment. */
-    uint64_t least_size; /* The bounds on the size of the file. The most may be UINT64_MAX. */
-    uint64_t most_size;
+    int64_t length;    /* As it is stored: of the file, or -1 if unknown; or of the segment. */
+    uint64_t start;    /* Of a segment. */
+    uint64_t min_size; /* The bounds on the size of the file. The most may be UINT64_MAX. */
+    uint64_t max_size;
     size_t from; /* The bytes of the input that a rewrite replaces. */
     size_t to;
 } flink_reference;

@@ -167,9 +167,9 @@ flink_text(flink_input *in)
 bool
 flink_descend(flink_input *in)
 {
-    if (++in->depth > FLINK_DEEPEST_NESTING)
+    if (++in->depth > FLINK_MAX_NESTING)
         flink_fail(in, FLINK_DAMAGED, "at byte %zu it nests deeper than the limit of %d", in->at,
-                   FLINK_DEEPEST_NESTING);
+                   FLINK_MAX_NESTING);
     return in->status == FLINK_OK;
 }
 

@@ -77,8 +77,8 @@ read_file(parser *state, bool is_relative, unsigned context)
         file.path = flink_text(in);
     if (file.length < -1)
         flink_fail(in, FLINK_DAMAGED, "the file at byte %zu has a negative size", file.from);
-    file.least_size = file.length < 0 ? 0 : (uint64_t)file.length;
-    file.most_size = file.length < 0 ? UINT64_MAX : file.least_size + ((context & LOG) != 0);
+    file.min_size = file.length < 0 ? 0 : (uint64_t)file.length;
+    file.max_size = file.length < 0 ? UINT64_MAX : file.min_size + ((context & LOG) != 0);
     add_reference(state, file);
 }
 
@@ -86,7 +86,7 @@ static void
 read_segment(parser *state, unsigned context)
 {
     flink_input *in = &state->in;
-    flink_reference segment = {FLINK_SEGMENT, .most_size = UINT64_MAX};
+    flink_reference segment = {FLINK_SEGMENT, .max_size = UINT64_MAX};
     int64_t start = flink_i64(in);
 
     segment.length = flink_i64(in);
@@ -94,7 +94,7 @@ read_segment(parser *state, unsigned context)
     if (start < 0 || segment.length < 0)
         flink_fail(in, FLINK_DAMAGED, "the segment before byte %zu has a negative bound", in->at);
     segment.start = (uint64_t)start;
-    segment.least_size = segment.start + (uint64_t)segment.length;
+    segment.min_size = segment.start + (uint64_t)segment.length;
     segment.from = in->at;
     segment.path = flink_text(in);
     add_reference(state, segment);

@@ -19,21 +19,21 @@ enum {
     FIRST_HANDLE = 0x7e0000,
 
     /* Flink's has a few dozen values and fields. */
-    MOST_VALUES = 256,
-    MOST_FIELDS = 64,
+    MAX_VALUES = 256,
+    MAX_FIELDS = 64,
 };
 
 typedef struct value {
     uint8_t code;
     flink_string text; /* A string, or a class's name. */
     const struct value *superclass;
-    char field_types[MOST_FIELDS];
+    char field_types[MAX_FIELDS];
     size_t field_count;
 } value;
 
 typedef struct walk {
     flink_input *in;
-    value values[MOST_VALUES];
+    value values[MAX_VALUES];
     size_t count;
     flink_kind kind;
     bool is_native;
@@ -54,8 +54,8 @@ ends_with(flink_string text, const char *suffix)
 static value *
 add_value(walk *state, uint8_t code)
 {
-    if (state->count == MOST_VALUES)
-        flink_fail(state->in, FLINK_UNSUPPORTED, "its properties have over %d values", MOST_VALUES);
+    if (state->count == MAX_VALUES)
+        flink_fail(state->in, FLINK_UNSUPPORTED, "its properties have over %d values", MAX_VALUES);
     else
         state->count++;
     state->values[state->count - 1] = (value){.code = code};
@@ -83,8 +83,8 @@ read_class(walk *state)
     flink_skip(in, sizeof(int64_t) + 1);
 
     size_t left = flink_u16(in);
-    if (left > MOST_FIELDS)
-        flink_fail(in, FLINK_UNSUPPORTED, "its properties have over %d fields", MOST_FIELDS);
+    if (left > MAX_FIELDS)
+        flink_fail(in, FLINK_UNSUPPORTED, "its properties have over %d fields", MAX_FIELDS);
     while (flink_more(in, &left)) {
         char type = class->field_types[class->field_count++] = (char)flink_u8(in);
 

@@ -47,7 +47,7 @@ show(const flink_metadata *metadata)
         printf("\"kind\": %d, \"shared\": %d, \"operator\": %zu, \"start\": %" PRIu64
                ", \"length\": %" PRId64 ", \"least\": %" PRIu64 ", \"most\": %" PRIu64 "}",
                each->kind, each->is_shared, each->operator_index, each->start, each->length,
-               each->least_size, each->most_size);
+               each->min_size, each->max_size);
     }
     puts("]}");
 }

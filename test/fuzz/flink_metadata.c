@@ -44,7 +44,7 @@ require_renamed(const flink_reference *before, const flink_reference *after)
     REQUIRE(after->is_shared == before->is_shared);
     REQUIRE(after->operator_index == before->operator_index);
     REQUIRE(after->start == before->start && after->length == before->length);
-    REQUIRE(after->least_size == before->least_size && after->most_size == before->most_size);
+    REQUIRE(after->min_size == before->min_size && after->max_size == before->max_size);
 }
 
 static void
@@ -67,7 +67,7 @@ check_rewrite(const uint8_t *data, size_t size, const flink_metadata *before)
         const flink_reference *each = &before->references[i];
 
         REQUIRE(each->operator_index < before->operator_count);
-        REQUIRE(each->least_size <= each->most_size);
+        REQUIRE(each->min_size <= each->max_size);
         require_renamed(each, &after.references[i]);
     }
     flink_metadata_clear(&after);

@@ -10,7 +10,7 @@
 #include <time.h>
 
 /* timeout(1) signals the process and then its group. A repeat this soon is no second Ctrl-C. */
-static const struct timespec echo_time = {.tv_nsec = 50L * 1000 * 1000};
+static const struct timespec repeat_window = {.tv_nsec = 50L * 1000 * 1000};
 
 static sigset_t watched_signals;
 static atomic_bool is_interrupted;
@@ -51,7 +51,7 @@ watch(void *unused)
 
     sigemptyset(&second_signal);
     sigaddset(&second_signal, SIGINT);
-    (void)sigtimedwait(&second_signal, NULL, &echo_time);
+    (void)sigtimedwait(&second_signal, NULL, &repeat_window);
 
     /* This thread stays as the only one that takes SIGINT, whose default action ends them all. */
     pthread_sigmask(SIG_UNBLOCK, &second_signal, NULL);

@@ -61,9 +61,9 @@ json_checkpoint(const ckpt_checkpoint_info *info)
 }
 
 bool
-json_put(cJSON *object, bool is_whole, const char *ending, FILE *stream)
+json_put(cJSON *object, bool is_built, const char *ending, FILE *stream)
 {
-    char *json = is_whole ? cJSON_PrintUnformatted(object) : NULL;
+    char *json = is_built ? cJSON_PrintUnformatted(object) : NULL;
 
     cJSON_Delete(object);
     if (json == NULL)

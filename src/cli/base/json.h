@@ -28,7 +28,7 @@ cJSON *json_add_entry(cJSON *array);
 cJSON *json_checkpoint(const ckpt_checkpoint_info *info);
 
 /* Write `object` with `ending` in place of its closing brace, and free it. False without memory or
- * unless `is_whole`, which says that building it did not fail. */
-bool json_put(cJSON *object, bool is_whole, const char *ending, FILE *stream);
+ * unless `is_built`, which says that building it did not fail. */
+bool json_put(cJSON *object, bool is_built, const char *ending, FILE *stream);
 
 #endif

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static bool use_json;
-static int transient_width; /* Guarded by the lock of stderr. */
+static int status_line_width; /* Guarded by the lock of stderr. */
 
 void
 output_init(void)
@@ -37,9 +37,9 @@ output_is_json(void)
 }
 
 ckpt_status
-output_json(cJSON *result, bool is_whole, cli_failure *failure)
+output_json(cJSON *result, bool is_built, cli_failure *failure)
 {
-    if (!json_put(result, is_whole, "}\n", stdout))
+    if (!json_put(result, is_built, "}\n", stdout))
         return fail_no_memory(failure);
     return output_flush(failure);
 }
@@ -70,14 +70,14 @@ output_flush(cli_failure *failure)
 }
 
 void
-output_transient(const char *line)
+output_status_line(const char *line)
 {
     flockfile(stderr);
-    if (transient_width > 0 || line[0] != '\0') {
+    if (status_line_width > 0 || line[0] != '\0') {
         /* Spaces erase the old line on any terminal. */
-        fprintf(stderr, "\r%-*s\r", transient_width, line);
+        fprintf(stderr, "\r%-*s\r", status_line_width, line);
         fflush(stderr);
-        transient_width = (int)strlen(line);
+        status_line_width = (int)strlen(line);
     }
     funlockfile(stderr);
 }
@@ -89,14 +89,14 @@ put_message(const char *status_name, const char *message)
     bool is_written = false;
 
     flockfile(stderr);
-    output_transient("");
+    output_status_line("");
     if (use_json) {
         cJSON *object = cJSON_CreateObject();
-        bool is_whole =
+        bool is_built =
             (status_name == NULL || cJSON_AddStringToObject(object, "error", status_name)) &&
             cJSON_AddStringToObject(object, "message", message);
 
-        is_written = json_put(object, is_whole, "}\n", stderr);
+        is_written = json_put(object, is_built, "}\n", stderr);
     }
     if (!is_written) {
         fputs("ckpt: ", stderr);

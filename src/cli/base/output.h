@@ -11,8 +11,8 @@ void output_init(void);
 void output_use_json(void);
 bool output_is_json(void);
 
-/* Print `result` and free it. It fails unless `is_whole`, which says that building it did not. */
-ckpt_status output_json(cJSON *result, bool is_whole, cli_failure *failure);
+/* Print `result` and free it. It fails unless `is_built`, which says that building it did not. */
+ckpt_status output_json(cJSON *result, bool is_built, cli_failure *failure);
 
 /* Print the result of a verb that names one checkpoint: its pointer, or json_checkpoint(). */
 ckpt_status output_checkpoint(const ckpt_checkpoint_info *info, cli_failure *failure);
@@ -26,6 +26,6 @@ __attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
 void output_error(const char *status_name, const char *message);
 
 /* Show one line of ASCII in place of the last; "" removes it. Only for a terminal. */
-void output_transient(const char *line);
+void output_status_line(const char *line);
 
 #endif

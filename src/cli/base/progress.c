@@ -75,7 +75,7 @@ draw(const progress_bar *bar)
     /* A line that wraps cannot be overwritten. */
     if (columns <= sizeof line)
         line[columns - 1] = '\0';
-    output_transient(line);
+    output_status_line(line);
 }
 
 static void *
@@ -87,7 +87,7 @@ keep_drawing(void *context)
     do
         draw(bar);
     while (poll(&stop, 1, REDRAW_MS) == 0);
-    output_transient("");
+    output_status_line("");
     return NULL;
 }
 

@@ -11,7 +11,7 @@ struct cli_session {
     const cli_command *command;
     ckpt_storage *storage;
     ckpt_call call;
-    bool has_met_damage; /* See stored_confirm(). */
+    bool has_confirmed_damage; /* See stored_confirm(). */
 };
 
 ckpt_status session_load_plugin(cli_failure *failure);

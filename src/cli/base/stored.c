@@ -62,15 +62,16 @@ ckpt_status
 stored_confirm(cli_session *session, const ckpt_completed *completed, cli_failure *failure)
 {
     const ckpt_checkpoint_info *before = ckpt->completed->info(completed);
-    bool is_patient = (before->flags & CKPT_CHECKPOINT_MANIFEST) == 0 && !session->has_met_damage;
+    bool should_wait =
+        (before->flags & CKPT_CHECKPOINT_MANIFEST) == 0 && !session->has_confirmed_damage;
     ckpt_status status = look_again(session, before, failure);
 
     for (unsigned pause_ms = FIRST_PAUSE_MS;
-         status == CKPT_OK && is_patient && pause_ms <= LAST_PAUSE_MS; pause_ms *= 2) {
+         status == CKPT_OK && should_wait && pause_ms <= LAST_PAUSE_MS; pause_ms *= 2) {
         clock_sleep_ms(pause_ms);
         status = look_again(session, before, failure);
     }
-    session->has_met_damage |= status == CKPT_OK;
+    session->has_confirmed_damage |= status == CKPT_OK;
     return status;
 }
 

@@ -40,7 +40,7 @@ compare_kinds(const char *a, const char *b)
 }
 
 const char *
-url_place(const char *url)
+url_path(const char *url)
 {
     size_t length = scheme_length(url);
     const char *rest = length > 0 ? url + length + 1 : url;
@@ -65,16 +65,16 @@ url_compare(const char *a, const char *b)
 {
     int order = compare_kinds(a, b);
 
-    return order != 0 ? order : strcmp(url_place(a), url_place(b));
+    return order != 0 ? order : strcmp(url_path(a), url_path(b));
 }
 
 const char *
 url_below(const char *url, const char *folder)
 {
-    const char *place = url_place(url);
-    size_t length = strlen(url_place(folder));
+    const char *place = url_path(url);
+    size_t length = strlen(url_path(folder));
 
-    if (!url_same_kind(url, folder) || strncmp(place, url_place(folder), length) != 0)
+    if (!url_same_kind(url, folder) || strncmp(place, url_path(folder), length) != 0)
         return NULL;
     if (length == 0)
         return place;

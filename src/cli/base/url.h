@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* What follows the scheme and its slashes: "bucket/key", or a path without its first slash. */
-const char *url_place(const char *url);
+const char *url_path(const char *url);
 
 bool url_is_local(const char *url);
 

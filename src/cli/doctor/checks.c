@@ -142,7 +142,7 @@ check_create_multipart(doctor_run *run, cli_failure *failure)
 {
     ckpt_status status = create_twice(run, "create-multipart", large_content, failure);
 
-    run->may_have_strays |= status != CKPT_OK;
+    run->may_have_untracked |= status != CKPT_OK;
     return status;
 }
 
@@ -172,7 +172,7 @@ race(void *context)
 }
 
 static ckpt_status
-judge_race(doctor_run *run, doctor_object *object, racer racers[RACERS], cli_failure *failure)
+check_winner(doctor_run *run, doctor_object *object, racer racers[RACERS], cli_failure *failure)
 {
     int winners = 0;
     int winner = 0;
@@ -220,7 +220,7 @@ race_once(doctor_run *run, doctor_object *object, cli_failure *failure)
     pthread_rwlock_destroy(&gate);
 
     if (status == CKPT_OK)
-        status = judge_race(run, object, racers, failure);
+        status = check_winner(run, object, racers, failure);
     for (int i = 0; i < RACERS; i++) {
         ckpt->objects->close(racers[i].output);
         failure_clear(&racers[i].failure);
@@ -274,7 +274,7 @@ check_multipart(doctor_run *run, cli_failure *failure)
     doctor_object *object;
     ckpt_status status = sample_put_new(run, "multipart", 1, large_content, &object, failure);
 
-    run->may_have_strays |= status != CKPT_OK;
+    run->may_have_untracked |= status != CKPT_OK;
     return status == CKPT_OK ? sample_expect(run, object, large_content, failure) : status;
 }
 
@@ -307,7 +307,7 @@ check_abort_upload(doctor_run *run, cli_failure *failure)
                                  failure);
     ckpt->handle->free(handle);
     ckpt->stream->close(stream);
-    run->may_have_strays |= status != CKPT_OK;
+    run->may_have_untracked |= status != CKPT_OK;
     return status;
 }
 

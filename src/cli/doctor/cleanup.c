@@ -56,9 +56,9 @@ remove_new_folders(const char *url, size_t existing_length)
 static bool
 remove_one_by_one(doctor_run *run, ckpt_storage *storage)
 {
-    bool is_hopeless = false;
+    bool is_fatal = false;
 
-    for (size_t i = 0; !is_hopeless && i < run->object_count; i++) {
+    for (size_t i = 0; !is_fatal && i < run->object_count; i++) {
         struct doctor_object *object = &run->objects[i];
         cli_failure failure = {0};
         ckpt_status status;
@@ -67,10 +67,10 @@ remove_one_by_one(doctor_run *run, ckpt_storage *storage)
             continue;
         status = ckpt->objects->remove(storage, object->url, NULL, &failure.cause);
         object->may_exist = status != CKPT_OK;
-        is_hopeless = doctor_is_hopeless(status, &failure);
+        is_fatal = doctor_is_fatal(status, &failure);
         failure_clear(&failure);
     }
-    return !is_hopeless;
+    return !is_fatal;
 }
 
 static void
@@ -88,7 +88,7 @@ note_finding(void *context, const ckpt_finding *finding)
 
     /* The collector counts an upload's record as part of it. Other tools see an object. */
     if (asprintf(&record, "%.*s_upload.%s", (int)(name - finding->url), finding->url, name) < 0) {
-        left->run->is_report_cut = true;
+        left->run->is_report_incomplete = true;
         return;
     }
     report_leftover(left->run, "object", record);
@@ -97,7 +97,7 @@ note_finding(void *context, const ckpt_finding *finding)
 
 /* For a folder that cannot be listed. */
 static void
-note_suspects(leftovers *left)
+note_possible_leftovers(leftovers *left)
 {
     doctor_run *run = left->run;
 
@@ -107,7 +107,7 @@ note_suspects(leftovers *left)
             report_leftover(run, "object", run->objects[i].url);
         }
     }
-    if (run->may_have_strays) {
+    if (run->may_have_untracked) {
         left->count++;
         report_leftover(run, "unchecked", run->folder);
     }
@@ -117,20 +117,20 @@ bool
 doctor_clean_up(doctor_run *run, ckpt_storage *storage, size_t existing_length)
 {
     leftovers left = {.run = run};
-    const ckpt_collection survey = {
-        .size = sizeof survey, .context = &left, .report = note_finding};
+    const ckpt_collection collection = {
+        .size = sizeof collection, .context = &left, .report = note_finding};
     cli_failure failure = {0};
     ckpt_status status =
         ckpt->objects->remove_prefix(storage, run->folder, NULL, NULL, &failure.cause);
     bool is_answering = status == CKPT_OK ||
-                        (!doctor_is_hopeless(status, &failure) && remove_one_by_one(run, storage));
+                        (!doctor_is_fatal(status, &failure) && remove_one_by_one(run, storage));
 
     /* The collector sees uploads too, which a listing does not show. */
     if (!is_answering ||
-        ckpt->storage->collect(storage, run->folder, &survey, NULL, NULL) != CKPT_OK) {
-        run->may_have_strays |= !is_answering;
+        ckpt->storage->collect(storage, run->folder, &collection, NULL, NULL) != CKPT_OK) {
+        run->may_have_untracked |= !is_answering;
         if (status != CKPT_OK && left.count == 0)
-            note_suspects(&left);
+            note_possible_leftovers(&left);
     }
     if (left.count > 0 && status != CKPT_OK && run->verdicts[CHECK_DELETE] != VERDICT_FAILED &&
         run->verdicts[CHECK_ABORT_UPLOAD] != VERDICT_FAILED) {

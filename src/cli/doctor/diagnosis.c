@@ -37,7 +37,7 @@ doctor_is_forbidden(ckpt_status status, const cli_failure *failure)
 }
 
 bool
-doctor_is_hopeless(ckpt_status status, const cli_failure *failure)
+doctor_is_fatal(ckpt_status status, const cli_failure *failure)
 {
     return status == CKPT_UNREACHABLE || status == CKPT_TIMED_OUT ||
            status == CKPT_OUTCOME_UNKNOWN || status == CKPT_CANCELLED ||

@@ -24,14 +24,14 @@ static void
 add_text(doctor_run *run, cJSON *object, const char *name, const char *text)
 {
     if (!json_add_text(object, name, text))
-        run->is_report_cut = true;
+        run->is_report_incomplete = true;
 }
 
 static void
 add_integer(doctor_run *run, cJSON *object, const char *name, uint64_t value)
 {
     if (!json_add_integer(object, name, value))
-        run->is_report_cut = true;
+        run->is_report_incomplete = true;
 }
 
 /* Gives NULL without memory, which the functions above then notice. */
@@ -60,7 +60,7 @@ report_start(doctor_run *run, const char *url)
     if (cJSON_AddObjectToObject(run->report, "settings") == NULL ||
         cJSON_AddArrayToObject(run->report, "checks") == NULL ||
         cJSON_AddArrayToObject(run->report, "left_behind") == NULL)
-        run->is_report_cut = true;
+        run->is_report_incomplete = true;
     print_line("folder", 13, run->folder);
 }
 
@@ -80,7 +80,7 @@ report_setting(doctor_run *run, const char *name, const char *value, const char 
     add_text(run, setting, "source", source);
 
     if (asprintf(&line, "%s (%s)", value, source) < 0) {
-        run->is_report_cut = true;
+        run->is_report_incomplete = true;
         return;
     }
     print_line(name, 13, line);
@@ -189,13 +189,14 @@ ckpt_status
 report_finish(doctor_run *run, bool is_fit, cli_failure *failure)
 {
     if (output_is_json()) {
-        bool is_whole = cJSON_AddBoolToObject(run->report, "fit", is_fit) && !run->is_report_cut;
+        bool is_built =
+            cJSON_AddBoolToObject(run->report, "fit", is_fit) && !run->is_report_incomplete;
 
-        return output_json(run->report, is_whole, failure);
+        return output_json(run->report, is_built, failure);
     }
     cJSON_Delete(run->report);
     if (is_fit)
         printf("\nThe store is fit for checkpoints%s. Nothing is left behind.\n",
                run->is_single_writer ? ", with one writer to a job" : "");
-    return run->is_report_cut ? fail_no_memory(failure) : output_flush(failure);
+    return run->is_report_incomplete ? fail_no_memory(failure) : output_flush(failure);
 }

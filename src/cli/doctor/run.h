@@ -33,7 +33,7 @@ typedef enum check_verdict {
     VERDICT_FAILED
 } check_verdict;
 
-enum { MOST_OBJECTS = 32 };
+enum { MAX_OBJECTS = 32 };
 
 typedef struct doctor_run {
     ckpt_storage *storage; /* Opened on `folder`. */
@@ -48,12 +48,12 @@ typedef struct doctor_run {
     struct doctor_object {
         char *url;
         bool may_exist;
-    } objects[MOST_OBJECTS];
+    } objects[MAX_OBJECTS];
     size_t object_count;
-    bool may_have_strays; /* A failure may have left something that is not in `objects`. */
+    bool may_have_untracked; /* A failure may have left something that is not in `objects`. */
 
     cJSON *report;
-    bool is_report_cut; /* For lack of memory. */
+    bool is_report_incomplete; /* For lack of memory. */
 } doctor_run;
 
 typedef struct doctor_check {
@@ -81,7 +81,7 @@ typedef struct doctor_diagnosis {
 bool doctor_is_forbidden(ckpt_status status, const cli_failure *failure);
 
 /* Whether any further request would fail in the same way. */
-bool doctor_is_hopeless(ckpt_status status, const cli_failure *failure);
+bool doctor_is_fatal(ckpt_status status, const cli_failure *failure);
 
 doctor_diagnosis doctor_diagnose(const doctor_check *check, ckpt_status status,
                                  const cli_failure *failure);

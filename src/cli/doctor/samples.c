@@ -20,7 +20,7 @@ sample_name(doctor_run *run, const char *name, int number, doctor_object **objec
 {
     char *url;
 
-    if (run->object_count == MOST_OBJECTS ||
+    if (run->object_count == MAX_OBJECTS ||
         asprintf(&url, "%s/%s-%d", run->folder, name, number) < 0) {
         fail_no_memory(failure);
         return CKPT_NO_MEMORY;

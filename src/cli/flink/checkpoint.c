@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_METADATA = 1 << 30 };
+enum { MAX_METADATA_BYTES = 1 << 30 };
 
 static ckpt_status
-read_if_flinks(const ckpt_call *call, ckpt_reader *reader, flink_checkpoint *checkpoint,
-               cli_failure *failure)
+read_if_flink(const ckpt_call *call, ckpt_reader *reader, flink_checkpoint *checkpoint,
+              cli_failure *failure)
 {
     uint64_t size = ckpt->reader->length(reader);
     unsigned char magic[FLINK_MAGIC_SIZE];
@@ -21,7 +21,7 @@ read_if_flinks(const ckpt_call *call, ckpt_reader *reader, flink_checkpoint *che
 
     if (status != CKPT_OK || !flink_has_magic(magic, count))
         return status;
-    if (size > LARGEST_METADATA)
+    if (size > MAX_METADATA_BYTES)
         return fail(failure, CKPT_TOO_LARGE, "its _metadata passes the limit of 1 GiB");
 
     unsigned char *bytes = checkpoint->bytes = malloc(size);
@@ -64,7 +64,7 @@ flink_checkpoint_open(cli_session *session, const ckpt_completed *completed,
         (info->flags & CKPT_CHECKPOINT_MANIFEST) == 0)
         status = fail(failure, CKPT_DAMAGED, "its _metadata is empty");
     if (status == CKPT_OK)
-        status = read_if_flinks(&session->call, reader, checkpoint, failure);
+        status = read_if_flink(&session->call, reader, checkpoint, failure);
     ckpt->reader->close(reader);
     if (status != CKPT_OK || checkpoint->bytes == NULL)
         return status;
@@ -98,12 +98,12 @@ flink_checkpoint_url(const flink_checkpoint *checkpoint, const flink_reference *
 }
 
 bool
-flink_checkpoint_twin(const flink_checkpoint *checkpoint, const flink_reference *reference,
-                      char **twin)
+flink_checkpoint_relocated_url(const flink_checkpoint *checkpoint, const flink_reference *reference,
+                               char **relocated_url)
 {
     bool is_inside;
 
-    *twin = NULL;
+    *relocated_url = NULL;
     if (reference->kind == FLINK_RELATIVE_FILE || checkpoint->move.to.url == NULL ||
         !url_same_kind(reference->path, checkpoint->pointer))
         return true;
@@ -112,7 +112,7 @@ flink_checkpoint_twin(const flink_checkpoint *checkpoint, const flink_reference 
     if (url == NULL)
         return false;
     if (is_inside && url_compare(url, reference->path) != 0)
-        *twin = url;
+        *relocated_url = url;
     else
         free(url);
     return true;

@@ -28,8 +28,8 @@ char *flink_checkpoint_url(const flink_checkpoint *checkpoint, const flink_refer
 
 /* Where the file would be if the tree is a plain copy within one kind of store, for free(). Flink
  * does not read it there, and it may not exist: a tree under entropy injection looks like a copy.
- * *twin is NULL if the reference has none. False without memory. */
-bool flink_checkpoint_twin(const flink_checkpoint *checkpoint, const flink_reference *reference,
-                           char **twin);
+ * *relocated_url is NULL if the reference has none. False without memory. */
+bool flink_checkpoint_relocated_url(const flink_checkpoint *checkpoint,
+                                    const flink_reference *reference, char **relocated_url);
 
 #endif

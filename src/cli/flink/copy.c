@@ -124,13 +124,13 @@ copy_files(copying *job)
     uint64_t total_bytes = layout->size;
 
     for (size_t i = 0; i < layout->count; i++)
-        total_bytes += layout->least_sizes[i];
+        total_bytes += layout->min_sizes[i];
 
     progress_bar *bar = progress_start(job->session->storage, PROGRESS_COPYING, total_bytes);
     ckpt_status status = ckpt->objects->copy_missing(
         job->session->storage, (const char *const *)layout->sources,
-        (const char *const *)layout->targets, layout->least_sizes, layout->most_sizes,
-        layout->count, &job->session->call, &job->failure->cause);
+        (const char *const *)layout->targets, layout->min_sizes, layout->max_sizes, layout->count,
+        &job->session->call, &job->failure->cause);
     progress_stop(bar);
     return status;
 }

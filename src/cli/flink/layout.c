@@ -16,14 +16,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGEST_SIZE = 32, MARK_BYTES = 10, LONGEST_STEM = 36, NAME_SIZE = 64 };
+enum { DIGEST_SIZE = 32, SUFFIX_BYTES = 10, MAX_STEM = 36, NAME_SIZE = 64 };
 
 /* One reference. Sorted, those to the same file or folder are adjacent. */
-typedef struct mention {
+typedef struct path_key {
     const flink_reference *reference;
     const char *place; /* Its path, less a scheme and slashes at either end. */
     size_t length;
-} mention;
+} path_key;
 
 typedef struct planner {
     const flink_checkpoint *checkpoint;
@@ -31,15 +31,15 @@ typedef struct planner {
     int job_length; /* Of the part of `folder` that is the folder above. */
     bool is_savepoint;
     unsigned char metadata_digest[DIGEST_SIZE];
-    mention *mentions;
+    path_key *keys;
     char **paths; /* The new one of each reference. */
 } planner;
 
-static mention
-mention_of(const flink_reference *reference)
+static path_key
+key_of(const flink_reference *reference)
 {
     const char *scheme_end = strstr(reference->path, ":/");
-    mention made = {reference, scheme_end != NULL ? scheme_end + 1 : reference->path, 0};
+    path_key made = {reference, scheme_end != NULL ? scheme_end + 1 : reference->path, 0};
 
     made.place += strspn(made.place, "/");
     made.length = strlen(made.place);
@@ -49,16 +49,16 @@ mention_of(const flink_reference *reference)
 }
 
 static bool
-is_folder(const mention *each)
+is_folder(const path_key *each)
 {
     return each->reference->kind == FLINK_MERGING_FOLDER;
 }
 
 static int
-compare_mentions(const void *left, const void *right)
+compare_keys(const void *left, const void *right)
 {
-    const mention *a = left;
-    const mention *b = right;
+    const path_key *a = left;
+    const path_key *b = right;
     int order = is_folder(a) - is_folder(b);
 
     if (order == 0)
@@ -68,7 +68,7 @@ compare_mentions(const void *left, const void *right)
 
 /* The start of the old name, and a hash of the checkpoint, the copy's name and the old path. */
 static bool
-make_name(const planner *plan, const mention *each, char name[NAME_SIZE])
+make_name(const planner *plan, const path_key *each, char name[NAME_SIZE])
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
     const char *copy_name = plan->folder + plan->job_length;
@@ -83,11 +83,11 @@ make_name(const planner *plan, const mention *each, char name[NAME_SIZE])
                    EVP_DigestUpdate(hash, each->place, each->length) &&
                    EVP_DigestFinal_ex(hash, digest, NULL);
     int at = snprintf(name, NAME_SIZE, "%.*s-",
-                      (int)(stem_length < LONGEST_STEM ? stem_length : LONGEST_STEM), stem);
+                      (int)(stem_length < MAX_STEM ? stem_length : MAX_STEM), stem);
 
     EVP_MD_CTX_free(hash);
     if (is_made)
-        text_hex(digest, MARK_BYTES, name + at);
+        text_hex(digest, SUFFIX_BYTES, name + at);
     return is_made;
 }
 
@@ -105,7 +105,7 @@ url_in(const planner *plan, const char *area, const char *name)
 }
 
 static char *
-place_folder(const planner *plan, const mention *folder)
+place_folder(const planner *plan, const path_key *folder)
 {
     char name[NAME_SIZE];
 
@@ -114,17 +114,16 @@ place_folder(const planner *plan, const mention *folder)
                : NULL;
 }
 
-static const mention *
-merging_folder_of(const planner *plan, const mention *file)
+static const path_key *
+merging_folder_of(const planner *plan, const path_key *file)
 {
     static const flink_reference any_folder = {.kind = FLINK_MERGING_FOLDER};
     const char *slash = memrchr(file->place, '/', file->length);
 
     if (slash == NULL)
         return NULL;
-    return bsearch(&(mention){&any_folder, file->place, (size_t)(slash - file->place)},
-                   plan->mentions, plan->checkpoint->metadata.reference_count, sizeof(mention),
-                   compare_mentions);
+    return bsearch(&(path_key){&any_folder, file->place, (size_t)(slash - file->place)}, plan->keys,
+                   plan->checkpoint->metadata.reference_count, sizeof(path_key), compare_keys);
 }
 
 /* NULL for the copy's own folder. RocksDB puts its private files in shared/ too, and they stay. */
@@ -139,10 +138,10 @@ area_of(const char *path, bool is_shared, bool is_merged)
 }
 
 static char *
-place_file(const planner *plan, const mention *file, bool is_shared, bool is_merged)
+place_file(const planner *plan, const path_key *file, bool is_shared, bool is_merged)
 {
     const char *path = file->reference->path;
-    const mention *folder = is_merged ? merging_folder_of(plan, file) : NULL;
+    const path_key *folder = is_merged ? merging_folder_of(plan, file) : NULL;
     const char *area = area_of(path, is_shared, is_merged);
     char name[NAME_SIZE];
     char *url = NULL;
@@ -168,11 +167,11 @@ path_for(const planner *plan, const flink_reference *reference, const char *url)
 {
     static const char local[] = "file://";
     const char *name = strrchr(url, '/') + 1;
-    bool is_whole =
+    bool is_whole_file =
         reference->kind == FLINK_ABSOLUTE_FILE || reference->kind == FLINK_RELATIVE_FILE;
     char *path;
 
-    if (is_whole && url_below(url, plan->folder) == name)
+    if (is_whole_file && url_below(url, plan->folder) == name)
         return strdup(name);
     if (!text_starts_with(url, local))
         return strdup(url);
@@ -181,22 +180,22 @@ path_for(const planner *plan, const flink_reference *reference, const char *url)
 
 /* Adds the file of the mentions from `first` up to `end`, and gives its URL in the copy. */
 static const char *
-add_file(const planner *plan, const mention *first, const mention *end, flink_layout *layout)
+add_file(const planner *plan, const path_key *first, const path_key *end, flink_layout *layout)
 {
     size_t at = layout->count++;
     bool is_shared = false;
     bool is_merged = false;
 
-    layout->most_sizes[at] = UINT64_MAX;
-    for (const mention *each = first; each < end; each++) {
+    layout->max_sizes[at] = UINT64_MAX;
+    for (const path_key *each = first; each < end; each++) {
         const flink_reference *reference = each->reference;
 
         is_shared |= reference->is_shared;
         is_merged |= reference->kind == FLINK_SEGMENT;
-        if (reference->least_size > layout->least_sizes[at])
-            layout->least_sizes[at] = reference->least_size;
-        if (reference->most_size < layout->most_sizes[at])
-            layout->most_sizes[at] = reference->most_size;
+        if (reference->min_size > layout->min_sizes[at])
+            layout->min_sizes[at] = reference->min_size;
+        if (reference->max_size < layout->max_sizes[at])
+            layout->max_sizes[at] = reference->max_size;
     }
     layout->sources[at] = flink_checkpoint_url(plan->checkpoint, first->reference);
     layout->targets[at] = place_file(plan, first, is_shared, is_merged);
@@ -207,17 +206,17 @@ static bool
 place_all(planner *plan, flink_layout *layout)
 {
     const flink_metadata *metadata = &plan->checkpoint->metadata;
-    const mention *last = plan->mentions + metadata->reference_count;
+    const path_key *last = plan->keys + metadata->reference_count;
     bool is_placed = true;
 
     for (size_t i = 0; i < metadata->reference_count; i++)
-        plan->mentions[i] = mention_of(&metadata->references[i]);
-    qsort(plan->mentions, metadata->reference_count, sizeof(mention), compare_mentions);
+        plan->keys[i] = key_of(&metadata->references[i]);
+    qsort(plan->keys, metadata->reference_count, sizeof(path_key), compare_keys);
 
-    for (const mention *each = plan->mentions; is_placed && each < last;) {
-        const mention *end = each + 1;
+    for (const path_key *each = plan->keys; is_placed && each < last;) {
+        const path_key *end = each + 1;
 
-        while (end < last && compare_mentions(each, end) == 0)
+        while (end < last && compare_keys(each, end) == 0)
             end++;
 
         char *folder = is_folder(each) ? place_folder(plan, each) : NULL;
@@ -258,7 +257,7 @@ flink_layout_make(const flink_checkpoint *checkpoint, const char *folder, bool i
         .folder = folder,
         .job_length = (int)(strrchr(folder, '/') - folder),
         .is_savepoint = is_savepoint,
-        .mentions = calloc(room, sizeof(mention)),
+        .keys = calloc(room, sizeof(path_key)),
         .paths = (char **)calloc(room, sizeof(char *)),
     };
     flink_status status = FLINK_NO_MEMORY;
@@ -267,17 +266,17 @@ flink_layout_make(const flink_checkpoint *checkpoint, const char *folder, bool i
     *layout = (flink_layout){
         .sources = (char **)calloc(room, sizeof(char *)),
         .targets = (char **)calloc(room, sizeof(char *)),
-        .least_sizes = calloc(room, sizeof(uint64_t)),
-        .most_sizes = calloc(room, sizeof(uint64_t)),
+        .min_sizes = calloc(room, sizeof(uint64_t)),
+        .max_sizes = calloc(room, sizeof(uint64_t)),
     };
-    if (plan.mentions != NULL && plan.paths != NULL && layout->sources != NULL &&
-        layout->targets != NULL && layout->least_sizes != NULL && layout->most_sizes != NULL &&
+    if (plan.keys != NULL && plan.paths != NULL && layout->sources != NULL &&
+        layout->targets != NULL && layout->min_sizes != NULL && layout->max_sizes != NULL &&
         EVP_Digest(checkpoint->bytes, checkpoint->size, plan.metadata_digest, NULL, EVP_sha256(),
                    NULL) &&
         place_all(&plan, layout))
         status = flink_metadata_rewrite(checkpoint->bytes, checkpoint->size, &checkpoint->metadata,
                                         new_path, &plan, &layout->bytes, &layout->size, &error);
-    free(plan.mentions);
+    free(plan.keys);
     free_strings(plan.paths, room);
     if (status == FLINK_NO_MEMORY)
         return fail_no_memory(failure);
@@ -290,7 +289,7 @@ flink_layout_clear(flink_layout *layout)
     free(layout->bytes);
     free_strings(layout->sources, layout->count);
     free_strings(layout->targets, layout->count);
-    free(layout->least_sizes);
-    free(layout->most_sizes);
+    free(layout->min_sizes);
+    free(layout->max_sizes);
     *layout = (flink_layout){0};
 }

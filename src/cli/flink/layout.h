@@ -11,8 +11,8 @@ typedef struct flink_layout {
     size_t count; /* Of distinct files, and so of each array. */
     char **sources;
     char **targets;
-    uint64_t *least_sizes;
-    uint64_t *most_sizes;
+    uint64_t *min_sizes;
+    uint64_t *max_sizes;
 } flink_layout;
 
 /* `folder` is the copy's, as the plugin spells it. Clear the layout whatever the result. */

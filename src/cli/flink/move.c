@@ -3,7 +3,7 @@
  * where a job's folder was. As a rule that folder, or its sibling, is the one above the checkpoint.
  * The rule fails for a renamed job, for a changelog with a base of its own, and under entropy
  * injection, where BASE has a random part that the checkpoint's folder lacks. So the copy is asked
- * for a file under each reading, and the rule stands if none finds it.
+ * for a file under each number, and the rule stands if none finds it.
  */
 #include "cli/flink/move.h"
 
@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SAMPLES = 4, MOST_STEPS_UP = 8, JOB_ID_DIGITS = 32 };
+enum { MAX_SAMPLES = 4, MAX_STEPS_UP = 8, JOB_ID_DIGITS = 32 };
 
 /* A path that shows where the folder of its job was. */
 typedef struct sample {
@@ -27,7 +27,7 @@ typedef struct sample {
 static size_t
 place_start(url_prefix folder)
 {
-    return (size_t)(url_place(folder.url) - folder.url);
+    return (size_t)(url_path(folder.url) - folder.url);
 }
 
 static const char *
@@ -75,7 +75,7 @@ static bool
 is_same_folder(url_prefix a, url_prefix b)
 {
     return url_same_kind(a.url, b.url) && place_length(a) == place_length(b) &&
-           memcmp(url_place(a.url), url_place(b.url), place_length(a)) == 0;
+           memcmp(url_path(a.url), url_path(b.url), place_length(a)) == 0;
 }
 
 static size_t
@@ -116,14 +116,14 @@ take_sample(const char *path, url_prefix job)
 }
 
 static size_t
-merit(const sample *each)
+score(const sample *each)
 {
     return each->is_changelog ? 0 : 1 + each->shared_names;
 }
 
 /* Those that tell most about the checkpoint's own job, each from another folder. */
 static size_t
-choose_samples(const flink_metadata *metadata, url_prefix job, sample samples[MOST_SAMPLES])
+choose_samples(const flink_metadata *metadata, url_prefix job, sample samples[MAX_SAMPLES])
 {
     size_t count = 0;
 
@@ -133,10 +133,10 @@ choose_samples(const flink_metadata *metadata, url_prefix job, sample samples[MO
             continue;
 
         sample taken = take_sample(reference->path, job);
-        if (count > 0 && merit(&taken) > merit(&samples[0]))
+        if (count > 0 && score(&taken) > score(&samples[0]))
             count = 0;
 
-        bool is_new = count == 0 || (count < MOST_SAMPLES && merit(&taken) == merit(&samples[0]));
+        bool is_new = count == 0 || (count < MAX_SAMPLES && score(&taken) == score(&samples[0]));
         for (size_t j = 0; is_new && j < count; j++)
             is_new = !is_same_folder(samples[j].job, taken.job);
         if (is_new)
@@ -162,9 +162,9 @@ usual_move(const sample *best, url_prefix job)
     flink_move move = {best->job, job};
     size_t length;
     const char *name = last_name(job, &length);
-    bool has_flinks_name = length == JOB_ID_DIGITS && strspn(name, "0123456789abcdef") == length;
+    bool is_flink_job_id = length == JOB_ID_DIGITS && strspn(name, "0123456789abcdef") == length;
 
-    if (best->is_changelog || (best->shared_names == 0 && has_flinks_name))
+    if (best->is_changelog || (best->shared_names == 0 && is_flink_job_id))
         widen(&move);
     if (best->is_changelog && count_shared_names(move.from, move.to) == 0)
         widen(&move);
@@ -174,14 +174,14 @@ usual_move(const sample *best, url_prefix job)
 /* Reading 0 is that the sample's job is the checkpoint's. An even one joins the two paths further
  * up, and an odd one does so with one more segment, the random one, in the sample's. */
 static bool
-make_reading(const sample *each, url_prefix job, int reading, flink_move *move)
+make_guess(const sample *each, url_prefix job, int number, flink_move *move)
 {
     *move = (flink_move){each->job, job};
-    for (int i = 0; i < reading / 2; i++) {
+    for (int i = 0; i < number / 2; i++) {
         if (!widen(move))
             return false;
     }
-    return reading % 2 == 0 || step_up(&move->from);
+    return number % 2 == 0 || step_up(&move->from);
 }
 
 static ckpt_status
@@ -207,7 +207,7 @@ flink_move_find(cli_session *session, const char *pointer, const flink_metadata 
                 flink_move *move, cli_failure *failure)
 {
     url_prefix job = {pointer, strlen(pointer)};
-    sample samples[MOST_SAMPLES];
+    sample samples[MAX_SAMPLES];
     flink_move guess;
 
     *move = (flink_move){0};
@@ -221,15 +221,15 @@ flink_move_find(cli_session *session, const char *pointer, const flink_metadata 
         return CKPT_OK;
     *move = guess;
 
-    /* Under such a reading a sample finds itself, which proves nothing. */
-    for (int reading = 0; reading <= 2 * MOST_STEPS_UP; reading++) {
-        if (make_reading(&samples[0], job, reading, &guess) && is_same_folder(guess.from, guess.to))
+    /* Under such a number a sample finds itself, which proves nothing. */
+    for (int number = 0; number <= 2 * MAX_STEPS_UP; number++) {
+        if (make_guess(&samples[0], job, number, &guess) && is_same_folder(guess.from, guess.to))
             return CKPT_OK;
     }
-    for (int reading = 0; reading <= 2 * MOST_STEPS_UP; reading++) {
+    for (int number = 0; number <= 2 * MAX_STEPS_UP; number++) {
         for (size_t i = 0; i < count; i++) {
             bool is_there = false;
-            ckpt_status status = make_reading(&samples[i], job, reading, &guess)
+            ckpt_status status = make_guess(&samples[i], job, number, &guess)
                                      ? probe(session, &guess, &is_there, failure)
                                      : CKPT_OK;
 
@@ -245,14 +245,14 @@ flink_move_find(cli_session *session, const char *pointer, const flink_metadata 
 char *
 flink_move_apply(const flink_move *move, const char *path, bool *is_inside)
 {
-    const char *place = url_place(path);
+    const char *place = url_path(path);
     flink_move common = *move;
     size_t length;
     char *url;
 
     *is_inside = true;
     while ((length = place_length(common.from)) > 0 &&
-           (strncmp(place, url_place(common.from.url), length) != 0 || place[length] != '/')) {
+           (strncmp(place, url_path(common.from.url), length) != 0 || place[length] != '/')) {
         step_up(&common.from);
         *is_inside &= step_up_in_store(&common.to);
     }

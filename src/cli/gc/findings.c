@@ -67,7 +67,7 @@ gc_findings_add(gc_findings *findings, const ckpt_finding *finding)
         gc_finding *items = reallocarray(findings->items, capacity, sizeof *items);
 
         if (items == NULL) {
-            findings->lost_some = true;
+            findings->is_incomplete = true;
             return;
         }
         findings->items = items;
@@ -76,7 +76,7 @@ gc_findings_add(gc_findings *findings, const ckpt_finding *finding)
 
     char *texts;
     if (asprintf(&texts, "%s%c%s", finding->url, '\0', reason_of(finding)) < 0) {
-        findings->lost_some = true;
+        findings->is_incomplete = true;
         return;
     }
     findings->items[findings->count++] = (gc_finding){
@@ -171,13 +171,13 @@ static bool
 put_finding(const gc_finding *finding)
 {
     cJSON *object = cJSON_CreateObject();
-    bool is_whole = cJSON_AddStringToObject(object, "uri", finding->url) &&
+    bool is_built = cJSON_AddStringToObject(object, "uri", finding->url) &&
                     cJSON_AddStringToObject(object, "kind", kind_name(finding->kind)) &&
                     json_add_integer(object, "size", finding->bytes) &&
                     json_add_time(object, finding->time_ms) &&
                     cJSON_AddStringToObject(object, "reason", finding->reason);
 
-    return json_put(object, is_whole, "}", stdout);
+    return json_put(object, is_built, "}", stdout);
 }
 
 /* In pieces, since a tree of cJSON's would take several times the memory of the findings. */
@@ -186,13 +186,13 @@ print_json(const run *sections, const cli_command *command, bool is_finished)
 {
     static const char *const names[] = {"garbage", "kept", "outside", "obstacles"};
     cJSON *head = cJSON_CreateObject();
-    bool is_whole = cJSON_AddStringToObject(head, "url", command->operands[0]) &&
+    bool is_built = cJSON_AddStringToObject(head, "url", command->operands[0]) &&
                     cJSON_AddBoolToObject(head, "dry_run", (command->flags & FLAG_DELETE) == 0) &&
                     cJSON_AddBoolToObject(head, "finished", is_finished) &&
                     json_add_integer(head, "garbage_size", total_bytes(sections[GARBAGE])) &&
                     json_add_integer(head, "kept_size", total_bytes(sections[KEPT]));
 
-    if (!json_put(head, is_whole, "", stdout))
+    if (!json_put(head, is_built, "", stdout))
         return false;
     for (int each = 0; each < SECTION_COUNT; each++) {
         printf(",\"%s\":[", names[each]);
@@ -214,7 +214,7 @@ gc_findings_print(gc_findings *findings, const cli_command *command, bool is_fin
 {
     run sections[SECTION_COUNT] = {0};
 
-    if (findings->lost_some)
+    if (findings->is_incomplete)
         return fail_no_memory(failure);
     if (findings->count > 0)
         qsort(findings->items, findings->count, sizeof *findings->items, compare_findings);

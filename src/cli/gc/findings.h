@@ -9,7 +9,7 @@ typedef struct gc_findings {
     struct gc_finding *items;
     size_t count;
     size_t capacity;
-    bool lost_some; /* For lack of memory. */
+    bool is_incomplete; /* For lack of memory. */
 } gc_findings;
 
 void gc_findings_add(gc_findings *findings, const ckpt_finding *finding);

@@ -18,7 +18,7 @@ add_place(ckpt_inquiry *inquiry, const flink_reference *reference, char *url, ui
         flags |= CKPT_REFERENCE_FOLDER;
 
     ckpt_status status =
-        inquiry->add(inquiry, url, reference->least_size, reference->most_size, flags);
+        inquiry->add(inquiry, url, reference->min_size, reference->max_size, flags);
 
     /* Beside a merged file lie others that a task keeps open for later checkpoints. Keyed state
      * does not name their folder. */
@@ -37,13 +37,15 @@ add_reference(ckpt_inquiry *inquiry, const flink_checkpoint *checkpoint,
     bool has_moved =
         url != NULL && reference->kind != FLINK_RELATIVE_FILE && strcmp(url, reference->path) != 0;
     ckpt_status status = add_place(inquiry, reference, url, 0);
-    char *twin = NULL;
+    char *relocated_url = NULL;
 
     if (status == CKPT_OK && has_moved)
         status = add_place(inquiry, reference, strdup(reference->path), CKPT_REFERENCE_OPTIONAL);
-    if (status == CKPT_OK && !flink_checkpoint_twin(checkpoint, reference, &twin))
+    if (status == CKPT_OK && !flink_checkpoint_relocated_url(checkpoint, reference, &relocated_url))
         status = CKPT_NO_MEMORY;
-    return twin != NULL ? add_place(inquiry, reference, twin, CKPT_REFERENCE_OPTIONAL) : status;
+    return relocated_url != NULL
+               ? add_place(inquiry, reference, relocated_url, CKPT_REFERENCE_OPTIONAL)
+               : status;
 }
 
 ckpt_status

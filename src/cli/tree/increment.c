@@ -144,7 +144,7 @@ add_content(save_base *base, const tree_entry *entry, const ckpt_place *place, c
 
 /* Only the job's own shared state is reused. An unsound handle costs an upload and no more. */
 static ckpt_status
-consider(save_base *base, const tree_entry *entry, cli_failure *failure)
+add_if_reusable(save_base *base, const tree_entry *entry, cli_failure *failure)
 {
     static const char shared[] = "shared/";
     const char *job = ckpt->completed->info(base->completed)->job_url;
@@ -177,7 +177,7 @@ read_contents(cli_session *session, save_base *base, cli_failure *failure)
         if (status == CKPT_OK)
             status = tree_parse_entry(&reader.parser, &entry);
         if (status == CKPT_OK && entry.digest != NULL)
-            status = consider(base, &entry, failure);
+            status = add_if_reusable(base, &entry, failure);
     }
     tree_reader_close(&reader);
     if (status != CKPT_OK)

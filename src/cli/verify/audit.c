@@ -78,14 +78,14 @@ audit_add_failure(audit *result, problem_kind kind, const char *url, cli_failure
 bool
 audit_has_right_size(const state_file *file)
 {
-    return file->object.presence == OBJECT_FOUND && file->object.size >= file->least_size &&
-           file->object.size <= file->most_size;
+    return file->object.presence == OBJECT_FOUND && file->object.size >= file->min_size &&
+           file->object.size <= file->max_size;
 }
 
 static ckpt_status
-judge_file(audit *result, const state_file *file, cli_failure *failure)
+classify_file(audit *result, const state_file *file, cli_failure *failure)
 {
-    const sought_object *object = &file->object;
+    const object_lookup *object = &file->object;
     char reason[96];
 
     if (audit_has_right_size(file))
@@ -96,8 +96,8 @@ judge_file(audit *result, const state_file *file, cli_failure *failure)
         return audit_add(result, PROBLEM_UNCHECKED, object->url, "ckpt cannot open such a URL",
                          failure);
     snprintf(reason, sizeof reason, "it has %" PRIu64 " bytes and should have %s%" PRIu64,
-             object->size, file->most_size == UINT64_MAX ? "at least " : "",
-             object->size < file->least_size ? file->least_size : file->most_size);
+             object->size, file->max_size == UINT64_MAX ? "at least " : "",
+             object->size < file->min_size ? file->min_size : file->max_size);
     return audit_add(result, PROBLEM_WRONG_SIZE, object->url, reason, failure);
 }
 
@@ -114,38 +114,38 @@ count_copied(audit *result, const state_file *file)
     result->old_url = reference_to(&result->found, file)->path;
 }
 
-/* Only a twin that exists shows a copy, since entropy injection gives a tree twins too. */
+/* Only a twin that exists shows a copy, since entropy injection gives a tree relocated too. */
 static ckpt_status
 find_copies(audit *result, cli_failure *failure)
 {
     const inventory *found = &result->found;
-    sought_object *twins = calloc(found->file_count + 1, sizeof *twins);
-    sought_object **sought = calloc(found->file_count + 1, sizeof(sought_object *));
-    bool has_memory = twins != NULL && sought != NULL;
+    object_lookup *relocated = calloc(found->file_count + 1, sizeof *relocated);
+    object_lookup **lookups = calloc(found->file_count + 1, sizeof(object_lookup *));
+    bool has_memory = relocated != NULL && lookups != NULL;
     size_t count = 0;
 
     for (size_t i = 0; has_memory && i < found->file_count; i++) {
         const flink_reference *reference = reference_to(found, &found->files[i]);
-        char *twin;
+        char *relocated_url;
 
         if (reference->kind != FLINK_RELATIVE_FILE &&
             !url_same_kind(reference->path, found->files[i].object.url))
             count_copied(result, &found->files[i]);
-        has_memory = flink_checkpoint_twin(&found->flink, reference, &twin);
-        twins[i].url = twin;
-        if (twin != NULL)
-            sought[count++] = &twins[i];
+        has_memory = flink_checkpoint_relocated_url(&found->flink, reference, &relocated_url);
+        relocated[i].url = relocated_url;
+        if (relocated_url != NULL)
+            lookups[count++] = &relocated[i];
     }
 
-    ckpt_status status = has_memory ? lookup_objects(result->session, sought, count, failure)
+    ckpt_status status = has_memory ? lookup_objects(result->session, lookups, count, failure)
                                     : fail_no_memory(failure);
-    for (size_t i = 0; twins != NULL && i < found->file_count; i++) {
-        if (twins[i].presence == OBJECT_FOUND)
+    for (size_t i = 0; relocated != NULL && i < found->file_count; i++) {
+        if (relocated[i].presence == OBJECT_FOUND)
             count_copied(result, &found->files[i]);
-        free((char *)twins[i].url);
+        free((char *)relocated[i].url);
     }
-    free(sought);
-    free(twins);
+    free(lookups);
+    free(relocated);
 
     /* The checkpoint does not need them. */
     return status == CKPT_DENIED ? failure_dismiss(failure) : status;
@@ -167,7 +167,7 @@ check_files(audit *result, cli_failure *failure)
     if (status == CKPT_OK)
         status = inventory_look_up(result->session, found, true, failure);
     for (size_t i = 0; status == CKPT_OK && i < found->file_count; i++)
-        status = judge_file(result, &found->files[i], failure);
+        status = classify_file(result, &found->files[i], failure);
     return status;
 }
 

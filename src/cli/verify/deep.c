@@ -53,13 +53,13 @@ read_once(deep_read *work, const state_file *files, size_t file_count, cli_failu
     cli_session *session = work->result->session;
     const ckpt_origin origin = {.size = sizeof origin, .completed = found->completed};
     const ckpt_sink sink = {sizeof sink, work, sink_open, sink_close};
-    bool is_flinks = found->flink.bytes != NULL;
+    bool is_flink = found->flink.bytes != NULL;
     ckpt_status status = CKPT_OK;
     size_t count = 0;
 
     for (const state_file *file = files; file < files + file_count; file++) {
         size_t first = (size_t)(file->pieces - found->pieces);
-        size_t end = first + (is_flinks ? 1 : file->piece_count);
+        size_t end = first + (is_flink ? 1 : file->piece_count);
 
         for (size_t i = first; status == CKPT_OK && audit_has_right_size(file) && i < end; i++) {
             if (work->is_read[i])
@@ -67,18 +67,18 @@ read_once(deep_read *work, const state_file *files, size_t file_count, cli_failu
             work->pieces[count] = i;
             work->urls[count] = file->object.url;
             work->lengths[count] = file->object.size;
-            if (!is_flinks)
+            if (!is_flink)
                 status = ckpt->completed->handle_at(found->completed, found->pieces[i].index,
                                                     &work->handles[count], &failure->cause);
             count++;
         }
     }
     if (status == CKPT_OK && count > 0)
-        status = is_flinks ? ckpt->objects->read_into(session->storage, work->urls, work->lengths,
-                                                      count, &sink, &session->call, &failure->cause)
-                           : ckpt->handle->read_into(work->handles, count, &origin, &sink,
-                                                     &session->call, &failure->cause);
-    while (!is_flinks && count > 0)
+        status = is_flink ? ckpt->objects->read_into(session->storage, work->urls, work->lengths,
+                                                     count, &sink, &session->call, &failure->cause)
+                          : ckpt->handle->read_into(work->handles, count, &origin, &sink,
+                                                    &session->call, &failure->cause);
+    while (!is_flink && count > 0)
         ckpt->handle->free(work->handles[--count]);
     return status;
 }

@@ -35,7 +35,7 @@ try_owner(cli_session *session, const char *pointer, const char *folder, bool *i
 ckpt_status
 entropy_find_owner(cli_session *session, const char *folder, char **owner, cli_failure *failure)
 {
-    const char *place = url_place(folder);
+    const char *place = url_path(folder);
     const char *slash = url_is_local(folder) ? place - 1 : strchr(place, '/');
 
     *owner = NULL;

@@ -44,8 +44,8 @@ add_handles(inventory *found, cli_failure *failure)
                                  .index = i,
                                  .offset = place.offset,
                                  .length = length,
-                                 .least_size = place.offset + length,
-                                 .most_size = place.is_packed ? UINT64_MAX : length,
+                                 .min_size = place.offset + length,
+                                 .max_size = place.is_packed ? UINT64_MAX : length,
                                  .is_shared = url_below(place.url, found->info.pointer) == NULL};
 
             status = add_piece(found, piece, failure);
@@ -71,8 +71,8 @@ add_references(inventory *found, cli_failure *failure)
                              .index = i,
                              .offset = reference->start,
                              .length = reference->length < 0 ? 0 : (uint64_t)reference->length,
-                             .least_size = reference->least_size,
-                             .most_size = reference->most_size};
+                             .min_size = reference->min_size,
+                             .max_size = reference->max_size};
 
         /* No later checkpoint can use what goes with this one's folder. */
         piece.is_shared = reference->is_shared && piece.url != NULL &&
@@ -114,17 +114,16 @@ merge_pieces(inventory *found)
 
         if (file == NULL || url_compare(file->object.url, piece->url) != 0) {
             file = &found->files[found->file_count++];
-            *file =
-                (state_file){.object.url = piece->url, .pieces = piece, .most_size = UINT64_MAX};
+            *file = (state_file){.object.url = piece->url, .pieces = piece, .max_size = UINT64_MAX};
         } else if (piece[-1].offset == piece->offset) {
             piece->length = 0;
         }
         file->piece_count++;
         file->is_shared |= piece->is_shared;
-        if (piece->least_size > file->least_size)
-            file->least_size = piece->least_size;
-        if (piece->most_size < file->most_size)
-            file->most_size = piece->most_size;
+        if (piece->min_size > file->min_size)
+            file->min_size = piece->min_size;
+        if (piece->max_size < file->max_size)
+            file->max_size = piece->max_size;
         *(piece->is_shared ? &found->shared_bytes : &found->exclusive_bytes) += piece->length;
     }
     found->info.bytes = found->metadata_size + found->shared_bytes + found->exclusive_bytes;
@@ -175,13 +174,13 @@ inventory_clear(inventory *found)
 ckpt_status
 inventory_look_up(cli_session *session, inventory *found, bool is_every_file, cli_failure *failure)
 {
-    sought_object **objects = calloc(found->file_count + 1, sizeof(sought_object *));
+    object_lookup **objects = calloc(found->file_count + 1, sizeof(object_lookup *));
     size_t count = 0;
 
     if (objects == NULL)
         return fail_no_memory(failure);
     for (size_t i = 0; i < found->file_count; i++) {
-        if (is_every_file || found->files[i].most_size == UINT64_MAX)
+        if (is_every_file || found->files[i].max_size == UINT64_MAX)
             objects[count++] = &found->files[i].object;
     }
 
@@ -191,8 +190,8 @@ inventory_look_up(cli_session *session, inventory *found, bool is_every_file, cl
 }
 
 ckpt_status
-inventory_amend(cli_session *session, const ckpt_completed *completed, ckpt_checkpoint_info *info,
-                bool *is_readable, cli_failure *failure)
+inventory_correct_info(cli_session *session, const ckpt_completed *completed,
+                       ckpt_checkpoint_info *info, bool *is_readable, cli_failure *failure)
 {
     inventory found;
 

@@ -11,17 +11,17 @@ typedef struct state_piece {
     size_t index; /* Of that handle or reference. */
     uint64_t offset;
     uint64_t length; /* 0 if it is not stored, or if an earlier piece has the same bytes. */
-    uint64_t least_size;
-    uint64_t most_size;
+    uint64_t min_size;
+    uint64_t max_size;
     bool is_shared;
 } state_piece;
 
 typedef struct state_file {
-    sought_object object;
+    object_lookup object;
     const state_piece *pieces;
     size_t piece_count;
-    uint64_t least_size; /* What the pieces demand of the object. */
-    uint64_t most_size;  /* UINT64_MAX for a pack or a merged file. */
+    uint64_t min_size; /* What the pieces demand of the object. */
+    uint64_t max_size; /* UINT64_MAX for a pack or a merged file. */
     bool is_shared;
 } state_file;
 
@@ -51,7 +51,8 @@ ckpt_status inventory_look_up(cli_session *session, inventory *found, bool is_ev
 
 /* Correct the id, the size and the damage in `info`, which describes `completed`, by reading a
  * `_metadata` that has no manifest. One that cannot be parsed is no failure. */
-ckpt_status inventory_amend(cli_session *session, const ckpt_completed *completed,
-                            ckpt_checkpoint_info *info, bool *is_readable, cli_failure *failure);
+ckpt_status inventory_correct_info(cli_session *session, const ckpt_completed *completed,
+                                   ckpt_checkpoint_info *info, bool *is_readable,
+                                   cli_failure *failure);
 
 #endif

@@ -13,10 +13,10 @@
 #include <string.h>
 
 /* The top of a bucket may hold any number of other objects. */
-enum { FEWEST_TO_LIST = 3, FEWEST_TO_LIST_BUCKET = 100, MOST_THREADS = 16 };
+enum { MIN_TO_LIST = 3, MIN_TO_LIST_BUCKET = 100, MAX_THREADS = 16 };
 
 typedef struct object_group {
-    sought_object **objects;
+    object_lookup **objects;
     size_t count;
     size_t folder_length; /* In the place of each URL, with the slash. */
     bool is_tree;
@@ -25,8 +25,8 @@ typedef struct object_group {
 typedef struct lookup {
     cli_session *session;
     pthread_mutex_t lock; /* Guards the rest. */
-    sought_object **next;
-    sought_object **end;
+    object_lookup **next;
+    object_lookup **end;
     ckpt_status status;
     cli_failure *failure;
 } lookup;
@@ -34,14 +34,14 @@ typedef struct lookup {
 static int
 compare_objects(const void *left, const void *right)
 {
-    return url_compare((*(sought_object *const *)left)->url, (*(sought_object *const *)right)->url);
+    return url_compare((*(object_lookup *const *)left)->url, (*(object_lookup *const *)right)->url);
 }
 
 /* File merging and ForSt spread a job's files over many subfolders, which one listing covers. */
 static object_group
-start_group(sought_object **first)
+start_group(object_lookup **first)
 {
-    const char *place = url_place((*first)->url);
+    const char *place = url_path((*first)->url);
     const char *name = place;
     object_group group = {.objects = first, .count = 1};
 
@@ -76,7 +76,7 @@ take_group(lookup *work, object_group *group)
 
             if (!url_same_kind(url, other) ||
                 start_group(work->next).folder_length != group->folder_length ||
-                memcmp(url_place(url), url_place(other), group->folder_length) != 0)
+                memcmp(url_path(url), url_path(other), group->folder_length) != 0)
                 break;
         }
     }
@@ -93,15 +93,15 @@ note_listed(void *context, const ckpt_object_info *info)
     for (size_t high = group->count; low < high;) {
         size_t middle = low + (high - low) / 2;
 
-        if (strcmp(url_place(group->objects[middle]->url) + group->folder_length, info->name) < 0)
+        if (strcmp(url_path(group->objects[middle]->url) + group->folder_length, info->name) < 0)
             low = middle + 1;
         else
             high = middle;
     }
     for (; !info->is_folder && low < group->count; low++) {
-        sought_object *object = group->objects[low];
+        object_lookup *object = group->objects[low];
 
-        if (strcmp(url_place(object->url) + group->folder_length, info->name) != 0)
+        if (strcmp(url_path(object->url) + group->folder_length, info->name) != 0)
             break;
         object->presence = OBJECT_FOUND;
         object->size = info->length;
@@ -113,7 +113,7 @@ static ckpt_status
 list_group(cli_session *session, object_group *group, cli_failure *failure)
 {
     const char *url = group->objects[0]->url;
-    char *folder = strndup(url, (size_t)(url_place(url) - url) + group->folder_length);
+    char *folder = strndup(url, (size_t)(url_path(url) - url) + group->folder_length);
     if (folder == NULL)
         return fail_no_memory(failure);
 
@@ -129,14 +129,14 @@ list_group(cli_session *session, object_group *group, cli_failure *failure)
 }
 
 static ckpt_status
-ask_for(cli_session *session, sought_object *object, cli_failure *failure)
+ask_for(cli_session *session, object_lookup *object, cli_failure *failure)
 {
     ckpt_status status = stored_size(session, object->url, &object->size, failure);
 
     if (status == CKPT_OK) {
         object->presence = OBJECT_FOUND;
     } else if (status == CKPT_NOT_FOUND || status == CKPT_INVALID) {
-        object->presence = status == CKPT_NOT_FOUND ? OBJECT_MISSING : OBJECT_OUT_OF_REACH;
+        object->presence = status == CKPT_NOT_FOUND ? OBJECT_MISSING : OBJECT_UNSUPPORTED;
         status = failure_dismiss(failure);
     }
     return status;
@@ -146,11 +146,10 @@ static ckpt_status
 look_up_group(cli_session *session, object_group *group, cli_failure *failure)
 {
     const char *url = group->objects[0]->url;
-    bool is_bucket = group->folder_length <= strcspn(url_place(url), "/") + 1;
+    bool is_bucket = group->folder_length <= strcspn(url_path(url), "/") + 1;
     ckpt_status status = CKPT_OK;
 
-    if (!url_is_local(url) &&
-        group->count >= (is_bucket ? FEWEST_TO_LIST_BUCKET : FEWEST_TO_LIST)) {
+    if (!url_is_local(url) && group->count >= (is_bucket ? MIN_TO_LIST_BUCKET : MIN_TO_LIST)) {
         status = list_group(session, group, failure);
 
         /* One may be allowed to read another job's files and not to list them. */
@@ -186,14 +185,14 @@ look_up_groups(void *context)
 }
 
 ckpt_status
-lookup_objects(cli_session *session, sought_object **objects, size_t count, cli_failure *failure)
+lookup_objects(cli_session *session, object_lookup **objects, size_t count, cli_failure *failure)
 {
     lookup work = {session, PTHREAD_MUTEX_INITIALIZER, objects, objects + count, CKPT_OK, failure};
-    pthread_t threads[MOST_THREADS - 1];
+    pthread_t threads[MAX_THREADS - 1];
     size_t started = 0;
 
-    qsort(objects, count, sizeof(sought_object *), compare_objects);
-    while (started + 1 < count && started + 1 < MOST_THREADS &&
+    qsort(objects, count, sizeof(object_lookup *), compare_objects);
+    while (started + 1 < count && started + 1 < MAX_THREADS &&
            pthread_create(&threads[started], NULL, look_up_groups, &work) == 0)
         started++;
     look_up_groups(&work);

@@ -5,20 +5,20 @@
 #include "cli/base/session.h"
 
 typedef enum object_presence {
-    OBJECT_NOT_SOUGHT,
+    OBJECT_UNCHECKED,
     OBJECT_FOUND,
     OBJECT_MISSING,
-    OBJECT_OUT_OF_REACH /* The plugin does not take its URL, as with hdfs://. */
+    OBJECT_UNSUPPORTED /* The plugin does not take its URL, as with hdfs://. */
 } object_presence;
 
-typedef struct sought_object {
+typedef struct object_lookup {
     const char *url;
     object_presence presence;
     uint64_t size; /* If it is found. */
-} sought_object;
+} object_lookup;
 
-/* Reorders `objects`. After a failure, some are still OBJECT_NOT_SOUGHT. */
-ckpt_status lookup_objects(cli_session *session, sought_object **objects, size_t count,
+/* Reorders `objects`. After a failure, some are still OBJECT_UNCHECKED. */
+ckpt_status lookup_objects(cli_session *session, object_lookup **objects, size_t count,
                            cli_failure *failure);
 
 #endif
