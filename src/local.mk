@@ -37,15 +37,16 @@ src_cli_ckpt_SOURCES = \
 	src/cli/base/interrupt.c src/cli/base/interrupt.h \
 	src/cli/base/json.c src/cli/base/json.h \
 	src/cli/base/output.c src/cli/base/output.h \
+	src/cli/base/plugin.c src/cli/base/plugin.h \
 	src/cli/base/progress.c src/cli/base/progress.h \
 	src/cli/base/session.c src/cli/base/session.h \
 	src/cli/base/stored.c src/cli/base/stored.h \
 	src/cli/base/text.c src/cli/base/text.h \
 	src/cli/base/url.c src/cli/base/url.h \
-	src/cli/doctor/checks.c \
-	src/cli/doctor/cleanup.c \
-	src/cli/doctor/diagnosis.c \
-	src/cli/doctor/report.c \
+	src/cli/doctor/checks.c src/cli/doctor/checks.h \
+	src/cli/doctor/cleanup.c src/cli/doctor/cleanup.h \
+	src/cli/doctor/diagnosis.c src/cli/doctor/diagnosis.h \
+	src/cli/doctor/report.c src/cli/doctor/report.h \
 	src/cli/doctor/run.h \
 	src/cli/doctor/samples.c src/cli/doctor/samples.h \
 	src/cli/flink/checkpoint.c src/cli/flink/checkpoint.h \
@@ -65,10 +66,11 @@ src_cli_ckpt_SOURCES = \
 	src/cli/tree/upload.c src/cli/tree/upload.h \
 	src/cli/tree/walk.c src/cli/tree/walk.h \
 	src/cli/verify/audit.c src/cli/verify/audit.h \
-	src/cli/verify/deep.c \
+	src/cli/verify/deep.c src/cli/verify/deep.h \
 	src/cli/verify/entropy.c src/cli/verify/entropy.h \
 	src/cli/verify/inventory.c src/cli/verify/inventory.h \
-	src/cli/verify/lookup.c src/cli/verify/lookup.h
+	src/cli/verify/lookup.c src/cli/verify/lookup.h \
+	src/cli/verify/result.c src/cli/verify/result.h
 src_cli_ckpt_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(CJSON_CFLAGS) $(CRYPTO_CFLAGS) $(ISAL_CFLAGS)
 src_cli_ckpt_LDADD = src/host/libckpt.la src/flinkmeta/libflinkmeta.la $(CJSON_LIBS) $(CRYPTO_LIBS) $(ISAL_LIBS)
 

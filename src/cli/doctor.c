@@ -2,7 +2,10 @@
 #include "cli/base/clock.h"
 #include "cli/base/interrupt.h"
 #include "cli/base/text.h"
-#include "cli/doctor/run.h"
+#include "cli/doctor/checks.h"
+#include "cli/doctor/cleanup.h"
+#include "cli/doctor/diagnosis.h"
+#include "cli/doctor/report.h"
 #include "cli/verbs.h"
 
 #include <inttypes.h>

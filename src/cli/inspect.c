@@ -92,7 +92,7 @@ measure_packs(cli_session *session, inventory *found, cli_failure *failure)
     if (status == CKPT_OK || status == CKPT_CANCELLED || status == CKPT_NO_MEMORY)
         return status;
     fail(failure, status, "some sizes are not known");
-    failure_warn(failure);
+    output_warning(failure);
     return failure_dismiss(failure);
 }
 

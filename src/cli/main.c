@@ -50,13 +50,33 @@ run(const cli_command *command, cli_failure *failure)
     return session_run(command, failure);
 }
 
+static int
+exit_status(ckpt_status status)
+{
+    switch (status) {
+    case CKPT_OK:
+        return 0;
+    case CKPT_INVALID:
+        return 2;
+    case CKPT_NOT_FOUND:
+        return 3;
+    case CKPT_CONFLICT:
+        return 4;
+    case CKPT_DAMAGED:
+        return 5;
+    case CKPT_OUTCOME_UNKNOWN:
+        return 6;
+    default:
+        return 1;
+    }
+}
+
 int
 main(int argc, char **argv)
 {
     cli_failure failure = {0};
     cli_command command;
     ckpt_status status;
-    int exit_status = 0;
 
     /* A closed pipe or a file size limit is a failed write, to report and to clean up after. */
     signal(SIGPIPE, SIG_IGN);
@@ -69,9 +89,9 @@ main(int argc, char **argv)
     if (status == CKPT_OK)
         status = run(&command, &failure);
     if (status != CKPT_OK)
-        exit_status = failure_report(&failure, status);
+        output_error(&failure, status);
 
     failure_clear(&failure);
     command_free(&command);
-    return exit_status;
+    return exit_status(status);
 }

@@ -129,7 +129,7 @@ retain(cli_session *session, save_result *result)
         fail(&failure, status, "'%s' is saved, but --keep did not finish",
              ckpt->completed->info(result->completed)->pointer);
         failure_advise(&failure, "the next save with --keep tries again");
-        failure_warn(&failure);
+        output_warning(&failure);
         result->retention_error = ckpt->error->status_name(status);
     }
     failure_clear(&failure);

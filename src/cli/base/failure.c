@@ -1,7 +1,6 @@
 #include "cli/base/failure.h"
 
-#include "cli/base/output.h"
-#include "cli/base/session.h"
+#include "cli/base/plugin.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -95,37 +94,6 @@ failure_dismiss(cli_failure *failure)
     return CKPT_OK;
 }
 
-static int
-exit_status(ckpt_status status)
-{
-    switch (status) {
-    case CKPT_INVALID:
-        return 2;
-    case CKPT_NOT_FOUND:
-        return 3;
-    case CKPT_CONFLICT:
-        return 4;
-    case CKPT_DAMAGED:
-        return 5;
-    case CKPT_OUTCOME_UNKNOWN:
-        return 6;
-    default:
-        return 1;
-    }
-}
-
-static const char *
-status_name(ckpt_status status)
-{
-    if (ckpt != NULL)
-        return ckpt->error->status_name(status);
-
-    /* Little can go wrong before the plugin is there. */
-    if (status == CKPT_NO_MEMORY)
-        return "no_memory";
-    return status == CKPT_INVALID ? "invalid" : "io";
-}
-
 char *
 failure_message(const cli_failure *failure)
 {
@@ -135,23 +103,4 @@ failure_message(const cli_failure *failure)
 
     free(account);
     return message;
-}
-
-void
-failure_warn(const cli_failure *failure)
-{
-    char *message = failure_message(failure);
-
-    output_note("warning: %s", message != NULL ? message : "out of memory");
-    free(message);
-}
-
-int
-failure_report(const cli_failure *failure, ckpt_status status)
-{
-    char *message = failure_message(failure);
-
-    output_error(status_name(status), message != NULL ? message : "out of memory");
-    free(message);
-    return exit_status(status);
 }

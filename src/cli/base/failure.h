@@ -33,10 +33,4 @@ ckpt_status failure_dismiss(cli_failure *failure);
 /* Put the failure in one line, for free(). NULL without memory. */
 char *failure_message(const cli_failure *failure);
 
-/* Print a failure that does not end the command. */
-void failure_warn(const cli_failure *failure);
-
-/* Print the failure on standard error and give the exit status for it. */
-int failure_report(const cli_failure *failure, ckpt_status status);
-
 #endif

@@ -1,7 +1,7 @@
 #include "cli/base/interrupt.h"
 
 #include "cli/base/output.h"
-#include "cli/base/session.h"
+#include "cli/base/plugin.h"
 
 #include <pthread.h>
 #include <signal.h>

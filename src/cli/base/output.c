@@ -1,5 +1,6 @@
 #include "cli/base/output.h"
 
+#include "cli/base/plugin.h"
 #include "cli/base/text.h"
 
 #include <errno.h>
@@ -120,7 +121,31 @@ output_note(const char *format, ...)
 }
 
 void
-output_error(const char *status_name, const char *message)
+output_warning(const cli_failure *failure)
 {
-    put_message(status_name, message);
+    char *message = failure_message(failure);
+
+    output_note("warning: %s", message != NULL ? message : "out of memory");
+    free(message);
+}
+
+static const char *
+name_of_status(ckpt_status status)
+{
+    if (ckpt != NULL)
+        return ckpt->error->status_name(status);
+
+    /* Little can go wrong before the plugin is there. */
+    if (status == CKPT_NO_MEMORY)
+        return "no_memory";
+    return status == CKPT_INVALID ? "invalid" : "io";
+}
+
+void
+output_error(const cli_failure *failure, ckpt_status status)
+{
+    char *message = failure_message(failure);
+
+    put_message(name_of_status(status), message != NULL ? message : "out of memory");
+    free(message);
 }

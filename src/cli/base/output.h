@@ -23,7 +23,12 @@ ckpt_status output_flush(cli_failure *failure);
 /* The rest write to standard error, from any thread. */
 
 __attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
-void output_error(const char *status_name, const char *message);
+
+/* Print a failure that does not end the command. */
+void output_warning(const cli_failure *failure);
+
+/* Print the failure that ends the command. */
+void output_error(const cli_failure *failure, ckpt_status status);
 
 /* Show one line of ASCII in place of the last; "" removes it. Only for a terminal. */
 void output_status_line(const char *line);

@@ -2,7 +2,7 @@
 
 #include "cli/base/clock.h"
 #include "cli/base/output.h"
-#include "cli/base/session.h"
+#include "cli/base/plugin.h"
 #include "cli/base/text.h"
 
 #include <poll.h>

@@ -3,16 +3,12 @@
 #include "cli/base/interrupt.h"
 #include "cli/base/output.h"
 
-#include <ckpt/host.h>
-
-const ckpt_plugin *ckpt;
-
 ckpt_status
 session_load_plugin(cli_failure *failure)
 {
     char reason[CKPT_HOST_REASON_SIZE];
 
-    if (ckpt_host_load(NULL, &ckpt, reason, sizeof reason) == CKPT_OK)
+    if (plugin_load(reason))
         return CKPT_OK;
 
     /* Not the loader's own status: "not found" would tell a script that there is no checkpoint. */

@@ -3,9 +3,7 @@
 #define CLI_BASE_SESSION_H
 
 #include "cli/base/command.h"
-
-/* NULL until session_load_plugin() has succeeded, and constant from then on. */
-extern const ckpt_plugin *ckpt;
+#include "cli/base/plugin.h"
 
 struct cli_session {
     const cli_command *command;

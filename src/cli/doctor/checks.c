@@ -2,7 +2,10 @@
  * What `ckpt doctor` tries. No write is ever cancelled, since it could then land after the
  * clean-up: an interrupt takes effect between checks.
  */
+#include "cli/doctor/checks.h"
+
 #include "cli/base/clock.h"
+#include "cli/doctor/diagnosis.h"
 #include "cli/doctor/samples.h"
 
 #include <pthread.h>

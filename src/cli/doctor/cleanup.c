@@ -1,6 +1,10 @@
 /* Removes what `ckpt doctor` wrote, with whatever permissions there are, and names the rest. */
+#include "cli/doctor/cleanup.h"
+
+#include "cli/base/output.h"
 #include "cli/base/url.h"
-#include "cli/doctor/run.h"
+#include "cli/doctor/diagnosis.h"
+#include "cli/doctor/report.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -135,7 +139,7 @@ doctor_clean_up(doctor_run *run, ckpt_storage *storage, size_t existing_length)
     if (left.count > 0 && status != CKPT_OK && run->verdicts[CHECK_DELETE] != VERDICT_FAILED &&
         run->verdicts[CHECK_ABORT_UPLOAD] != VERDICT_FAILED) {
         fail(&failure, status, "cleaning up");
-        failure_warn(&failure);
+        output_warning(&failure);
     }
     failure_clear(&failure);
     remove_new_folders(run->folder, existing_length);

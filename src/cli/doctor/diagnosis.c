@@ -2,8 +2,10 @@
  * From a failed check to what the user should do. One call of the plugin can send several kinds of
  * request, and only its message tells which was refused. test/cli/test_doctor.py pins these words.
  */
+#include "cli/doctor/diagnosis.h"
+
+#include "cli/base/plugin.h"
 #include "cli/base/text.h"
-#include "cli/doctor/run.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -71,16 +73,17 @@ remedy_for(const char *permission)
 }
 
 doctor_diagnosis
-doctor_diagnose(const doctor_check *check, ckpt_status status, const cli_failure *failure)
+doctor_diagnose(const char *lost, bool is_conditional, ckpt_status status,
+                const cli_failure *failure)
 {
     doctor_diagnosis diagnosis = {0};
 
     if (doctor_is_forbidden(status, failure)) {
         name_permission(cause_of(failure), &diagnosis);
         diagnosis.remedy = remedy_for(diagnosis.permission);
-    } else if (status == CKPT_UNSUPPORTED && check->lost != NULL) {
-        diagnosis.lost = check->lost;
-        diagnosis.remedy = check->is_conditional
+    } else if (status == CKPT_UNSUPPORTED && lost != NULL) {
+        diagnosis.lost = lost;
+        diagnosis.remedy = is_conditional
                                ? "use a store that enforces the condition; or, if a job never has "
                                  "two writers, accept the loss with -o single_writer=true"
                                : "check any cache or gateway in front of the store, or use another";

@@ -1,7 +1,10 @@
 /* What `ckpt doctor` prints: lines as the checks end, or one JSON object after them all. */
+#include "cli/doctor/report.h"
+
 #include "cli/base/output.h"
 #include "cli/base/text.h"
-#include "cli/doctor/run.h"
+#include "cli/doctor/checks.h"
+#include "cli/doctor/diagnosis.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -118,7 +121,9 @@ static void
 add_failure(doctor_run *run, cJSON *entry, check_id id, ckpt_status status,
             const cli_failure *failure)
 {
-    doctor_diagnosis diagnosis = doctor_diagnose(&doctor_checks[id], status, failure);
+    const doctor_check *check = &doctor_checks[id];
+    doctor_diagnosis diagnosis =
+        doctor_diagnose(check->lost, check->is_conditional, status, failure);
     const char *permission = diagnosis.permission[0] != '\0' ? diagnosis.permission : NULL;
     char *message = failure_message(failure);
 

@@ -278,7 +278,7 @@ base_open(cli_session *session, save_base *base, cli_failure *failure)
     /* A bad checkpoint must not stand in the way of a good one. */
     if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED) {
         fail(failure, status, "sending every file, as the latest checkpoint cannot be reused");
-        failure_warn(failure);
+        output_warning(failure);
     }
     if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED || status == CKPT_NOT_FOUND)
         return failure_dismiss(failure);

@@ -2,59 +2,12 @@
 #ifndef CLI_VERIFY_AUDIT_H
 #define CLI_VERIFY_AUDIT_H
 
-#include "cli/verify/inventory.h"
-
-typedef enum audit_verdict {
-    AUDIT_SOUND,
-    AUDIT_DAMAGED,
-    AUDIT_UNKNOWN, /* Nothing was found wrong, but not all could be checked. */
-    AUDIT_GONE     /* It was disposed meanwhile. */
-} audit_verdict;
-
-typedef enum problem_kind {
-    PROBLEM_MISSING,
-    PROBLEM_WRONG_SIZE,
-    PROBLEM_CORRUPT,
-    PROBLEM_UNCHECKED /* The only one that is no damage. */
-} problem_kind;
-
-typedef struct audit_problem {
-    problem_kind kind;
-    char *url;
-    char *reason; /* May be NULL. */
-} audit_problem;
-
-typedef struct audit {
-    cli_session *session;
-    const char *pointer;
-    ckpt_completed *completed;
-    inventory found;
-    audit_verdict verdict;
-    audit_problem *problems;
-    size_t problem_count;
-    size_t copied_count; /* Files that its tree has a copy of, and Flink reads at the old place. */
-    const char *old_url; /* That of one of them. */
-} audit;
+#include "cli/verify/result.h"
 
 /* Damage is a verdict. It fails when the store does not answer or refuses. Clear `result` whatever
  * the status. */
 ckpt_status audit_run(cli_session *session, const char *pointer, audit *result,
                       cli_failure *failure);
 void audit_clear(audit *result);
-
-/* For audit.c and deep.c. */
-
-/* `reason` may be NULL. */
-ckpt_status audit_add(audit *result, problem_kind kind, const char *url, const char *reason,
-                      cli_failure *failure);
-
-/* Turn `failure` into a problem, of the checkpoint's `_metadata` or manifest if `url` is NULL. */
-ckpt_status audit_add_failure(audit *result, problem_kind kind, const char *url,
-                              cli_failure *failure);
-
-bool audit_has_right_size(const state_file *file);
-
-/* Read the `_metadata`, and every file that has the right size. */
-ckpt_status audit_read_all(audit *result, cli_failure *failure);
 
 #endif

@@ -2,10 +2,11 @@
  * The reading of `verify --deep`. All files are read in one parallel call, which stops at the first
  * damage. What it left unread is then tried in halves, until each damaged file has failed alone.
  */
+#include "cli/verify/deep.h"
+
 #include "cli/base/progress.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
-#include "cli/verify/audit.h"
 
 #include <cJSON.h>
 #include <openssl/evp.h>
