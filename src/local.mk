@@ -38,6 +38,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/base/json.c src/cli/base/json.h \
 	src/cli/base/output.c src/cli/base/output.h \
 	src/cli/base/plugin.c src/cli/base/plugin.h \
+	src/cli/base/prefix.c src/cli/base/prefix.h \
 	src/cli/base/progress.c src/cli/base/progress.h \
 	src/cli/base/session.c src/cli/base/session.h \
 	src/cli/base/stored.c src/cli/base/stored.h \
@@ -51,6 +52,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/doctor/samples.c src/cli/doctor/samples.h \
 	src/cli/flink/checkpoint.c src/cli/flink/checkpoint.h \
 	src/cli/flink/copy.c src/cli/flink/copy.h \
+	src/cli/flink/entropy.c src/cli/flink/entropy.h \
 	src/cli/flink/layout.c src/cli/flink/layout.h \
 	src/cli/flink/move.c src/cli/flink/move.h \
 	src/cli/gc/findings.c src/cli/gc/findings.h \
@@ -67,7 +69,6 @@ src_cli_ckpt_SOURCES = \
 	src/cli/tree/walk.c src/cli/tree/walk.h \
 	src/cli/verify/audit.c src/cli/verify/audit.h \
 	src/cli/verify/deep.c src/cli/verify/deep.h \
-	src/cli/verify/entropy.c src/cli/verify/entropy.h \
 	src/cli/verify/inventory.c src/cli/verify/inventory.h \
 	src/cli/verify/lookup.c src/cli/verify/lookup.h \
 	src/cli/verify/result.c src/cli/verify/result.h

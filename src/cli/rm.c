@@ -2,8 +2,9 @@
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
+#include "cli/base/url.h"
+#include "cli/flink/entropy.h"
 #include "cli/verbs.h"
-#include "cli/verify/entropy.h"
 #include "cli/verify/inventory.h"
 
 #include <stdlib.h>
@@ -23,11 +24,65 @@ keep_first(void *context, const ckpt_checkpoint_info *info)
     return 1;
 }
 
+/* Set *is_owner if the checkpoint at `pointer` references a file in `folder`. */
+static ckpt_status
+try_owner(cli_session *session, const char *pointer, const char *folder, bool *is_owner,
+          cli_failure *failure)
+{
+    ckpt_completed *completed = NULL;
+    inventory found = {0};
+    ckpt_status status = stored_resolve(session, pointer, &completed, failure);
+
+    if (status == CKPT_OK)
+        status = inventory_take(session, completed, &found, failure);
+    for (size_t i = 0; status == CKPT_OK && i < found.file_count; i++)
+        *is_owner |= url_below(found.files[i].object.url, folder) != NULL;
+    inventory_clear(&found);
+    ckpt->completed->free(completed);
+
+    /* On disk, a guessed folder that we may not read is CKPT_IO, not CKPT_DENIED. */
+    if (entropy_is_miss(status) || (status == CKPT_IO && url_is_local(pointer)) ||
+        stored_is_unreadable(status))
+        return failure_dismiss(failure);
+    return status;
+}
+
+/* `folder` has no `_metadata`. *owner, for free(), is the pointer of a complete checkpoint whose
+ * state entropy injection put there, or NULL. It costs one look-up for each segment of `folder`. */
+static ckpt_status
+find_owner(cli_session *session, const char *folder, char **owner, cli_failure *failure)
+{
+    const url_prefix whole = {folder, strlen(folder)};
+    entropy_guess guess;
+
+    *owner = NULL;
+    for (size_t depth = 1; entropy_guess_at(whole, depth, &guess); depth++) {
+        /* The bucket's name is never the random segment. */
+        if (prefix_path_length(guess.base) == 0 && !url_is_local(folder))
+            break;
+
+        char *pointer = entropy_remove(&guess);
+        if (pointer == NULL)
+            return fail_no_memory(failure);
+
+        bool is_owner = false;
+        ckpt_status status = try_owner(session, pointer, folder, &is_owner, failure);
+        if (is_owner) {
+            *owner = pointer;
+            return CKPT_OK;
+        }
+        free(pointer);
+        if (status != CKPT_OK)
+            return status;
+    }
+    return CKPT_OK;
+}
+
 static ckpt_status
 refuse_if_needed(cli_session *session, const char *folder, cli_failure *failure)
 {
     char *owner;
-    ckpt_status status = entropy_find_owner(session, folder, &owner, failure);
+    ckpt_status status = find_owner(session, folder, &owner, failure);
 
     if (status != CKPT_OK)
         return fail(failure, status, "checking whether a checkpoint needs '%s'", folder);

@@ -10,6 +10,7 @@
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/base/url.h"
+#include "cli/flink/entropy.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,69 +26,15 @@ typedef struct sample {
 } sample;
 
 static size_t
-place_start(url_prefix folder)
-{
-    return (size_t)(url_path(folder.url) - folder.url);
-}
-
-static const char *
-last_name(url_prefix folder, size_t *length)
-{
-    size_t start = folder.length;
-
-    while (start > place_start(folder) && folder.url[start - 1] != '/')
-        start--;
-    *length = folder.length - start;
-    return folder.url + start;
-}
-
-/* It can step from a bucket to above all buckets. False when there is no name left to drop. */
-static bool
-step_up(url_prefix *folder)
-{
-    size_t length;
-
-    if (folder->length <= place_start(*folder))
-        return false;
-    last_name(*folder, &length);
-    folder->length -= length + (length < folder->length);
-    return true;
-}
-
-static bool
-step_up_in_store(url_prefix *folder)
-{
-    url_prefix above = *folder;
-
-    if (!step_up(&above) || (above.length <= place_start(above) && !url_is_local(above.url)))
-        return false;
-    *folder = above;
-    return true;
-}
-
-static size_t
-place_length(url_prefix folder)
-{
-    return folder.length > place_start(folder) ? folder.length - place_start(folder) : 0;
-}
-
-static bool
-is_same_folder(url_prefix a, url_prefix b)
-{
-    return url_same_kind(a.url, b.url) && place_length(a) == place_length(b) &&
-           memcmp(url_path(a.url), url_path(b.url), place_length(a)) == 0;
-}
-
-static size_t
 count_shared_names(url_prefix a, url_prefix b)
 {
     for (size_t count = 0;; count++) {
         size_t a_length, b_length;
-        const char *a_name = last_name(a, &a_length);
-        const char *b_name = last_name(b, &b_length);
+        const char *a_name = prefix_last_name(a, &a_length);
+        const char *b_name = prefix_last_name(b, &b_length);
 
-        if (a_length != b_length || memcmp(a_name, b_name, a_length) != 0 || !step_up(&a) ||
-            !step_up(&b))
+        if (a_length != b_length || memcmp(a_name, b_name, a_length) != 0 || !prefix_step_up(&a) ||
+            !prefix_step_up(&b))
             return count;
     }
 }
@@ -98,10 +45,11 @@ take_sample(const char *path, url_prefix job)
     sample taken = {.job = {path, strlen(path)}};
     bool is_found = false;
 
-    step_up(&taken.job);
-    for (url_prefix folder = taken.job; !is_found && place_length(folder) > 0; step_up(&folder)) {
+    prefix_step_up(&taken.job);
+    for (url_prefix folder = taken.job; !is_found && prefix_path_length(folder) > 0;
+         prefix_step_up(&folder)) {
         size_t length;
-        const char *name = last_name(folder, &length);
+        const char *name = prefix_last_name(folder, &length);
 
         taken.is_changelog = text_starts_with(name, "dstl/");
         is_found = taken.is_changelog || text_starts_with(name, "shared/") ||
@@ -110,7 +58,7 @@ take_sample(const char *path, url_prefix job)
         if (is_found)
             taken.job = folder;
     }
-    step_up(&taken.job);
+    prefix_step_up(&taken.job);
     taken.shared_names = count_shared_names(taken.job, job);
     return taken;
 }
@@ -138,7 +86,7 @@ choose_samples(const flink_metadata *metadata, url_prefix job, sample samples[MA
 
         bool is_new = count == 0 || (count < MAX_SAMPLES && score(&taken) == score(&samples[0]));
         for (size_t j = 0; is_new && j < count; j++)
-            is_new = !is_same_folder(samples[j].job, taken.job);
+            is_new = !prefix_equals(samples[j].job, taken.job);
         if (is_new)
             samples[count++] = taken;
     }
@@ -150,7 +98,7 @@ widen(flink_move *move)
 {
     flink_move wider = *move;
 
-    if (!step_up(&wider.from) || !step_up_in_store(&wider.to))
+    if (!prefix_step_up(&wider.from) || !prefix_step_up_in_store(&wider.to))
         return false;
     *move = wider;
     return true;
@@ -161,7 +109,7 @@ usual_move(const sample *best, url_prefix job)
 {
     flink_move move = {best->job, job};
     size_t length;
-    const char *name = last_name(job, &length);
+    const char *name = prefix_last_name(job, &length);
     bool is_flink_job_id = length == JOB_ID_DIGITS && strspn(name, "0123456789abcdef") == length;
 
     if (best->is_changelog || (best->shared_names == 0 && is_flink_job_id))
@@ -176,12 +124,20 @@ usual_move(const sample *best, url_prefix job)
 static bool
 make_guess(const sample *each, url_prefix job, int number, flink_move *move)
 {
+    size_t depth = (size_t)number / 2;
+    entropy_guess entropy;
+
     *move = (flink_move){each->job, job};
-    for (int i = 0; i < number / 2; i++) {
+    for (size_t i = 0; i < depth; i++) {
         if (!widen(move))
             return false;
     }
-    return number % 2 == 0 || step_up(&move->from);
+    if (number % 2 == 0)
+        return true;
+    if (!entropy_guess_at(each->job, depth, &entropy))
+        return false;
+    move->from = entropy.base;
+    return true;
 }
 
 static ckpt_status
@@ -196,10 +152,7 @@ probe(cli_session *session, const flink_move *move, bool *is_there, cli_failure 
     ckpt_status status = stored_size(session, url, &size, failure);
     free(url);
     *is_there = status == CKPT_OK;
-    /* A guess may well lead where the caller has no business. */
-    if (status != CKPT_NOT_FOUND && status != CKPT_INVALID && status != CKPT_DENIED)
-        return status;
-    return failure_dismiss(failure);
+    return entropy_is_miss(status) ? failure_dismiss(failure) : status;
 }
 
 ckpt_status
@@ -211,19 +164,19 @@ flink_move_find(cli_session *session, const char *pointer, const flink_metadata 
     flink_move guess;
 
     *move = (flink_move){0};
-    step_up_in_store(&job);
+    prefix_step_up_in_store(&job);
 
     size_t count = choose_samples(metadata, job, samples);
     if (count == 0)
         return CKPT_OK;
     guess = usual_move(&samples[0], job);
-    if (is_same_folder(guess.from, guess.to))
+    if (prefix_equals(guess.from, guess.to))
         return CKPT_OK;
     *move = guess;
 
     /* Under such a number a sample finds itself, which proves nothing. */
     for (int number = 0; number <= 2 * MAX_STEPS_UP; number++) {
-        if (make_guess(&samples[0], job, number, &guess) && is_same_folder(guess.from, guess.to))
+        if (make_guess(&samples[0], job, number, &guess) && prefix_equals(guess.from, guess.to))
             return CKPT_OK;
     }
     for (int number = 0; number <= 2 * MAX_STEPS_UP; number++) {
@@ -251,10 +204,10 @@ flink_move_apply(const flink_move *move, const char *path, bool *is_inside)
     char *url;
 
     *is_inside = true;
-    while ((length = place_length(common.from)) > 0 &&
+    while ((length = prefix_path_length(common.from)) > 0 &&
            (strncmp(place, url_path(common.from.url), length) != 0 || place[length] != '/')) {
-        step_up(&common.from);
-        *is_inside &= step_up_in_store(&common.to);
+        prefix_step_up(&common.from);
+        *is_inside &= prefix_step_up_in_store(&common.to);
     }
     place += length + (length > 0);
     return asprintf(&url, "%.*s/%s", (int)common.to.length, common.to.url, place) < 0 ? NULL : url;

@@ -2,14 +2,9 @@
 #ifndef CLI_FLINK_MOVE_H
 #define CLI_FLINK_MOVE_H
 
+#include "cli/base/prefix.h"
 #include "cli/base/session.h"
 #include "flinkmeta/flinkmeta.h"
-
-/* The folder that the first `length` bytes of a borrowed URL name. */
-typedef struct url_prefix {
-    const char *url;
-    size_t length;
-} url_prefix;
 
 /* One folder, where Flink wrote it and where it is now. All zeros if the tree has not moved. */
 typedef struct flink_move {
