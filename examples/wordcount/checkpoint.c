@@ -1,6 +1,6 @@
 /*
- * The metadata of a checkpoint is a RECORD_WORKERS, a RECORD_INPUT_SIZE, a RECORD_POSITION, and
- * then a RECORD_HANDLE for each worker.
+ * Takes checkpoints and resumes from them. A checkpoint's metadata is a RECORD_WORKERS, a
+ * RECORD_INPUT_SIZE, a RECORD_POSITION, and then a RECORD_HANDLE for each worker.
  */
 #include "checkpoint.h"
 
@@ -132,7 +132,8 @@ checkpoint_take(struct job *job)
     warnx("committed %s (%" PRIu64 " bytes) at offset %" PRId64, info->pointer, info->bytes,
           job->position);
 
-    /* Only now is the older one not needed. If it cannot be removed, the next run will try. */
+    /* The previous checkpoint is no longer needed. If removing it fails, the next run tries
+     * again. */
     if (job->latest != NULL)
         succeeded(ckpt->completed->dispose(job->latest, NULL, &error), &error);
     ckpt->completed->free(job->latest);
@@ -210,7 +211,8 @@ checkpoint_resume(struct job *job)
     require(ckpt->storage->initialize(job->storage, NULL, &error), &error);
     status = ckpt->storage->latest(job->storage, NULL, NULL, &job->latest, &error);
 
-    /* Only this status means "start afresh". Any other failure leaves the question open. */
+    /* Only CKPT_NOT_FOUND proves that there is no checkpoint. Starting afresh after any other
+     * failure could discard progress. */
     if (status == CKPT_NOT_FOUND) {
         ckpt->error->free(error);
         warnx("no checkpoint yet; starting from the beginning");

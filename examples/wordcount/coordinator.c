@@ -1,3 +1,4 @@
+/* Reads the input, routes its words to the workers and prints their totals. */
 #include "coordinator.h"
 
 #include <err.h>

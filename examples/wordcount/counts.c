@@ -1,3 +1,4 @@
+/* Keeps word counts in a tsearch() tree. */
 #include "counts.h"
 
 #include <err.h>

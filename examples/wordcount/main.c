@@ -21,7 +21,7 @@ main(int argc, char **argv)
     struct settings settings;
 
     settings_parse(argc, argv, &settings);
-    /* The coordinator outlives a worker, to clean up after it. */
+    /* A dead worker must not kill the coordinator, which has to clean up after it. */
     signal(SIGPIPE, SIG_IGN);
     if (getenv(WORKER_VARIABLE) != NULL)
         worker_run(&settings);

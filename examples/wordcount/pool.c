@@ -1,3 +1,4 @@
+/* Starts and stops the worker processes. */
 #include "pool.h"
 
 #include <err.h>
@@ -13,7 +14,8 @@ enum { READ_END, WRITE_END };
 static _Noreturn void
 become_worker(char **argv, pid_t coordinator, int orders_fd, int answers_fd)
 {
-    /* An orphan could go on writing into a checkpoint that the next run has disposed. */
+    /* Die with the coordinator: an orphaned worker could write into a checkpoint that the next run
+     * has disposed. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == coordinator &&
         dup2(orders_fd, STDIN_FILENO) != -1 && dup2(answers_fd, STDOUT_FILENO) != -1 &&
         setenv(WORKER_VARIABLE, "1", 1) == 0)

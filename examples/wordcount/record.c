@@ -1,3 +1,4 @@
+/* Reads and writes records. */
 #include "record.h"
 
 #include <endian.h>

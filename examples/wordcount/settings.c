@@ -1,3 +1,4 @@
+/* Parses the command line. */
 #include "settings.h"
 
 #include <err.h>
@@ -34,7 +35,7 @@ parse_number(const char *name, const char *text, int64_t maximum)
     return value;
 }
 
-/* Copies the name, since the workers need the arguments as they are. */
+/* Copies the name instead of cutting `text` at '=', since the workers get the same argv. */
 static void
 add_option(struct settings *settings, size_t index, const char *text)
 {

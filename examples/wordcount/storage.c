@@ -1,3 +1,4 @@
+/* Loads the plugin, reports its errors, and wraps its streams with fopencookie(). */
 #include "storage.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Counts words, and saves and restores the counts when the coordinator asks. */
 #include "worker.h"
 
 #include <err.h>

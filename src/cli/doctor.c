@@ -29,7 +29,7 @@ name_folder(const char *url, char **folder, cli_failure *failure)
     return fail_no_memory(failure);
 }
 
-/* The plugin has accepted the value already. */
+/* Parse a boolean option, which the plugin has already validated. */
 static bool
 is_on(const char *value)
 {
@@ -37,7 +37,7 @@ is_on(const char *value)
            strcasecmp(value, "on") == 0 || strcmp(value, "1") == 0;
 }
 
-/* The checks need a storage of their own, on which a few MiB are sure to go in parts. */
+/* Open a separate storage for the checks, with a part size that makes 5 MiB a multipart upload. */
 static ckpt_status
 open_storage(const cli_command *command, doctor_run *run, cli_failure *failure)
 {
@@ -68,7 +68,7 @@ note_setting(void *context, const char *name, const char *value, const char *sou
 {
     doctor_run *run = context;
 
-    /* It may come from a file of options, which only the plugin reads. */
+    /* single_writer may be set in a config file, which only the plugin reads. */
     if (strcmp(name, "single_writer") == 0)
         run->is_single_writer = is_on(value);
     report_setting(run, name, value, source);
@@ -149,7 +149,7 @@ fail_as_unfit(const doctor_run *run, ckpt_status status, cli_failure *failure)
         fail(failure, status, "the store is not fit for checkpoints: %u check%s failed", failed,
              text_plural(failed));
 
-    /* Their exit statuses speak of a checkpoint, and there is none here. */
+    /* The exit codes of these statuses describe a checkpoint, and doctor has none. */
     if (status == CKPT_NOT_FOUND || status == CKPT_CONFLICT || status == CKPT_DAMAGED ||
         status == CKPT_OUTCOME_UNKNOWN)
         return CKPT_REJECTED;
@@ -208,7 +208,7 @@ run_doctor(cli_session *session, cli_failure *failure)
     return status;
 }
 
-/* Someone is waiting for the answer, and an outage is one. */
+/* Use a short timeout: a user is waiting, and an outage should be reported, not waited out. */
 static const char *const *
 default_options(unsigned flags)
 {

@@ -83,7 +83,7 @@ measure_tree(cli_session *session, inspection *seen, cli_failure *failure)
     return failure_dismiss(failure);
 }
 
-/* The sizes are an extra, so files that cannot be reached do not stop the rest. */
+/* Look up the sizes of packs and merged files. They are optional, so a failure only warns. */
 static ckpt_status
 measure_packs(cli_session *session, inventory *found, cli_failure *failure)
 {
@@ -141,7 +141,7 @@ has_size(const state_file *file)
     return file->max_size != UINT64_MAX || file->object.presence == OBJECT_FOUND;
 }
 
-/* Without has_size(), a lower bound. */
+/* Only a lower bound unless has_size(). */
 static uint64_t
 size_of(const state_file *file)
 {

@@ -41,7 +41,7 @@ print_checkpoint(const ckpt_checkpoint_info *info, bool is_readable)
               state_name(info->flags, is_readable), info->pointer);
 }
 
-/* What one of Flink's references, only its `_metadata` says. */
+/* A listing cannot give the size of a Flink checkpoint, so read its `_metadata`. */
 static ckpt_status
 read_flink_info(cli_session *session, ckpt_checkpoint_info *info, bool *is_readable,
                 cli_failure *failure)

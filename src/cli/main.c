@@ -1,4 +1,4 @@
-/* The ckpt command: a host of the plugin like any other. */
+/* The entry point of the ckpt command, which uses the plugin through its public ABI alone. */
 #include "cli/base/help.h"
 #include "cli/base/output.h"
 #include "cli/base/session.h"
@@ -78,7 +78,8 @@ main(int argc, char **argv)
     cli_command command;
     ckpt_status status;
 
-    /* A closed pipe or a file size limit is a failed write, to report and to clean up after. */
+    /* Make a closed pipe or a file size limit fail the write instead of killing the process, so
+     * that the verb can report it and clean up. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     output_init();

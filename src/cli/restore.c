@@ -63,7 +63,8 @@ run(cli_session *session, cli_failure *failure)
     staging_folder staging;
     ckpt_status status;
 
-    /* Each entry ends with its stored mode. Until then we must be able to write to it. */
+    /* Entries get their stored modes last. Until then they must be private, and writable by us
+     * whatever the caller's umask. */
     umask(077);
 
     status = staging_open(target, &staging, failure);

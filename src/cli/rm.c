@@ -11,7 +11,7 @@
 #include <string.h>
 
 typedef struct removal {
-    char *pointer; /* Of what the plugin lists first at the operand, or NULL. */
+    char *pointer; /* Of the first checkpoint listed at the operand, or NULL. */
     uint64_t flags;
     size_t shared_count;
     uint64_t removed;
@@ -94,7 +94,7 @@ refuse_if_needed(cli_session *session, const char *folder, cli_failure *failure)
     return CKPT_CONFLICT;
 }
 
-/* This is only for a note, so a `_metadata` that cannot be read counts none. */
+/* The count is only for a note, so an unreadable `_metadata` counts as 0. */
 static size_t
 count_shared_files(cli_session *session, const char *pointer)
 {

@@ -18,8 +18,8 @@ typedef struct save_result {
     const char *retention_error; /* A status name, or NULL. */
 } save_result;
 
-/* Files are sent without a buffer unless they are hashed, so the budget holds only parts of the
- * metadata. */
+/* Only an incremental save buffers files. Otherwise the budget holds just the metadata's parts, and
+ * can be small. */
 static const char *const *
 default_options(unsigned flags)
 {
@@ -58,7 +58,8 @@ commit(cli_session *session, ckpt_metadata *metadata, ckpt_completed **completed
     return status;
 }
 
-/* A file that shrinks while it is sent fails its upload, and the change is the better report. */
+/* A file that shrinks during its upload fails with an I/O error. Report the change instead, as that
+ * is the cause. */
 static void
 report_changed_file(tree_scan *scan, cli_failure *failure)
 {
@@ -108,7 +109,7 @@ clean_up(ckpt_location *location, ckpt_status status, cli_failure *failure)
     }
     status = ckpt->location->dispose_on_failure(location, &uninterrupted, &error);
 
-    /* After a conflict the location is another writer's, and no advice may point at it. */
+    /* After CKPT_CONFLICT another writer owns the location, so do not advise removing it. */
     if (status != CKPT_OK && status != CKPT_CONFLICT)
         failure_advise(failure, "cleaning up failed too (%s), so run 'ckpt rm %s'",
                        ckpt->error->message(error), pointer);

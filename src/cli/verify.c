@@ -1,4 +1,4 @@
-/* ckpt verify POINTER|URL: has each complete checkpoint audited, and shows the verdicts. */
+/* ckpt verify POINTER|URL: checks each complete checkpoint, and shows the verdicts. */
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"

@@ -33,15 +33,15 @@ typedef enum flink_reference_kind {
     FLINK_MERGING_FOLDER /* No file: a folder that file merging manages, which may be empty. */
 } flink_reference_kind;
 
-/* One mention of a path. The same file is often mentioned many times. */
+/* One occurrence of a path. The same file often occurs many times. */
 typedef struct flink_reference {
     flink_reference_kind kind;
     bool is_shared; /* A later checkpoint of the job may use it too. */
     char *path;     /* UTF-8: a URI, or the name of a relative file. */
     size_t operator_index;
-    int64_t length;    /* As it is stored: of the file, or -1 if unknown; or of the segment. */
+    int64_t length;    /* The stored length of the file or segment; -1 if unknown. */
     uint64_t start;    /* Of a segment. */
-    uint64_t min_size; /* The bounds on the size of the file. The most may be UINT64_MAX. */
+    uint64_t min_size; /* Bounds on the file's size. `max_size` may be UINT64_MAX. */
     uint64_t max_size;
     size_t from; /* The bytes of the input that a rewrite replaces. */
     size_t to;
@@ -67,7 +67,7 @@ typedef struct flink_metadata {
     size_t reference_count;
 } flink_metadata;
 
-/* Whether the bytes start as Flink's do. */
+/* Whether the bytes start with Flink's magic number. */
 bool flink_has_magic(const void *bytes, size_t size);
 
 /* Clear `metadata` whatever the result. It does not point into `bytes`. */
@@ -75,9 +75,9 @@ flink_status flink_metadata_parse(const void *bytes, size_t size, flink_metadata
                                   flink_error *error);
 void flink_metadata_clear(flink_metadata *metadata);
 
-/* The new path of a reference, in UTF-8. One that starts with neither a scheme nor a slash makes
- * the reference relative, which only a whole file can be. It has to last until the next call. NULL
- * keeps the old one. */
+/* Gives the new path of a reference, in UTF-8, or NULL to keep the old one. It must stay valid
+ * until the next call. A path with neither a scheme nor a leading slash is relative, which segments
+ * and merging folders cannot be. */
 typedef const char *(*flink_rename_fn)(void *context, const flink_reference *reference);
 
 /* Gives `bytes`, from which `metadata` was parsed, with new paths. The caller frees *result.

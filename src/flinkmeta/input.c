@@ -1,3 +1,4 @@
+/* Reads Java's integers and strings from a buffer, with bounds checks. */
 #include "input.h"
 #include "utf8.h"
 

@@ -35,16 +35,17 @@ size_t flink_count(flink_input *in);
 /* Skips a count and that many items of `item_size`, and gives the count. */
 size_t flink_skip_list(flink_input *in, size_t item_size);
 
-/* For `for (size_t left = flink_count(in); flink_more(in, &left);)`, which a failure ends. */
+/* The condition of `for (size_t left = flink_count(in); flink_more(in, &left);)`. It also ends the
+ * loop after a failure. */
 bool flink_more(const flink_input *in, size_t *left);
 
-/* Fails, as Flink does, on one that is malformed. */
+/* Reads a string. Like Flink, it fails if the encoding is malformed. */
 flink_string flink_str(flink_input *in);
 
 /* A string as ordinary UTF-8, for the caller to free. A NUL or half a pair becomes U+FFFD. */
 char *flink_text(flink_input *in);
 
-/* Around each record that can hold another of its kind. */
+/* Call these around each record that can nest, to bound the recursion. */
 bool flink_descend(flink_input *in);
 void flink_ascend(flink_input *in);
 

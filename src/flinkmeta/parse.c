@@ -1,4 +1,7 @@
-/* No record gives its own length, so every field has to be walked to find the next path. */
+/*
+ * Parses Flink's `_metadata`. Records do not store their lengths, so every field must be read to
+ * find the next path.
+ */
 #include "input.h"
 #include "tags.h"
 
@@ -21,7 +24,7 @@ enum {
     LAST_DISTRIBUTION_MODE = 2,
 };
 
-/* What the record around a stream says about it. */
+/* Flags that a stream inherits from the record that contains it. */
 enum {
     SHARED = 1 << 0,
     LOG = 1 << 1, /* Its file starts with a byte that the stored size leaves out. */
@@ -41,7 +44,7 @@ count_inline(parser *state, size_t size)
     state->metadata->operators[state->metadata->operator_count - 1].inline_bytes += size;
 }
 
-/* Takes over its path, and ends it where the input stands. */
+/* Add `reference`, which ends at the current position. Takes ownership of its path. */
 static void
 add_reference(parser *state, flink_reference reference)
 {
@@ -214,7 +217,7 @@ read_inline_log(parser *state)
 // NOLINTBEGIN(misc-no-recursion): flink_descend() bounds it.
 static void read_keyed_state(parser *state, unsigned context);
 
-/* Its materialized part, and then its log, both of which outlive a checkpoint. */
+/* A changelog has a materialized part and then a log. Later checkpoints share both. */
 static void
 read_changelog(parser *state, bool is_current)
 {
@@ -394,7 +397,7 @@ flink_metadata_parse(const void *bytes, size_t size, flink_metadata *metadata, f
     if (metadata->version >= VERSION_WITH_PROPERTIES)
         metadata->kind = flink_read_properties(in);
 
-    /* A count that has been damaged into a smaller one would otherwise hide references. */
+    /* Refuse trailing bytes: a count that damage made smaller would otherwise hide references. */
     if (in->at < size)
         flink_fail(in, FLINK_DAMAGED, "it goes on past its end, at byte %zu", in->at);
     return in->status;

@@ -1,7 +1,6 @@
 /*
- * The checkpoint's properties: one object in Java's serialization format. It names no file, but
- * only a walk through it shows a file that is cut short there, and tells a savepoint from a
- * checkpoint.
+ * Parses the checkpoint's properties, one object in Java's serialization format. They name no file,
+ * but parsing them detects a truncated `_metadata` and tells a savepoint from a checkpoint.
  */
 #include "input.h"
 
@@ -18,7 +17,7 @@ enum {
     ENUM = 0x7e,
     FIRST_HANDLE = 0x7e0000,
 
-    /* Flink's has a few dozen values and fields. */
+    /* Flink writes only a few dozen values and fields. */
     MAX_VALUES = 256,
     MAX_FIELDS = 64,
 };
@@ -50,7 +49,7 @@ ends_with(flink_string text, const char *suffix)
     return text.size >= size && memcmp(text.bytes + text.size - size, suffix, size) == 0;
 }
 
-/* After a failure, gives one that does no harm. */
+/* If the table is full, it fails and reuses the last entry, so callers need no NULL check. */
 static value *
 add_value(walk *state, uint8_t code)
 {

@@ -1,4 +1,7 @@
-/* No record around a path gives a length or a position, so it can be replaced where it stands. */
+/*
+ * Replaces the paths in Flink's `_metadata`. No enclosing record stores a length or an offset, so
+ * nothing else needs to change.
+ */
 #include "flinkmeta.h"
 #include "tags.h"
 #include "utf8.h"
@@ -34,8 +37,8 @@ take_code_point(const uint8_t **text)
     return is_valid ? code : 0;
 }
 
-/* In Java's modified UTF-8, where a code point past U+FFFF is two surrogates of three bytes each.
- * This and put_reference() give NULL, or what is wrong with the path. */
+/* Write `path` in Java's modified UTF-8, where a code point past U+FFFF is two surrogates of three
+ * bytes each. This and put_reference() give NULL on success, or what is wrong with the path. */
 static const char *
 put_path(FILE *out, const char *path)
 {

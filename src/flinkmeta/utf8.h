@@ -1,4 +1,4 @@
-/* What UTF-8 and Java's modified form of it have in common. */
+/* The encoder that both UTF-8 and Java's modified UTF-8 use. */
 #ifndef FLINKMETA_UTF8_H
 #define FLINKMETA_UTF8_H
 

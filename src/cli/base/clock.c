@@ -1,3 +1,4 @@
+/* Reads the monotonic clock, and sleeps. */
 #include "cli/base/clock.h"
 
 #include <time.h>

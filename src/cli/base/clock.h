@@ -1,4 +1,4 @@
-/* Measuring time, and letting it pass. */
+/* The monotonic clock, and sleeping. */
 #ifndef CLI_BASE_CLOCK_H
 #define CLI_BASE_CLOCK_H
 

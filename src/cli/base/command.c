@@ -1,3 +1,4 @@
+/* Parses the command line with getopt_long(), from the table of flags. */
 #include "cli/base/command.h"
 
 #include "cli/base/text.h"
@@ -31,7 +32,7 @@ const cli_flag_info cli_flags[] = {
 enum {
     FLAG_COUNT = sizeof cli_flags / sizeof cli_flags[0] - 1,
     CODE_OPERAND = 1,     /* What getopt_long() returns for a word that is no flag. */
-    FIRST_LONG_CODE = 256 /* Above every letter. */
+    FIRST_LONG_CODE = 256 /* Larger than any short flag's letter. */
 };
 
 typedef struct parser {
@@ -46,7 +47,8 @@ typedef struct parser {
 static void
 describe_flags_to_getopt(parser *state)
 {
-    /* '-' keeps flags and operands in any order even under POSIXLY_CORRECT; ':' keeps it quiet. */
+    /* '-' allows flags after operands, even under POSIXLY_CORRECT. ':' stops getopt_long() from
+     * printing its own errors. */
     char *letter = stpcpy(state->letters, "-:");
 
     for (int i = 0; i < FLAG_COUNT; i++) {
@@ -163,7 +165,7 @@ take_word(parser *state, const char *word, cli_failure *failure)
     return fail(failure, CKPT_INVALID, "unknown command '%s'", word);
 }
 
-/* A value after it is not shown, since it may be a secret. */
+/* The text after '=' is not shown, since it may be a secret. */
 static ckpt_status
 refuse_name(const char *word, cli_failure *failure)
 {
@@ -196,8 +198,8 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
     if (info == NULL)
         return refuse_flag(word, failure);
 
-    /* getopt_long() takes any abbreviation, which a flag of a later release could make ambiguous.
-     */
+    /* Refuse the abbreviations that getopt_long() accepts: a flag added later could make one
+     * ambiguous. */
     if (code >= FIRST_LONG_CODE && !text_starts_with(word + strlen("--"), info->name))
         return refuse_name(word, failure);
     if (info->flag == FLAG_ID)
@@ -229,7 +231,8 @@ check_against_verb(const parser *state, cli_failure *failure)
     if (state->operand_count != verb->operand_count)
         return fail(failure, CKPT_INVALID, "usage: ckpt %s %s", verb->name, verb->operand_names);
 
-    /* Most likely an unset shell variable, which must not come to mean the current folder. */
+    /* An empty operand is most likely an unset shell variable. It must not be taken for the current
+     * folder. */
     for (size_t i = 0; i < verb->operand_count; i++) {
         if (command->operands[i][0] == '\0')
             return fail(failure, CKPT_INVALID, "operand %zu of '%s' is empty", i + 1, verb->name);
@@ -250,7 +253,7 @@ command_parse(int argc, char **argv, const cli_verb *const *verbs, cli_command *
     while ((code = getopt_long(argc, argv, state.letters, state.names, NULL)) != -1) {
         const cli_flag_info *info = find_flag(code);
 
-        /* Flags are noted even after a mistake, so that a later --json shapes its report. */
+        /* Keep recording flags after a mistake, so that a later --json applies to the error. */
         if (info != NULL)
             command->flags |= info->flag;
         if (status == CKPT_OK)

@@ -29,7 +29,7 @@ typedef enum cli_flag {
 
 typedef struct cli_flag_info {
     cli_flag flag;
-    char letter; /* Or 0. */
+    char letter; /* The short form, or 0. */
     const char *name;
     const char *value_name; /* NULL if it takes no value. */
     const char *summary;
@@ -39,14 +39,15 @@ typedef struct cli_session cli_session;
 
 typedef struct cli_verb {
     const char *name;
-    const char *operand_names; /* As in a synopsis. */
+    const char *operand_names; /* As --help shows them, such as "DIR JOB". */
     size_t operand_count;
     size_t url_operand; /* The operand that the storage is opened on. */
-    unsigned flags;     /* Those that it takes beyond FLAGS_OF_EVERY_VERB. */
+    unsigned flags;     /* The flags that it takes besides FLAGS_OF_EVERY_VERB. */
     const char *summary;
-    const char *description; /* Whole lines. */
+    const char *description; /* Lines that each end in a newline. */
     const char *examples;    /* Likewise. */
-    /* May be NULL. For the flags that were given: name, value, ..., NULL. */
+    /* May be NULL. Gives the verb's default plugin options for the flags that were given, as name,
+     * value, ..., NULL. */
     const char *const *(*default_options)(unsigned flags);
     ckpt_status (*run)(cli_session *session, cli_failure *failure);
 } cli_verb;
@@ -54,7 +55,7 @@ typedef struct cli_verb {
 typedef struct cli_command {
     const cli_verb *verb; /* NULL only with FLAG_HELP or FLAG_VERSION. */
     const char *operands[MAX_OPERANDS];
-    unsigned flags; /* Those that were given. */
+    unsigned flags; /* The flags that were given. */
     int64_t id;
     int64_t keep;
     uint64_t older_than_ms;
@@ -63,9 +64,8 @@ typedef struct cli_command {
 
 extern const cli_flag_info cli_flags[]; /* Ends with a NULL name. */
 
-/* `verbs` ends with NULL. `command` points into `argv`, which is changed. Even after a failure its
- * flags say whether
- * --json was given, and it must be freed. */
+/* `verbs` ends with NULL. `argv` is modified, and `command` points into it. Even after a failure,
+ * `command->flags` says whether --json was given, and `command` must be freed. */
 ckpt_status command_parse(int argc, char **argv, const cli_verb *const *verbs, cli_command *command,
                           cli_failure *failure);
 

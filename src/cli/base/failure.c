@@ -1,3 +1,4 @@
+/* Builds the text of a failure. output.c prints it. */
 #include "cli/base/failure.h"
 
 #include "cli/base/plugin.h"
@@ -21,7 +22,7 @@ join(const char *first, const char *separator, const char *second)
     return asprintf(&joined, "%s%s%s", first, separator, second) < 0 ? NULL : joined;
 }
 
-/* Without memory the old words stay: they are better than none. */
+/* A NULL `replacement` means that memory ran out, so the old text is kept. */
 static void
 replace(char **text, char *replacement)
 {

@@ -1,4 +1,4 @@
-/* Why a command failed. Functions return a ckpt_status and leave the words here. */
+/* Why a command failed. Functions return a ckpt_status and put the message in a cli_failure. */
 #ifndef CLI_BASE_FAILURE_H
 #define CLI_BASE_FAILURE_H
 
@@ -11,7 +11,7 @@ typedef struct cli_failure {
     char *advice;
 } cli_failure;
 
-/* Put words in front of those already there. Returns `status`. */
+/* Prepend text to the failure's context. Returns `status`. */
 __attribute__((format(printf, 3, 4))) ckpt_status fail(cli_failure *failure, ckpt_status status,
                                                        const char *format, ...);
 
@@ -24,10 +24,10 @@ ckpt_status fail_no_memory(cli_failure *failure);
 __attribute__((format(printf, 2, 3))) void failure_advise(cli_failure *failure, const char *format,
                                                           ...);
 
-/* Forget everything, so that `failure` can be used again. */
+/* Free its parts and zero it, so that `failure` can be used again. */
 void failure_clear(cli_failure *failure);
 
-/* Forget a failure that turns out to be none. Returns CKPT_OK. */
+/* Clear a failure that the caller has handled. Returns CKPT_OK. */
 ckpt_status failure_dismiss(cli_failure *failure);
 
 /* Put the failure in one line, for free(). NULL without memory. */

@@ -1,3 +1,4 @@
+/* Prints the overview and each verb's page of --help. */
 #include "cli/base/help.h"
 
 #include <stdio.h>

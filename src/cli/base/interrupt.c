@@ -1,3 +1,4 @@
+/* Waits for signals on a thread of its own, which may then take locks and print. */
 #include "cli/base/interrupt.h"
 
 #include "cli/base/output.h"
@@ -9,7 +10,8 @@
 #include <string.h>
 #include <time.h>
 
-/* timeout(1) signals the process and then its group. A repeat this soon is no second Ctrl-C. */
+/* timeout(1) signals the process and then its group, so a repeat within this time does not count as
+ * a second Ctrl-C. */
 static const struct timespec repeat_window = {.tv_nsec = 50L * 1000 * 1000};
 
 static sigset_t watched_signals;
@@ -53,7 +55,8 @@ watch(void *unused)
     sigaddset(&second_signal, SIGINT);
     (void)sigtimedwait(&second_signal, NULL, &repeat_window);
 
-    /* This thread stays as the only one that takes SIGINT, whose default action ends them all. */
+    /* Unblock SIGINT on this thread, so that a second one ends the process by its default action.
+     * Further SIGTERMs and SIGHUPs are discarded. */
     pthread_sigmask(SIG_UNBLOCK, &second_signal, NULL);
     sigdelset(&watched_signals, SIGINT);
     while (sigwait(&watched_signals, &number) == 0)
@@ -72,7 +75,8 @@ interrupt_start(ckpt_cancel *cancel, cli_failure *failure)
     for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++) {
         struct sigaction inherited;
 
-        /* nohup(1) and shells ignore signals on our behalf; sigwait() would undo that. */
+        /* Leave out a signal that nohup(1) or a shell has set to be ignored: sigwait() would
+         * receive it anyway. */
         if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
             sigaddset(&watched_signals, numbers[i]);
     }

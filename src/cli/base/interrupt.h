@@ -8,7 +8,7 @@
  * thread starts, since threads inherit the signal mask. */
 ckpt_status interrupt_start(ckpt_cancel *cancel, cli_failure *failure);
 
-/* Let go of the token. Harmless when nothing was started. */
+/* Stop using `cancel`, so that it can be freed. Safe without interrupt_start(). */
 void interrupt_stop(void);
 
 /* CKPT_CANCELLED once a signal has come. For loops that make no blocking call. */

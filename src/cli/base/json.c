@@ -1,3 +1,4 @@
+/* Builds and writes JSON with cJSON. */
 #include "cli/base/json.h"
 
 #include "cli/base/text.h"

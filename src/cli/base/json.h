@@ -1,4 +1,4 @@
-/* The JSON that verbs share, so that one thing has one form in all of them. */
+/* JSON helpers that the verbs share, so that each value has the same form in all of them. */
 #ifndef CLI_BASE_JSON_H
 #define CLI_BASE_JSON_H
 
@@ -9,16 +9,16 @@
 
 /* Each of these adds a member, and gives false without memory or if `object` is NULL. */
 
-/* Exact, where cJSON's own numbers are doubles. */
+/* Keeps all 64 bits, which cJSON's own numbers, being doubles, do not. */
 bool json_add_integer(cJSON *object, const char *name, uint64_t value);
 
-/* Null unless `is_known`. */
+/* Adds null unless `is_known`. */
 bool json_add_if_known(cJSON *object, const char *name, uint64_t value, bool is_known);
 
-/* Null if `text` is NULL. */
+/* Adds null if `text` is NULL. */
 bool json_add_text(cJSON *object, const char *name, const char *text);
 
-/* `time_ms`, which is null if the store gave none. */
+/* Adds the member "time_ms", which is null if the store gave no time. */
 bool json_add_time(cJSON *object, int64_t time_ms);
 
 /* Add an empty object to `array`, which may be NULL. NULL on failure. */
@@ -27,8 +27,8 @@ cJSON *json_add_entry(cJSON *array);
 /* Make an object that describes a checkpoint. NULL without memory. */
 cJSON *json_checkpoint(const ckpt_checkpoint_info *info);
 
-/* Write `object` with `ending` in place of its closing brace, and free it. False without memory or
- * unless `is_built`, which says that building it did not fail. */
+/* Write `object` with `ending` in place of its closing brace, and free it. Pass `is_built` as false
+ * if adding a member failed. Then, or without memory, it writes nothing and gives false. */
 bool json_put(cJSON *object, bool is_built, const char *ending, FILE *stream);
 
 #endif

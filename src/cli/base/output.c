@@ -1,3 +1,4 @@
+/* Prints results, notes, errors and the status line. */
 #include "cli/base/output.h"
 
 #include "cli/base/plugin.h"
@@ -16,8 +17,8 @@ static int status_line_width; /* Guarded by the lock of stderr. */
 void
 output_init(void)
 {
-    /* Otherwise a socket or a restored file could take the place of a closed stream and receive
-     * its text. Read-only, so that writing still fails. */
+    /* Open /dev/null on each closed standard descriptor, or a socket or restored file could take
+     * its number and receive our output. It is read-only, so that writing still fails. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0)
             (void)open("/dev/null", O_RDONLY);
@@ -51,7 +52,7 @@ output_checkpoint(const ckpt_checkpoint_info *info, cli_failure *failure)
     if (use_json)
         return output_json(json_checkpoint(info), true, failure);
 
-    /* A script hands the pointer back to us, so it needs the very bytes. */
+    /* Escape the pointer only on a terminal: a script needs the exact bytes to pass it back. */
     if (isatty(STDOUT_FILENO))
         text_put_printable(info->pointer, stdout);
     else
@@ -135,7 +136,7 @@ name_of_status(ckpt_status status)
     if (ckpt != NULL)
         return ckpt->error->status_name(status);
 
-    /* Little can go wrong before the plugin is there. */
+    /* Before the plugin is loaded, only these three statuses occur. */
     if (status == CKPT_NO_MEMORY)
         return "no_memory";
     return status == CKPT_INVALID ? "invalid" : "io";

@@ -11,7 +11,8 @@ void output_init(void);
 void output_use_json(void);
 bool output_is_json(void);
 
-/* Print `result` and free it. It fails unless `is_built`, which says that building it did not. */
+/* Print `result` and free it. Pass `is_built` as false if adding a member failed: that is reported
+ * as CKPT_NO_MEMORY. */
 ckpt_status output_json(cJSON *result, bool is_built, cli_failure *failure);
 
 /* Print the result of a verb that names one checkpoint: its pointer, or json_checkpoint(). */
@@ -30,7 +31,7 @@ void output_warning(const cli_failure *failure);
 /* Print the failure that ends the command. */
 void output_error(const cli_failure *failure, ckpt_status status);
 
-/* Show one line of ASCII in place of the last; "" removes it. Only for a terminal. */
+/* Replace the status line with `line`, which is ASCII; "" erases it. Only for a terminal. */
 void output_status_line(const char *line);
 
 #endif

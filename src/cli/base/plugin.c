@@ -1,3 +1,4 @@
+/* Loads the plugin through libckpt. */
 #include "cli/base/plugin.h"
 
 const ckpt_plugin *ckpt;

@@ -1,3 +1,4 @@
+/* Steps through a URL's folders by shortening a length. */
 #include "cli/base/prefix.h"
 
 #include "cli/base/url.h"

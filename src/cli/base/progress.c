@@ -1,3 +1,4 @@
+/* Draws the progress bar. */
 #include "cli/base/progress.h"
 
 #include "cli/base/clock.h"
@@ -26,7 +27,7 @@ struct progress_bar {
     progress_direction direction;
     uint64_t total_bytes;
     uint64_t start_us;
-    uint64_t start_bytes; /* What had been read before, for other checkpoints. */
+    uint64_t start_bytes; /* Bytes read earlier, for other checkpoints. */
     _Atomic uint64_t skipped_bytes;
     int stop_event;
     pthread_t thread;
@@ -44,7 +45,7 @@ bytes_done(const progress_bar *bar)
         moved = counters.bytes_sent + counters.bytes_copied;
     moved += bar->skipped_bytes - bar->start_bytes;
 
-    /* Names, checksums and retries move too. */
+    /* The counters include metadata and retries, so they can exceed the total. */
     return moved < bar->total_bytes ? moved : bar->total_bytes;
 }
 

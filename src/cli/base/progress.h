@@ -13,11 +13,12 @@ typedef enum progress_direction {
 
 typedef struct progress_bar progress_bar;
 
-/* Gives NULL when standard error is no terminal or no thread can be had: work goes on without. */
+/* Gives NULL if standard error is not a terminal or the thread cannot start. The caller then goes
+ * on without a bar. */
 progress_bar *progress_start(ckpt_storage *storage, progress_direction direction,
                              uint64_t total_bytes);
 
-/* Count bytes as done that did not have to move. Accepts NULL. */
+/* Count `bytes` as done although they were not transferred. Accepts NULL. */
 void progress_skip(progress_bar *bar, uint64_t bytes);
 
 /* Erase the bar and free it. Accepts NULL. */

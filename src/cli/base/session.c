@@ -1,3 +1,4 @@
+/* Sets up the plugin, the storage and signal handling around a verb. */
 #include "cli/base/session.h"
 
 #include "cli/base/interrupt.h"
@@ -11,7 +12,8 @@ session_load_plugin(cli_failure *failure)
     if (plugin_load(reason))
         return CKPT_OK;
 
-    /* Not the loader's own status: "not found" would tell a script that there is no checkpoint. */
+    /* Report CKPT_INVALID, not the loader's status: a script would take CKPT_NOT_FOUND to mean that
+     * there is no checkpoint. */
     failure_advise(failure, "check CKPT_PLUGIN, or install ckpt again");
     return fail(failure, CKPT_INVALID, "%s", reason);
 }
@@ -48,7 +50,8 @@ open_storage(cli_session *session, cli_failure *failure)
     return ckpt->storage->open(&config, &session->storage, &failure->cause);
 }
 
-/* Which file or request the signal happened to catch is of no interest. The advice is. */
+/* Replace the message with "interrupted", since it does not matter which request was cancelled.
+ * Keep the advice. */
 static void
 reword_as_interrupt(cli_failure *failure)
 {

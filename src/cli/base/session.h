@@ -1,4 +1,4 @@
-/* What every verb starts from: the plugin, an open storage and a call that signals cancel. */
+/* What every verb is given: the command, an open storage, and a ckpt_call that signals cancel. */
 #ifndef CLI_BASE_SESSION_H
 #define CLI_BASE_SESSION_H
 
@@ -14,7 +14,7 @@ struct cli_session {
 
 ckpt_status session_load_plugin(cli_failure *failure);
 
-/* What the command line asks of a storage on `url`. */
+/* The configuration for a storage on `url`, with the command line's options. */
 ckpt_config session_config(const cli_command *command, const char *url);
 
 /* Open a storage on the command's URL and run its verb. */

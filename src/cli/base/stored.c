@@ -1,3 +1,4 @@
+/* Wraps the plugin's calls that look up checkpoints and objects. */
 #include "cli/base/stored.h"
 
 #include "cli/base/clock.h"

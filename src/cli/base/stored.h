@@ -1,4 +1,4 @@
-/* What several verbs ask of the store about checkpoints and their objects. */
+/* Look-ups of stored checkpoints and objects that several verbs share. */
 #ifndef CLI_BASE_STORED_H
 #define CLI_BASE_STORED_H
 
@@ -18,9 +18,9 @@ ckpt_status stored_size(cli_session *session, const char *url, uint64_t *size,
 ckpt_status stored_open_metadata(cli_session *session, const ckpt_completed *completed,
                                  ckpt_reader **reader, cli_failure *failure);
 
-/* CKPT_NOT_FOUND if the checkpoint was removed or replaced since it was opened. Ask this before
- * taking a missing file for damage. A dispose takes `_metadata` first, but Flink takes it after the
- * files, so that gets two seconds to go, until the session has met real damage. */
+/* CKPT_NOT_FOUND if the checkpoint was removed or replaced since it was opened. Call this before
+ * reporting a missing file as damage. Flink deletes `_metadata` after the state, so for its
+ * checkpoints this waits up to two seconds. Once damage has been confirmed, it no longer waits. */
 ckpt_status stored_confirm(cli_session *session, const ckpt_completed *completed,
                            cli_failure *failure);
 
@@ -31,7 +31,8 @@ typedef ckpt_status (*stored_fn)(void *context, const ckpt_checkpoint_info *info
 ckpt_status stored_each(cli_session *session, const char *url, stored_fn visit, void *context,
                         cli_failure *failure);
 
-/* Whether `status`, from opening a checkpoint, is about its bytes and not about the store. */
+/* Whether `status`, from opening a checkpoint, means that its content cannot be read, rather than
+ * that the store failed. */
 bool stored_is_unreadable(ckpt_status status);
 
 #endif

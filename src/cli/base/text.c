@@ -1,3 +1,4 @@
+/* Escapes names, and formats sizes and ages. */
 #include "cli/base/text.h"
 
 #include <inttypes.h>
@@ -36,7 +37,8 @@ decode(const unsigned char *text, uint32_t *code_point)
     return length;
 }
 
-/* C0 and C1, and the separators and direction overrides that can make a line read as another. */
+/* The C0 and C1 controls, and the Unicode separators and direction overrides, which can disguise a
+ * line. */
 static bool
 is_control(uint32_t code_point)
 {

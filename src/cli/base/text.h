@@ -15,7 +15,7 @@ void text_put_line(const char *text, FILE *stream);
 /* Write serialized JSON with \uNNNN for control codes and U+FFFD for bytes that are not UTF-8. */
 void text_put_json(const char *json, FILE *stream);
 
-/* The ending of a regular noun after `count`. */
+/* "s", or "" if `count` is 1. */
 const char *text_plural(uint64_t count);
 
 bool text_starts_with(const char *text, const char *start);
@@ -30,8 +30,8 @@ typedef struct short_text {
 /* Such as "512 B" or "1.5 GiB". */
 short_text text_size(uint64_t bytes);
 
-/* The time since `time_ms`, such as "45s", "12m", "3h" or "20d". One in the future, from unequal
- * clocks, is "0s", and an unknown one "-". */
+/* The time since `time_ms`, such as "45s", "12m", "3h" or "20d". A time in the future, from clock
+ * skew, gives "0s", and an unknown time "-". */
 short_text text_age(int64_t time_ms);
 
 #endif

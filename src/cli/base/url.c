@@ -1,3 +1,4 @@
+/* Splits URLs into a kind of store and a path, to compare them. */
 #include "cli/base/url.h"
 
 #include <string.h>

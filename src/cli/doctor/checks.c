@@ -1,6 +1,6 @@
 /*
- * What `ckpt doctor` tries. No write is ever cancelled, since it could then land after the
- * clean-up: an interrupt takes effect between checks.
+ * Runs each check of `ckpt doctor`. Interrupts take effect only between checks, since a cancelled
+ * write could land after the clean-up.
  */
 #include "cli/doctor/checks.h"
 
@@ -25,7 +25,7 @@ static const content first_content = {1, SMALL};
 static const content second_content = {2, SMALL};
 static const content large_content = {3, LARGE};
 
-/* Judge a write that the store had to refuse. */
+/* Check the status of a write that the store should have refused. */
 static ckpt_status
 expect_conflict(ckpt_status status, const char *write, cli_failure *failure)
 {
@@ -77,7 +77,8 @@ check_connect(doctor_run *run, cli_failure *failure)
     ckpt_status status =
         ckpt->storage->initialize(run->storage, run->interruptible, &failure->cause);
 
-    /* The other checks tell what the policy allows. */
+    /* A refusal by policy still proves the connection. Later checks name the missing
+     * permissions. */
     return doctor_is_forbidden(status, failure) ? CKPT_OK : status;
 }
 
@@ -123,7 +124,8 @@ create_twice(doctor_run *run, const char *name, content rival, cli_failure *fail
     if (status == CKPT_OK)
         status = sample_put(run, object, CKPT_OBJECT_EXCLUSIVE, first_content, failure);
 
-    /* The plugin has tried it first. Its words would repeat the diagnosis. */
+    /* The plugin's own probe found that conditions are not enforced. Drop its message, which would
+     * repeat the diagnosis. */
     if (status == CKPT_UNSUPPORTED) {
         failure_clear(failure);
         return fail(failure, status, "the store ignores or refuses If-None-Match");
@@ -245,8 +247,9 @@ check_create_race(doctor_run *run, cli_failure *failure)
     return status;
 }
 
-/* A sync replaces only the version that the last one made. The first write after a sync reads that
- * version back, so the rival comes after the write, when only If-Match can notice it. */
+/* sync() sends If-Match with the version that the previous sync() made. The first write after a
+ * sync reads that version back, so replace the object after that write: then only If-Match can
+ * detect it. */
 static ckpt_status
 check_if_match(doctor_run *run, cli_failure *failure)
 {
@@ -281,14 +284,14 @@ check_multipart(doctor_run *run, cli_failure *failure)
     return status == CKPT_OK ? sample_expect(run, object, large_content, failure) : status;
 }
 
-/* Removing a folder asks for its uploads, even if it is empty. */
+/* remove_prefix() lists a folder's uploads even if the folder is empty. */
 static ckpt_status
 check_list_uploads(doctor_run *run, cli_failure *failure)
 {
     return remove_subfolder(run, "empty", failure);
 }
 
-/* Do to an open upload what is done to that of a crashed writer. */
+/* Abort an open upload the way that a crashed writer's is aborted: by removing its folder. */
 static ckpt_status
 check_abort_upload(doctor_run *run, cli_failure *failure)
 {
@@ -382,7 +385,8 @@ check_latency(doctor_run *run, cli_failure *failure)
     return status;
 }
 
-/* Whatever writes more objects needs CHECK_DELETE, so that at most one is ever stuck. */
+/* Every check that writes more objects needs CHECK_DELETE, so a store that forbids deletes is left
+ * with at most one object. */
 #define NEEDS(name) (1U << CHECK_##name)
 #define ONE_WINNER "one winner: two writers could both commit a checkpoint, one over the other"
 #define NO_DEBRIS "removal leaves nothing: "

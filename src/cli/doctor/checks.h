@@ -11,7 +11,7 @@ typedef struct doctor_check {
     ckpt_status (*run)(doctor_run *run, cli_failure *failure);
     unsigned needs;      /* A bit for each check that must have passed. */
     bool is_conditional; /* The option single_writer waives it. */
-    const char *lost;    /* The guarantee that a store which lacks it cannot give. */
+    const char *lost;    /* The guarantee that is lost if this check fails. */
 } doctor_check;
 
 extern const doctor_check doctor_checks[CHECK_COUNT];

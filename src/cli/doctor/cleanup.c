@@ -1,4 +1,4 @@
-/* Removes what `ckpt doctor` wrote, with whatever permissions there are, and names the rest. */
+/* Deletes the folder of `ckpt doctor`, and reports the objects and uploads that remain. */
 #include "cli/doctor/cleanup.h"
 
 #include "cli/base/output.h"
@@ -45,7 +45,8 @@ doctor_existing_length(const char *url)
     return length;
 }
 
-/* A write makes the folders above it. Those that another has used meanwhile are not empty. */
+/* Remove the parent folders that our writes created. rmdir() spares any that someone else has used
+ * since. */
 static void
 remove_new_folders(const char *url, size_t existing_length)
 {
@@ -56,7 +57,7 @@ remove_new_folders(const char *url, size_t existing_length)
     free(part);
 }
 
-/* Needs no permission but that to delete. Returns false if the store has stopped answering. */
+/* Needs only the permission to delete. Returns false if the store has stopped answering. */
 static bool
 remove_one_by_one(doctor_run *run, ckpt_storage *storage)
 {
@@ -90,7 +91,8 @@ note_finding(void *context, const ckpt_finding *finding)
     if (!is_upload)
         return;
 
-    /* The collector counts an upload's record as part of it. Other tools see an object. */
+    /* The collector does not report an upload's `_upload.` record, but other tools show it as an
+     * object, so name it too. */
     if (asprintf(&record, "%.*s_upload.%s", (int)(name - finding->url), finding->url, name) < 0) {
         left->run->is_report_incomplete = true;
         return;
@@ -99,7 +101,7 @@ note_finding(void *context, const ckpt_finding *finding)
     free(record);
 }
 
-/* For a folder that cannot be listed. */
+/* When the folder cannot be listed, report everything that may still exist. */
 static void
 note_possible_leftovers(leftovers *left)
 {

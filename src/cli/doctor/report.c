@@ -1,4 +1,4 @@
-/* What `ckpt doctor` prints: lines as the checks end, or one JSON object after them all. */
+/* Builds the JSON report of `ckpt doctor` and, without --json, prints each line as it is known. */
 #include "cli/doctor/report.h"
 
 #include "cli/base/output.h"
@@ -37,7 +37,7 @@ add_integer(doctor_run *run, cJSON *object, const char *name, uint64_t value)
         run->is_report_incomplete = true;
 }
 
-/* Gives NULL without memory, which the functions above then notice. */
+/* Gives NULL without memory. add_text() and add_integer() then mark the report incomplete. */
 static cJSON *
 add_entry(doctor_run *run, const char *list)
 {

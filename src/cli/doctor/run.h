@@ -53,7 +53,7 @@ typedef struct doctor_run {
     bool may_have_untracked; /* A failure may have left something that is not in `objects`. */
 
     cJSON *report;
-    bool is_report_incomplete; /* For lack of memory. */
+    bool is_report_incomplete; /* Memory ran out while it was built. */
 } doctor_run;
 
 #endif

@@ -1,3 +1,4 @@
+/* Generates, writes and reads back the sample objects of `ckpt doctor`. */
 #include "cli/doctor/samples.h"
 
 #include <stdio.h>

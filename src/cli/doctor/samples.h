@@ -8,7 +8,7 @@ enum { PIECE = 16 * 1024 };
 
 typedef struct doctor_object doctor_object;
 
-/* Stands for bytes that are made when needed. Different seeds give different bytes. */
+/* Describes bytes that are generated on demand. Different seeds give different bytes. */
 typedef struct content {
     unsigned seed;
     size_t size;
@@ -34,7 +34,8 @@ ckpt_status sample_put(doctor_run *run, doctor_object *object, uint32_t flags, c
 ckpt_status sample_put_new(doctor_run *run, const char *name, int number, content bytes,
                            doctor_object **object, cli_failure *failure);
 
-/* Passes if reading is known not to work, so that one fault is not reported by every check. */
+/* Check that the object holds `bytes`. It passes if CHECK_READ failed, so that one fault is not
+ * reported by every check. */
 ckpt_status sample_expect(doctor_run *run, const doctor_object *object, content bytes,
                           cli_failure *failure);
 

@@ -1,3 +1,4 @@
+/* Loads and parses Flink's `_metadata`, and turns its references into URLs. */
 #include "cli/flink/checkpoint.h"
 
 #include "cli/base/stored.h"

@@ -8,27 +8,27 @@
 #include "flinkmeta/flinkmeta.h"
 
 typedef struct flink_checkpoint {
-    const char *pointer; /* The completed checkpoint's. */
+    const char *pointer; /* Borrowed from the ckpt_completed. */
     void *bytes;         /* Of `_metadata`; NULL if another program wrote that. */
     size_t size;
     flink_metadata metadata;
     flink_move move;
 } flink_checkpoint;
 
-/* CKPT_OK with no bytes when it is not Flink's. CKPT_DAMAGED, also if it is empty and has no
- * manifest, or CKPT_UNSUPPORTED for an unknown version or tag. `completed` must outlive it. Close
- * it whatever the result. */
+/* If Flink did not write the `_metadata`, gives CKPT_OK and leaves `bytes` NULL. CKPT_DAMAGED if it
+ * is malformed, or is empty and has no manifest. CKPT_UNSUPPORTED for an unknown version or tag.
+ * `completed` must outlive `checkpoint`. Close `checkpoint` whatever the result. */
 ckpt_status flink_checkpoint_open(cli_session *session, const ckpt_completed *completed,
                                   flink_checkpoint *checkpoint, cli_failure *failure);
 void flink_checkpoint_close(flink_checkpoint *checkpoint);
 
-/* Where the reference leads, for free(); NULL without memory. That is its path, spelt as Flink has
- * it, unless the tree was copied from another kind of store: then it is the place in the copy. */
+/* The URL of the referenced file, for free(); NULL without memory. It is the path as Flink spelt
+ * it, unless the tree was copied from another kind of store: then it is the file in the copy. */
 char *flink_checkpoint_url(const flink_checkpoint *checkpoint, const flink_reference *reference);
 
-/* Where the file would be if the tree is a plain copy within one kind of store, for free(). Flink
- * does not read it there, and it may not exist: a tree under entropy injection looks like a copy.
- * *relocated_url is NULL if the reference has none. False without memory. */
+/* The file's URL in the copy, if the tree was copied within one kind of store; otherwise NULL. The
+ * caller frees it. Flink does not read the file there, and it may not exist, since a tree under
+ * entropy injection also looks like a copy. False without memory. */
 bool flink_checkpoint_relocated_url(const flink_checkpoint *checkpoint,
                                     const flink_reference *reference, char **relocated_url);
 

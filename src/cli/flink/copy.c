@@ -158,7 +158,8 @@ commit(copying *job)
     return status == CKPT_NOT_FOUND ? CKPT_CONFLICT : status;
 }
 
-/* Flink's retention may delete a checkpoint while it is being copied, which is no damage. */
+/* Flink's retention may delete the source during the copy. Report that as CKPT_NOT_FOUND, not as
+ * damage. */
 static ckpt_status
 explain_damage(copying *job, const ckpt_completed *source)
 {

@@ -1,3 +1,4 @@
+/* Splits a folder's URL around a segment that may be random. */
 #include "cli/flink/entropy.h"
 
 #include <stdio.h>

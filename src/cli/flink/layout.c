@@ -1,10 +1,12 @@
 /*
- * A copy is laid out as Flink lays out its own, since a job that claims it deletes by that layout.
- * Shared files get absolute paths: Flink carries a relative one over into later checkpoints, where
- * it leads nowhere. Merged files stay in their merging folder, which Flink deletes as a whole.
+ * Chooses the URL of each file in a copy of a Flink checkpoint.
  *
- * What had an absolute path gets a name of this copy's alone. So two files of one name stay apart,
- * and no other checkpoint at the target has a file that this one's removal would take away.
+ * The copy follows Flink's own layout, since a job that claims it deletes files by that layout.
+ * Shared files get absolute paths: Flink would carry a relative path into later checkpoints, where
+ * it does not resolve. Merged files stay in their merging folder, which Flink deletes as a whole.
+ *
+ * A file that had an absolute path gets a name unique to this copy. So two files of the same name
+ * do not collide, and removing the copy cannot delete a file of another checkpoint.
  */
 #include "cli/flink/layout.h"
 
@@ -18,7 +20,7 @@
 
 enum { DIGEST_SIZE = 32, SUFFIX_BYTES = 10, MAX_STEM = 36, NAME_SIZE = 64 };
 
-/* One reference. Sorted, those to the same file or folder are adjacent. */
+/* The sort key of one reference. Sorting makes references to the same file or folder adjacent. */
 typedef struct path_key {
     const flink_reference *reference;
     const char *place; /* Its path, less a scheme and slashes at either end. */
@@ -28,11 +30,11 @@ typedef struct path_key {
 typedef struct planner {
     const flink_checkpoint *checkpoint;
     const char *folder;
-    int job_length; /* Of the part of `folder` that is the folder above. */
+    int job_length; /* The length of the parent of `folder`. */
     bool is_savepoint;
     unsigned char metadata_digest[DIGEST_SIZE];
     path_key *keys;
-    char **paths; /* The new one of each reference. */
+    char **paths; /* The new path of each reference. */
 } planner;
 
 static path_key
@@ -66,7 +68,8 @@ compare_keys(const void *left, const void *right)
     return order != 0 ? order : memcmp(a->place, b->place, a->length);
 }
 
-/* The start of the old name, and a hash of the checkpoint, the copy's name and the old path. */
+/* The new name is the start of the old one, then a hash of the `_metadata`, the copy's name and the
+ * old path. */
 static bool
 make_name(const planner *plan, const path_key *each, char name[NAME_SIZE])
 {
@@ -126,7 +129,8 @@ merging_folder_of(const planner *plan, const path_key *file)
                    plan->checkpoint->metadata.reference_count, sizeof(path_key), compare_keys);
 }
 
-/* NULL for the copy's own folder. RocksDB puts its private files in shared/ too, and they stay. */
+/* The job's subfolder for a file, or NULL for the copy's own folder. RocksDB also puts private
+ * files in shared/; their copies go there too. */
 static const char *
 area_of(const char *path, bool is_shared, bool is_merged)
 {
@@ -161,7 +165,8 @@ place_file(const planner *plan, const path_key *file, bool is_shared, bool is_me
     return url;
 }
 
-/* In Flink's spelling, file:/path, since it knows a shared file by the text of its path. */
+/* The path to store in `_metadata`. A local one is spelt file:/path, as Flink does, since Flink
+ * identifies shared files by the text of their paths. */
 static char *
 path_for(const planner *plan, const flink_reference *reference, const char *url)
 {
@@ -178,7 +183,7 @@ path_for(const planner *plan, const flink_reference *reference, const char *url)
     return asprintf(&path, "file:%s", url + strlen(local)) < 0 ? NULL : path;
 }
 
-/* Adds the file of the mentions from `first` up to `end`, and gives its URL in the copy. */
+/* Adds the file that the keys from `first` up to `end` name, and gives its URL in the copy. */
 static const char *
 add_file(const planner *plan, const path_key *first, const path_key *end, flink_layout *layout)
 {

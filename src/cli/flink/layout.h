@@ -1,4 +1,4 @@
-/* Where the files of a checkpoint of Flink's go in a copy, and the `_metadata` that says so. */
+/* Plans a copy of a Flink checkpoint: where each file goes, and the rewritten `_metadata`. */
 #ifndef CLI_FLINK_LAYOUT_H
 #define CLI_FLINK_LAYOUT_H
 

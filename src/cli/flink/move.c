@@ -1,9 +1,11 @@
 /*
- * The `_metadata` does not say where it was written, but a path such as BASE/JOB/shared/FILE shows
- * where a job's folder was. As a rule that folder, or its sibling, is the one above the checkpoint.
- * The rule fails for a renamed job, for a changelog with a base of its own, and under entropy
- * injection, where BASE has a random part that the checkpoint's folder lacks. So the copy is asked
- * for a file under each number, and the rule stands if none finds it.
+ * Works out how the absolute paths of a Flink checkpoint map into a copied tree.
+ *
+ * `_metadata` does not record where it was written, but a path such as BASE/JOB/shared/FILE shows
+ * where a job's folder was. Usually that folder, or a sibling, is now the checkpoint's parent: see
+ * usual_move(). That is wrong for a renamed job, a changelog with its own base, and entropy
+ * injection. So each other mapping is tested by looking up one file, and the usual one is kept if
+ * none finds it.
  */
 #include "cli/flink/move.h"
 
@@ -22,7 +24,7 @@ enum { MAX_SAMPLES = 4, MAX_STEPS_UP = 8, JOB_ID_DIGITS = 32 };
 typedef struct sample {
     url_prefix job;
     bool is_changelog;
-    size_t shared_names; /* How many of the last segments are those of the checkpoint's job. */
+    size_t shared_names; /* How many trailing segments match the checkpoint's job. */
 } sample;
 
 static size_t
@@ -69,7 +71,7 @@ score(const sample *each)
     return each->is_changelog ? 0 : 1 + each->shared_names;
 }
 
-/* Those that tell most about the checkpoint's own job, each from another folder. */
+/* Choose the paths with the best score(), each from a different job folder. */
 static size_t
 choose_samples(const flink_metadata *metadata, url_prefix job, sample samples[MAX_SAMPLES])
 {
@@ -119,8 +121,9 @@ usual_move(const sample *best, url_prefix job)
     return move;
 }
 
-/* Reading 0 is that the sample's job is the checkpoint's. An even one joins the two paths further
- * up, and an odd one does so with one more segment, the random one, in the sample's. */
+/* Make the mapping with this `number`. 0 maps the sample's job to the checkpoint's job, and each
+ * step of 2 maps their parents instead. An odd number also drops a random segment from the sample's
+ * path. False if the paths are too short. */
 static bool
 make_guess(const sample *each, url_prefix job, int number, flink_move *move)
 {
@@ -174,7 +177,8 @@ flink_move_find(cli_session *session, const char *pointer, const flink_metadata 
         return CKPT_OK;
     *move = guess;
 
-    /* Under such a number a sample finds itself, which proves nothing. */
+    /* If some guess maps a folder to itself, a probe would find the original file and prove
+     * nothing. Keep the usual mapping. */
     for (int number = 0; number <= 2 * MAX_STEPS_UP; number++) {
         if (make_guess(&samples[0], job, number, &guess) && prefix_equals(guess.from, guess.to))
             return CKPT_OK;

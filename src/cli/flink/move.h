@@ -1,4 +1,4 @@
-/* Flink's absolute paths name the place where a tree was written. This finds them in a copy. */
+/* Maps Flink's absolute paths, which name where a tree was written, into a copy of the tree. */
 #ifndef CLI_FLINK_MOVE_H
 #define CLI_FLINK_MOVE_H
 
@@ -16,8 +16,8 @@ typedef struct flink_move {
 ckpt_status flink_move_find(cli_session *session, const char *pointer,
                             const flink_metadata *metadata, flink_move *move, cli_failure *failure);
 
-/* Where the move took `path`, for free(). It is never in a bucket other than the copy's. NULL
- * without memory. `is_inside` says whether the copy is deep enough in its store to hold that. */
+/* The URL of `path` in the copy, for free(), or NULL without memory. It never leaves the copy's
+ * bucket: *is_inside is false if the true mapping would lie above the bucket or the root. */
 char *flink_move_apply(const flink_move *move, const char *path, bool *is_inside);
 
 #endif

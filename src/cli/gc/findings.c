@@ -1,3 +1,4 @@
+/* Sorts, groups and prints the findings of `ckpt gc`. */
 #include "cli/gc/findings.h"
 
 #include "cli/base/output.h"
@@ -18,7 +19,7 @@ typedef struct gc_finding {
     const char *reason; /* In the allocation of `url`. */
 } gc_finding;
 
-/* Some findings that are next to each other. */
+/* A range of adjacent findings. */
 typedef struct run {
     const gc_finding *items;
     size_t count;
@@ -180,7 +181,7 @@ put_finding(const gc_finding *finding)
     return json_put(object, is_built, "}", stdout);
 }
 
-/* In pieces, since a tree of cJSON's would take several times the memory of the findings. */
+/* Print one finding at a time: a whole cJSON tree would take several times their memory. */
 static bool
 print_json(const run *sections, const cli_command *command, bool is_finished)
 {

@@ -9,12 +9,12 @@ typedef struct gc_findings {
     struct gc_finding *items;
     size_t count;
     size_t capacity;
-    bool is_incomplete; /* For lack of memory. */
+    bool is_incomplete; /* Memory ran out, so some findings are missing. */
 } gc_findings;
 
 void gc_findings_add(gc_findings *findings, const ckpt_finding *finding);
 
-/* Sorts them. `is_finished` says whether the collector came to its end. */
+/* Sorts the findings first. `is_finished` is false if the collector failed midway. */
 ckpt_status gc_findings_print(gc_findings *findings, const cli_command *command, bool is_finished,
                               cli_failure *failure);
 

@@ -1,3 +1,4 @@
+/* Passes the paths in Flink's `_metadata` to the collector. */
 #include "cli/gc/references.h"
 
 #include "cli/base/stored.h"
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Takes over `url`, one of the places where the reference may lead. */
+/* Report `url`, one of the places where the referenced file may be, and free it. */
 static ckpt_status
 add_place(ckpt_inquiry *inquiry, const flink_reference *reference, char *url, uint32_t flags)
 {
@@ -20,8 +21,8 @@ add_place(ckpt_inquiry *inquiry, const flink_reference *reference, char *url, ui
     ckpt_status status =
         inquiry->add(inquiry, url, reference->min_size, reference->max_size, flags);
 
-    /* Beside a merged file lie others that a task keeps open for later checkpoints. Keyed state
-     * does not name their folder. */
+    /* Spare a merged file's whole folder: tasks keep other files there open for later checkpoints,
+     * and keyed state does not reference the folder itself. */
     if (status == CKPT_OK && reference->kind == FLINK_SEGMENT)
         status = inquiry->add(inquiry, url_cut_name(url), 0, 0, flags | CKPT_REFERENCE_FOLDER);
     free(url);
@@ -70,6 +71,7 @@ gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
     flink_checkpoint_close(&checkpoint);
     ckpt->completed->free(completed);
 
-    /* A `_metadata` that was replaced while it was read has vanished, for the collector. */
+    /* CKPT_CONFLICT means that `_metadata` was replaced during the read. To the collector, the old
+     * checkpoint has vanished. */
     return status == CKPT_CONFLICT ? CKPT_NOT_FOUND : status;
 }

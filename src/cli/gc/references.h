@@ -4,7 +4,8 @@
 
 #include "cli/base/session.h"
 
-/* For the `references` of a ckpt_collection. CKPT_UNSUPPORTED if it is not Flink's. */
+/* Answers ckpt_collection's `references`. CKPT_UNSUPPORTED if Flink did not write the
+ * checkpoint. */
 ckpt_status gc_give_references(cli_session *session, ckpt_inquiry *inquiry);
 
 #endif

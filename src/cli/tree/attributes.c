@@ -1,3 +1,4 @@
+/* Applies stored modes and modification times. */
 #include "cli/tree/attributes.h"
 
 #include <fcntl.h>
@@ -21,7 +22,8 @@ attributes_apply(int fd, const tree_attributes *attributes)
 {
     mode_t mode = attributes->mode;
 
-    /* Owners are not restored, so anyone's set-user-ID program would become the restorer's. */
+    /* Owners are not restored. Drop the set-ID bits of a file whose owner or group differs, or it
+     * would run with the restorer's rights. */
     if ((mode & (S_ISUID | S_ISGID)) != 0) {
         struct stat now;
 

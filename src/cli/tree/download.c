@@ -1,9 +1,10 @@
 /*
- * Folders, links and empty files are made as their records are read. Other files wait in a batch,
- * to be fetched in parallel, and so does the end of each folder, whose mode and time come last.
+ * Restores the entries of a tree. Folders, links and empty files are created as their records are
+ * read. Other files are batched and fetched in parallel. A folder's mode and time are set after its
+ * files.
  *
- * Nothing can land outside the folder: the parser admits only plain names under folders that it
- * has announced, and each entry is created exclusively, so those folders are never links.
+ * No entry can escape the target: the parser accepts only plain names inside folders that it has
+ * already given, and entries are created exclusively, so none of those folders is a link.
  */
 #include "cli/tree/download.h"
 
@@ -127,7 +128,7 @@ fetch_files(downloader *download, cli_failure *failure)
     if (status == CKPT_IO)
         failure_advise(failure, "check that the target has room");
 
-    /* Of several, most were merely open when another failed. */
+    /* Name the file only if exactly one failed: of several, most were just open at the time. */
     if (download->suspect_count == 1)
         fail(failure, status, "'%s'", download->suspect->path);
     return status;

@@ -1,3 +1,4 @@
+/* Writes and parses the records of a saved tree. */
 #include "cli/tree/format.h"
 
 #include <isa-l/crc.h>

@@ -1,3 +1,4 @@
+/* Hashes a file, and optionally writes the same bytes to a state stream. */
 #include "cli/tree/hasher.h"
 
 #include "cli/base/interrupt.h"
@@ -8,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Small enough that the stream finds in the cache what the hash has read. */
+/* Small enough to stay in the CPU's cache between hashing and writing. */
 enum { PIECE_BYTES = 256 << 10 };
 
 struct file_hasher {

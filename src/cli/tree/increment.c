@@ -1,3 +1,4 @@
+/* Indexes the latest checkpoint's files by content, for an incremental save to reuse. */
 #include "cli/tree/increment.h"
 
 #include "cli/base/interrupt.h"
@@ -19,8 +20,8 @@ struct stored_content {
     uint32_t handle_size;
     uint32_t pack_offset;
     bool is_packed;
-    bool is_listed; /* Its object is in the store, and of a size to hold it. */
-    bool is_sparse; /* Most of its pack is of no more use. */
+    bool is_listed; /* Its object exists, and is large enough to hold it. */
+    bool is_sparse; /* Less than half of its pack is still referenced. */
 
     /* The handle's bytes, and then its object's name in the job's shared folder. */
     char handle[];
@@ -142,7 +143,8 @@ add_content(save_base *base, const tree_entry *entry, const ckpt_place *place, c
     return CKPT_OK;
 }
 
-/* Only the job's own shared state is reused. An unsound handle costs an upload and no more. */
+/* Only the job's own shared state is reused. A damaged handle is skipped, so its file is uploaded
+ * again. */
 static ckpt_status
 add_if_reusable(save_base *base, const tree_entry *entry, cli_failure *failure)
 {
@@ -185,8 +187,8 @@ read_contents(cli_session *session, save_base *base, cli_failure *failure)
     return status;
 }
 
-/* CKPT_NOT_FOUND leaves the base empty. Another saver's retention may dispose the latest while it
- * is read, but only once there is a newer one to take instead. */
+/* CKPT_NOT_FOUND leaves the base empty. Another saver's retention may dispose the latest checkpoint
+ * during the read; a newer one then exists, so try again. */
 static ckpt_status
 read_latest(cli_session *session, save_base *base, cli_failure *failure)
 {
@@ -221,7 +223,8 @@ note_listed(void *context, const ckpt_object_info *info)
     for (last = first; last < end && compare_name_to(info->name, (void *)last) == 0; last++)
         used += (*last)->size;
 
-    /* A pack stays for as long as one file in it is reused, so the last few are sent anew. */
+    /* One reused file keeps its whole pack alive, so upload the files of a mostly unused pack
+     * again. */
     for (; first < last; first++) {
         stored_content *content = *first;
 
@@ -275,7 +278,7 @@ base_open(cli_session *session, save_base *base, cli_failure *failure)
     *base = (save_base){0};
     status = read_latest(session, base, failure);
 
-    /* A bad checkpoint must not stand in the way of a good one. */
+    /* An unreadable base must not prevent a new checkpoint, so only warn. */
     if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED) {
         fail(failure, status, "sending every file, as the latest checkpoint cannot be reused");
         output_warning(failure);
@@ -332,7 +335,8 @@ base_reuse(const save_base *base, uint64_t size, const unsigned char digest[TREE
     ckpt->handle->free(*handle);
     *handle = NULL;
 
-    /* The handle is unsound, or its state would go with the base. The file can still be sent. */
+    /* The handle is damaged, or its state would be deleted with the base. Upload the file
+     * instead. */
     if (status != CKPT_DAMAGED && status != CKPT_INVALID)
         return status;
     return failure_dismiss(failure);

@@ -1,4 +1,4 @@
-/* The base of an incremental save: the contents that the job's latest checkpoint can lend. */
+/* The base of an incremental save: the files of the job's latest checkpoint that can be reused. */
 #ifndef CLI_TREE_INCREMENT_H
 #define CLI_TREE_INCREMENT_H
 
@@ -14,9 +14,9 @@ typedef struct save_base {
     size_t capacity;
 } save_base;
 
-/* Call this only while holding a location: that claim is what keeps collectors from the base's
- * objects, even if the base is disposed. With no usable checkpoint the base is empty, which is no
- * failure. Close it whatever the result. */
+/* Call this only while holding a location: its claim stops collectors from deleting the base's
+ * objects, even if the base is disposed. With no usable checkpoint, it succeeds with an empty base.
+ * Close `base` whatever the result. */
 ckpt_status base_open(cli_session *session, save_base *base, cli_failure *failure);
 
 /* Whether base_reuse() could find a file of this size, so that it is worth hashing first. */

@@ -1,3 +1,4 @@
+/* Connects the tree parser to a ckpt_reader. */
 #include "cli/tree/reader.h"
 
 #include "cli/base/stored.h"

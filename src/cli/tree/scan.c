@@ -1,3 +1,4 @@
+/* Lists a local tree into a temporary file, and detects later changes to its files. */
 #include "cli/tree/scan.h"
 
 #include "cli/base/interrupt.h"
@@ -39,7 +40,7 @@ create_list(tree_scan *scan, cli_failure *failure)
 {
     int fd = open(temporary_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
-    /* A container may have nowhere to write. */
+    /* Fall back to memory: a container may have no writable TMPDIR. */
     if (fd < 0)
         fd = memfd_create("ckpt-scan", MFD_CLOEXEC);
     if (fd < 0)
@@ -195,7 +196,7 @@ fail_to_reach(const char *path, cli_failure *failure)
     return errno == ENOENT ? scan_fail_changed(path, failure) : fail_errno(failure, "open", path);
 }
 
-/* The change time is left out on purpose: engines add hard links to files that never change. */
+/* Do not compare ctime: engines add hard links to unchanged files, which updates it. */
 static ckpt_status
 compare(const scanned_entry *scanned, const struct stat *now, cli_failure *failure)
 {

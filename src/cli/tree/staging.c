@@ -1,3 +1,4 @@
+/* Creates, publishes and removes the staging folder of a restore. */
 #include "cli/tree/staging.h"
 
 #include "cli/base/output.h"
@@ -29,8 +30,9 @@ refuse_entry(void *context, int folder_fd, const char *name, cli_failure *failur
     return fail(failure, CKPT_INVALID, "it already holds '%s'", name);
 }
 
-/* A rename fails on a mount point or in a folder that we cannot write to. It would also strand the
- * caller's shell in a deleted folder, or take a prepared folder away from its owner. */
+/* Whether the staging folder can be renamed over `target`. That fails on a mount point or under a
+ * read-only parent. We also avoid it for the current folder, which would leave the shell in a
+ * deleted one, and for a folder with another owner, who would lose it. */
 static bool
 can_replace(const char *target, const char *parent)
 {
@@ -128,10 +130,10 @@ move_entry(int from_fd, int to_fd, const char *name)
     if (is_locked && fchmodat(from_fd, name, (found.st_mode & TREE_MODE_BITS) | S_IWUSR, 0) != 0)
         return -1;
     result = renameat2(from_fd, name, to_fd, name, RENAME_NOREPLACE);
-    if (result != 0 && errno == EINVAL) /* NFS has no flags. */
+    if (result != 0 && errno == EINVAL) /* NFS does not support RENAME_NOREPLACE. */
         result = renameat(from_fd, name, to_fd, name);
     if (result == 0 && is_locked)
-        (void)fchmodat(to_fd, name, found.st_mode & TREE_MODE_BITS, 0); /* It worked just now. */
+        (void)fchmodat(to_fd, name, found.st_mode & TREE_MODE_BITS, 0); /* Restore its mode. */
     return result;
 }
 
@@ -171,7 +173,8 @@ publish_from_inside(const staging_folder *staging, const tree_attributes *root,
     if (list == NULL)
         return fail_no_memory(failure);
 
-    /* Others may have written to the target meanwhile. By now that is no mistake in usage. */
+    /* Check again that the target is empty. If another process wrote to it meanwhile, that is
+     * CKPT_IO, not a usage error. */
     if (walk_folder(staging->target_fd, ".", staging->target, refuse_entry,
                     strrchr(staging->path, '/') + 1, failure) != CKPT_OK)
         status = CKPT_IO;
@@ -185,7 +188,7 @@ publish_from_inside(const staging_folder *staging, const tree_attributes *root,
     if (status != CKPT_OK)
         return status;
 
-    /* The tree is in place, and a volume's top folder often belongs to someone else. */
+    /* Only warn: the tree is in place, and a volume's top folder often belongs to someone else. */
     if (rmdir(staging->path) != 0 || attributes_apply(staging->target_fd, root) != 0)
         output_note("'%s' keeps its own mode and time: %s", staging->target, strerror(errno));
     return CKPT_OK;

@@ -1,7 +1,9 @@
 /*
- * Records are written in the order of the scan, but a file's record needs its handle's checksums,
- * which may not be known until it is sent. So entries wait in a window: wide, to keep uploads
- * parallel behind a slow one, and bounded, since the bytes of small files stay in their handles.
+ * Uploads a tree's files and writes its records.
+ *
+ * Records go out in scan order, but a file's record needs its handle's checksums, which may be
+ * known only once it is sent. So entries wait in a window. It is wide, so that one slow upload does
+ * not stall the rest, and bounded, since the handles of small files hold their bytes.
  */
 #include "cli/tree/upload.h"
 
@@ -61,7 +63,8 @@ send_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure
     ckpt_status status = ckpt->location->state_stream(upload->location, scope | CKPT_STATE_PACKED,
                                                       &stream, &failure->cause);
 
-    /* write_file() reads the file later, when it may no longer be what was hashed. */
+    /* An incremental save cannot use write_file(): it reads the file later, when the bytes may
+     * differ from those that were hashed. */
     if (status == CKPT_OK && upload->hasher != NULL) {
         status = hasher_read(upload->hasher, fd, size, stream, pending->digest, failure);
         pending->entry->digest = pending->digest;
@@ -219,7 +222,7 @@ upload_tree(cli_session *session, tree_scan *scan, ckpt_location *location, ckpt
     upload->writer = (tree_writer){.write = write_metadata, .context = upload};
     upload->inline_threshold = ckpt->storage->inline_limit(session->storage);
 
-    /* A tree with no handle must still say that it references nothing. */
+    /* Declare at least once, so that a tree with no handles is recorded as referencing nothing. */
     status = ckpt->metadata->declare(metadata, NULL, NULL, 0, &failure->cause);
     if (status == CKPT_OK && (session->command->flags & FLAG_INCREMENTAL) != 0) {
         status = hasher_create(upload->call, &upload->hasher, failure);

@@ -1,3 +1,4 @@
+/* Walks a local tree with openat() and readdir(). */
 #include "cli/tree/walk.h"
 
 #include "cli/tree/format.h"

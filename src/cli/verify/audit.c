@@ -1,3 +1,4 @@
+/* Checks that a checkpoint's files exist at the right size, and notices a plain copy of Flink's. */
 #include "cli/verify/audit.h"
 
 #include "cli/base/stored.h"
@@ -40,7 +41,8 @@ count_copied(audit *result, const state_file *file)
     result->old_url = reference_to(&result->found, file)->path;
 }
 
-/* Only a twin that exists shows a copy, since entropy injection gives a tree relocated too. */
+/* Count the files that were copied with the tree but that Flink still reads at the old URL. A
+ * relocated file must exist to count, since a tree under entropy injection also looks moved. */
 static ckpt_status
 find_copies(audit *result, cli_failure *failure)
 {
@@ -73,7 +75,7 @@ find_copies(audit *result, cli_failure *failure)
     free(lookups);
     free(relocated);
 
-    /* The checkpoint does not need them. */
+    /* The checkpoint does not need the relocated files, so being denied them is no failure. */
     return status == CKPT_DENIED ? failure_dismiss(failure) : status;
 }
 

@@ -4,8 +4,8 @@
 
 #include "cli/verify/result.h"
 
-/* Damage is a verdict. It fails when the store does not answer or refuses. Clear `result` whatever
- * the status. */
+/* Damage is reported in `result`, with CKPT_OK. The call fails only if the store does not answer or
+ * refuses. Clear `result` whatever the status. */
 ckpt_status audit_run(cli_session *session, const char *pointer, audit *result,
                       cli_failure *failure);
 void audit_clear(audit *result);

@@ -1,6 +1,6 @@
 /*
- * The reading of `verify --deep`. All files are read in one parallel call, which stops at the first
- * damage. What it left unread is then tried in halves, until each damaged file has failed alone.
+ * Reads the state for `verify --deep`. All files are read in one parallel call, which stops at the
+ * first damage. The unread files are then bisected, until each damaged one has failed alone.
  */
 #include "cli/verify/deep.h"
 
@@ -18,7 +18,7 @@ enum { CHUNK_BYTES = 1 << 20, SHA256_BYTES = 32 };
 
 typedef struct deep_read {
     audit *result;
-    bool *is_read; /* For each piece. Of Flink's files, the first piece stands for all. */
+    bool *is_read; /* For each piece. Flink's files are read whole, under their first piece. */
 
     /* For each source of the current call. */
     size_t *pieces;
@@ -90,7 +90,8 @@ read_files(deep_read *work, const state_file *files, size_t count, // NOLINT(mis
 {
     ckpt_status status = read_once(work, files, count, failure);
 
-    /* Of a handle, "not found" says that the checkpoint has gone. */
+    /* For a handle, CKPT_NOT_FOUND means that the checkpoint was removed. For a file of Flink's, it
+     * means that the file is missing. */
     bool is_missing = status == CKPT_NOT_FOUND && work->result->found.flink.bytes != NULL;
     if (status != CKPT_DAMAGED && !is_missing)
         return status;

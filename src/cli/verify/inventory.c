@@ -1,3 +1,4 @@
+/* Collects a checkpoint's references and merges them into one entry for each object. */
 #include "cli/verify/inventory.h"
 
 #include "cli/base/stored.h"
@@ -74,7 +75,8 @@ add_references(inventory *found, cli_failure *failure)
                              .min_size = reference->min_size,
                              .max_size = reference->max_size};
 
-        /* No later checkpoint can use what goes with this one's folder. */
+        /* A file in this checkpoint's folder is deleted with it, so it is not shared, whatever
+         * Flink says. */
         piece.is_shared = reference->is_shared && piece.url != NULL &&
                           url_below(piece.url, found->info.pointer) == NULL;
         status = add_piece(found, piece, failure);
@@ -88,7 +90,7 @@ compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* Of the pieces at one offset the longest comes first, and then the first to be mentioned. */
+/* Pieces at one offset sort longest first, and then in their original order. */
 static int
 compare_pieces(const void *left, const void *right)
 {

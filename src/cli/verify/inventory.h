@@ -5,7 +5,7 @@
 #include "cli/flink/checkpoint.h"
 #include "cli/verify/lookup.h"
 
-/* One mention of an object: by a handle, or by a reference of Flink's. */
+/* One use of an object, by a handle or by a reference in Flink's `_metadata`. */
 typedef struct state_piece {
     char *url;
     size_t index; /* Of that handle or reference. */
@@ -20,7 +20,7 @@ typedef struct state_file {
     object_lookup object;
     const state_piece *pieces;
     size_t piece_count;
-    uint64_t min_size; /* What the pieces demand of the object. */
+    uint64_t min_size; /* Bounds on the object's size, from its pieces. */
     uint64_t max_size; /* UINT64_MAX for a pack or a merged file. */
     bool is_shared;
 } state_file;
@@ -28,8 +28,8 @@ typedef struct state_file {
 typedef struct inventory {
     const ckpt_completed *completed;
     ckpt_checkpoint_info info; /* With the id and the size that Flink's `_metadata` gives. */
-    flink_checkpoint flink;    /* Has no bytes unless the references are Flink's. */
-    bool is_known;             /* If not, it is not Flink's and no manifest has them. */
+    flink_checkpoint flink;    /* `flink.bytes` is NULL unless Flink wrote it. */
+    bool is_known;             /* False if neither a manifest nor Flink lists the references. */
     uint64_t metadata_size;
     uint64_t shared_bytes;
     uint64_t exclusive_bytes;
@@ -39,8 +39,9 @@ typedef struct inventory {
     size_t file_count;
 } inventory;
 
-/* Looks for no file. CKPT_DAMAGED or CKPT_UNSUPPORTED when the `_metadata` has to be parsed and
- * cannot be. `completed` must outlive it. Clear it whatever the result. */
+/* List the references, without checking that their objects exist. CKPT_DAMAGED or CKPT_UNSUPPORTED
+ * if the `_metadata` is needed and cannot be parsed. `completed` must outlive `found`. Clear
+ * `found` whatever the result. */
 ckpt_status inventory_take(cli_session *session, const ckpt_completed *completed, inventory *found,
                            cli_failure *failure);
 void inventory_clear(inventory *found);
@@ -49,8 +50,8 @@ void inventory_clear(inventory *found);
 ckpt_status inventory_look_up(cli_session *session, inventory *found, bool is_every_file,
                               cli_failure *failure);
 
-/* Correct the id, the size and the damage in `info`, which describes `completed`, by reading a
- * `_metadata` that has no manifest. One that cannot be parsed is no failure. */
+/* If `completed` has no manifest, correct the id, size and damage flag in `info` from its
+ * `_metadata`. If that cannot be parsed, *is_readable is false and the call succeeds. */
 ckpt_status inventory_correct_info(cli_session *session, const ckpt_completed *completed,
                                    ckpt_checkpoint_info *info, bool *is_readable,
                                    cli_failure *failure);

@@ -1,6 +1,6 @@
 /*
- * Objects are grouped by folder. A folder with several is listed, and the rest are asked for one by
- * one. Entropy injection gives each file a folder of its own, so groups are taken in parallel.
+ * Looks up objects by folder. A folder with several wanted objects is listed; other objects get a
+ * request each. Folders are handled in parallel, since entropy injection gives each file its own.
  */
 #include "cli/verify/lookup.h"
 
@@ -12,13 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The top of a bucket may hold any number of other objects. */
+/* Listing the top of a bucket needs a higher threshold: it may hold any number of other objects. */
 enum { MIN_TO_LIST = 3, MIN_TO_LIST_BUCKET = 100, MAX_THREADS = 16 };
 
 typedef struct object_group {
     object_lookup **objects;
     size_t count;
-    size_t folder_length; /* In the place of each URL, with the slash. */
+    size_t folder_length; /* Of the folder in each url_path(), with its slash. */
     bool is_tree;
 } object_group;
 
@@ -152,7 +152,8 @@ look_up_group(cli_session *session, object_group *group, cli_failure *failure)
     if (!url_is_local(url) && group->count >= (is_bucket ? MIN_TO_LIST_BUCKET : MIN_TO_LIST)) {
         status = list_group(session, group, failure);
 
-        /* One may be allowed to read another job's files and not to list them. */
+        /* Fall back to single requests: a policy may allow reading another job's files but not
+         * listing them. */
         if (status != CKPT_DENIED && status != CKPT_INVALID && status != CKPT_TOO_LARGE)
             return status;
         status = failure_dismiss(failure);

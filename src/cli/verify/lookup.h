@@ -8,7 +8,7 @@ typedef enum object_presence {
     OBJECT_UNCHECKED,
     OBJECT_FOUND,
     OBJECT_MISSING,
-    OBJECT_UNSUPPORTED /* The plugin does not take its URL, as with hdfs://. */
+    OBJECT_UNSUPPORTED /* The plugin cannot open its URL, as with hdfs://. */
 } object_presence;
 
 typedef struct object_lookup {

@@ -1,3 +1,4 @@
+/* Adds problems to the result of a verification, and keeps its verdict in step. */
 #include "cli/verify/result.h"
 
 #include "cli/base/text.h"

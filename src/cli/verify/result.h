@@ -15,7 +15,7 @@ typedef enum problem_kind {
     PROBLEM_MISSING,
     PROBLEM_WRONG_SIZE,
     PROBLEM_CORRUPT,
-    PROBLEM_UNCHECKED /* The only one that is no damage. */
+    PROBLEM_UNCHECKED /* Could not be checked. The other kinds are damage. */
 } problem_kind;
 
 typedef struct audit_problem {
@@ -32,8 +32,8 @@ typedef struct audit {
     audit_verdict verdict;
     audit_problem *problems;
     size_t problem_count;
-    size_t copied_count; /* Files that its tree has a copy of, and Flink reads at the old place. */
-    const char *old_url; /* That of one of them. */
+    size_t copied_count; /* Files of a plain copy that Flink reads at the old URL. */
+    const char *old_url; /* The old URL of one of those files. */
 } audit;
 
 /* `reason` may be NULL. */

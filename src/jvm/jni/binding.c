@@ -1,4 +1,4 @@
-/* Loading the plugin, its storages and cancel tokens, and the way between C's values and Java's. */
+/* Loads the plugin, opens storages and cancel tokens, and converts values between C and Java. */
 #include "binding.h"
 
 #include <ckpt/host.h>
@@ -96,8 +96,8 @@ binding_free_texts(char **texts)
     free((void *)texts);
 }
 
-/* The plugin's threads are attached for the one line, so that they can end without the JVM's help.
- */
+/* Attach a plugin thread to the JVM only while it logs: the plugin would not detach it before it
+ * exits. */
 static void
 forward_log(void *context, int32_t level, const char *message)
 {

@@ -1,5 +1,7 @@
-/* What the files of the JNI binding share. Strings cross as UTF-8 in byte arrays, since JNI's own
- * encoding of an emoji would name another key. */
+/*
+ * Helpers that the JNI files share. Strings cross as UTF-8 byte arrays, since JNI's modified UTF-8
+ * encodes an emoji differently and would name another key.
+ */
 #ifndef JNI_BINDING_H
 #define JNI_BINDING_H
 
@@ -49,7 +51,7 @@ jbyteArray binding_bytes(JNIEnv *env, const void *data, size_t size);
 /* A copy that ends in a NUL, for free(). NULL for a null array. */
 char *binding_text(JNIEnv *env, jbyteArray bytes);
 
-/* Likewise for an array of them, and it ends in a NULL. */
+/* binding_text() for each element of `array`. The result ends with NULL. */
 char **binding_texts(JNIEnv *env, jobjectArray array);
 void binding_free_texts(char **texts);
 

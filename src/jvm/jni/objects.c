@@ -1,5 +1,7 @@
-/* The `objects` table and its readers. Bytes are copied through a buffer, since an array that was
- * pinned for a blocking call would hold up the garbage collector. */
+/*
+ * Binds the `objects` table and its readers. Bytes are copied through a buffer, since pinning an
+ * array during a blocking call would hold up the garbage collector.
+ */
 #include "binding.h"
 
 #include <errno.h>
@@ -157,7 +159,7 @@ add_entry(void *context, const ckpt_object_info *info)
     return failed;
 }
 
-/* Adds nothing if there is nothing. */
+/* Adds one entry to `entries`, or none if nothing is at `url`. */
 METHOD(void, stat, jlong storage, jbyteArray url, jboolean folders, jobject entries)
 {
     visitor list = new_visitor(env, class, entries);

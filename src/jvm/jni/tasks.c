@@ -1,9 +1,9 @@
-/* The `tasks` table. */
+/* Binds the `tasks` table. */
 #include "binding.h"
 
 #include <stdlib.h>
 
-/* It is started at once: the Java object's own life is the manager's. */
+/* Also starts the manager: Java's Tasks has no separate start or stop. */
 METHOD(jlong, openTasks, jlong storage)
 {
     ckpt_tasks *tasks = NULL;

@@ -4,7 +4,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** A native object that one thread uses and any thread may close, which ends a blocked call. */
+/** A native object that one thread uses. Any thread may close it, which cancels a blocked call. */
 public abstract class Cancellable implements Closeable {
     private final ReentrantLock inUse = new ReentrantLock();
     private final Object tokenLock = new Object();
@@ -15,7 +15,7 @@ public abstract class Cancellable implements Closeable {
         token = Native.newToken();
     }
 
-    /** Gives the token for native calls, which must end with {@link #leave}. */
+    /** Locks the object and gives its cancel token. The caller must then call {@link #leave}. */
     final long enter() throws IOException {
         inUse.lock();
         if (isClosed) {

@@ -3,7 +3,7 @@ package ckpt.binding;
 import java.io.EOFException;
 import java.io.IOException;
 
-/** An object being read, through a buffer: a heap restore reads most of its bytes singly. */
+/** An object being read. It is buffered, since Flink's heap restore reads one byte at a time. */
 public final class Input extends Cancellable {
     private final byte[] buffer;
     private final long length;
@@ -48,7 +48,7 @@ public final class Input extends Cancellable {
         return hasBuffered() ? buffer[taken++] & 0xff : -1;
     }
 
-    /** Reads less than `count` only at the end, and there gives -1. */
+    /** Gives fewer than `count` bytes only at the end, and -1 if none is left. */
     public int read(byte[] data, int offset, int count) throws IOException {
         Native.checkRange(data, offset, count);
         int done = 0;

@@ -13,9 +13,9 @@ import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The functions in jni/, and what they call back. Each long is a pointer, and 0 is none. */
+/** The native methods in jni/, and their callbacks. C pointers are passed as longs; 0 is NULL. */
 final class Native {
-    /** Large enough that the cost of a native call is lost in it. */
+    /** The size of stream buffers: large enough to make the cost of a native call negligible. */
     static final int PIECE_BYTES = 64 * 1024;
 
     static final Logger LOG = LoggerFactory.getLogger("ckpt");
@@ -23,7 +23,10 @@ final class Native {
     private static final int INFO = 2;
     private static final int TRACE = 3;
 
-    /** A second copy of the binding could take over some of the methods, and have no plugin. */
+    /**
+     * Load ckpt_jni.so only once, even if loading the plugin failed: the JVM could bind some
+     * methods to a second copy, whose plugin pointer is NULL.
+     */
     private static boolean hasBinding;
 
     private static boolean isLoaded;
@@ -69,7 +72,7 @@ final class Native {
         return file.toAbsolutePath().toString();
     }
 
-    /** A NUL would end the text early, and so name something else. */
+    /** Refuses a NUL, which would end the C string early and so name another key. */
     static byte[] utf8(String text) throws IOException {
         if (text != null && text.indexOf('\0') >= 0) {
             throw new IOException("a name or a setting has a NUL character in it");

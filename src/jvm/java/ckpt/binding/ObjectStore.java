@@ -20,7 +20,10 @@ public final class ObjectStore {
         this.storage = storage;
     }
 
-    /** Equal options share connections and a memory budget. Those for `url` are checked at once. */
+    /**
+     * Gives the one store for these options, so that its users share connections and a memory
+     * budget. A new store checks its options against `url`.
+     */
     public static synchronized ObjectStore of(String url, Map<String, String> options)
             throws IOException {
         ObjectStore store = OPEN.get(options);
@@ -64,7 +67,10 @@ public final class ObjectStore {
         Native.remove(storage, utf8(url), false);
     }
 
-    /** A policy that was written for another client may not allow the listing of uploads. */
+    /**
+     * Deletes all under `url`. If that is denied, deletes the objects one by one: a policy written
+     * for another client may not allow listing uploads.
+     */
     public void removePrefix(String url) throws IOException {
         try {
             Native.remove(storage, utf8(url), true);

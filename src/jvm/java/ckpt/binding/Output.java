@@ -72,15 +72,15 @@ public final class Output extends Cancellable {
     }
 
     /**
-     * Publishes and closes; or, if another thread is in a call, cancels that and closes. A writer
-     * whose stream was closed under it is told if some of its bytes were dropped.
+     * Publishes and closes. If another thread is in a call, cancels that call and closes instead.
+     * The writing thread gets an exception if another thread's close dropped some of its bytes.
      */
     public void finishOrCancel() throws IOException {
         Thread caller = Thread.currentThread();
         if (enterIfIdle()) {
             try {
                 closer = caller;
-                // Flink has deleted the file by now, and a second try would bring it back.
+                // Flink deletes a file whose publish failed, and a retry would recreate it.
                 if (lastPublishFailed) {
                     throw new IOException(DROPPED);
                 }

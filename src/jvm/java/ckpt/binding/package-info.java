@@ -1,4 +1,2 @@
-/**
- * The plugin's ABI in Java, as far as the two adapters need it. It is theirs alone, and may change.
- */
+/** The part of the plugin's ABI that the Flink and Samza adapters use. It is not a public API. */
 package ckpt.binding;

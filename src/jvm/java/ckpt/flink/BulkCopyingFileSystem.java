@@ -17,7 +17,10 @@ final class BulkCopyingFileSystem extends S3FileSystem implements PathsCopyingFi
         super(root, settings);
     }
 
-    /** Naming the constructor in the factory would have the verifier load this class with it. */
+    /**
+     * The factory calls this, not the constructor, or the JVM's verifier would load this class on
+     * Flink 1 too.
+     */
     static FileSystem create(String root, Settings settings) throws IOException {
         return new BulkCopyingFileSystem(root, settings);
     }

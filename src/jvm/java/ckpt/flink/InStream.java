@@ -4,7 +4,7 @@ import ckpt.binding.Input;
 import java.io.IOException;
 import org.apache.flink.core.fs.FSDataInputStream;
 
-/** Flink cancels a read by closing its stream from another thread. */
+/** Flink's input stream over an Input. Flink cancels a read by closing it from another thread. */
 final class InStream extends FSDataInputStream {
     private final Input input;
 
@@ -39,7 +39,7 @@ final class InStream extends FSDataInputStream {
         return skipped;
     }
 
-    /** All that is left: some of Flink's readers take 0 for the end. */
+    /** Gives all the remaining bytes, since some of Flink's readers take 0 to mean the end. */
     @Override
     public int available() {
         return (int) Math.min(remaining(), Integer.MAX_VALUE);

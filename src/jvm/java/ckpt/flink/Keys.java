@@ -9,7 +9,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
 
-/** The keys of Flink's S3 file systems that apply to one bucket, by what follows their prefix. */
+/** The S3 settings in Flink's configuration that apply to one bucket, indexed by suffix. */
 final class Keys {
     private static final String[] PREFIXES = {"presto.hive.s3.", "presto.s3.", "s3."};
 
@@ -105,13 +105,18 @@ final class Keys {
         return word.equals("true");
     }
 
-    /** To the bucket `a`, a key for the bucket `a.b` looks like an unknown one of its own. */
+    /**
+     * For the bucket `a`, a key for the bucket `a.b` looks like an unknown key that starts `b.`.
+     */
     private boolean isForAnotherBucket(String suffix, Key key) {
         return key.name.contains("." + BUCKET)
                 && taken.stream().anyMatch(known -> suffix.endsWith("." + known));
     }
 
-    /** The whole names of those that nothing has taken, but for those that are switched off. */
+    /**
+     * The full names of the keys that take() was never asked for. Keys set to false are included
+     * only with `withSwitchedOff`.
+     */
     Set<String> untaken(boolean withSwitchedOff) {
         Set<String> names = new TreeSet<>();
         bySuffix.forEach(

@@ -8,8 +8,9 @@ import org.apache.flink.core.fs.RecoverableWriter;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 
 /**
- * Writes `_metadata`, and refuses all else. Only through this interface does Flink tell a commit
- * from an abort: it would end a plain stream with close() either way, and publish a cut file.
+ * Writes `_metadata`, and refuses all other files. Only this interface tells a commit from an
+ * abort: Flink ends a plain stream with close() in both cases, which would publish a truncated
+ * file.
  */
 final class MetadataWriter implements RecoverableWriter {
     private final S3FileSystem fileSystem;
@@ -99,7 +100,7 @@ final class MetadataWriter implements RecoverableWriter {
             return output.position();
         }
 
-        /** Nothing may show before the commit. */
+        /** flush() and sync() do nothing: `_metadata` must not be visible before commit(). */
         @Override
         public void flush() {}
 

@@ -4,7 +4,9 @@ import ckpt.binding.Output;
 import java.io.IOException;
 import org.apache.flink.core.fs.FSDataOutputStream;
 
-/** Flink cancels a write by closing its stream from another thread. */
+/**
+ * Flink's output stream over an Output. Flink cancels a write by closing it from another thread.
+ */
 final class OutStream extends FSDataOutputStream {
     private final Output output;
 
@@ -27,11 +29,11 @@ final class OutStream extends FSDataOutputStream {
         return output.position();
     }
 
-    /** Whole parts are already on their way, and a store takes no less. */
+    /** Does nothing: full parts are already uploading, and S3 accepts no smaller part. */
     @Override
     public void flush() {}
 
-    /** File merging commits a checkpoint whose files are synced and may never be closed. */
+    /** Must publish: with file merging, Flink commits checkpoints whose files are only synced. */
     @Override
     public void sync() throws IOException {
         output.publish(false);

@@ -27,7 +27,7 @@ import org.apache.flink.util.StringUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One bucket. A folder is a prefix of objects, and exists for as long as they do. */
+/** Flink's file system for one bucket. A folder is a prefix, and exists while it has objects. */
 class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     private static final Logger LOG = LoggerFactory.getLogger(S3FileSystem.class);
 
@@ -61,9 +61,9 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     }
 
     /**
-     * The store enforces NO_OVERWRITE at sync() or close(). Flink deletes a file whose close()
-     * fails, so one that is there already must fail here; but a state file's random name needs no
-     * look.
+     * The store enforces NO_OVERWRITE only at sync() or close(), and Flink deletes a file whose
+     * close() fails. So check for an existing file here, or Flink would delete it. State files have
+     * random UUID names, and skip the check.
      */
     @Override
     public FSDataOutputStream create(Path path, WriteMode mode) throws IOException {
@@ -97,7 +97,10 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         return open(path);
     }
 
-    /** Null if there is nothing. Each checkpoint asks for `_metadata`, which is never a folder. */
+    /**
+     * Null if nothing is at `path`. Flink looks for `_metadata` at each checkpoint; it is never a
+     * folder, so skip the listing.
+     */
     private Entry find(Path path) throws IOException {
         return store.stat(url(path), !path.getName().equals(Attempts.METADATA));
     }
@@ -125,7 +128,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
                 .toArray(FileStatus[]::new);
     }
 
-    /** Path's own way would take a name with a colon for a scheme. */
+    /** new Path(folder, name) would take the part of a name before a colon for a scheme. */
     private static Path child(Path folder, String name) {
         URI uri = folder.toUri();
         return new Path(uri.getScheme(), uri.getAuthority(), uri.getPath() + "/" + name);
@@ -137,9 +140,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         return true;
     }
 
-    /**
-     * True also if there was nothing: a store does not say, and asking would double the requests.
-     */
+    /** Also true if nothing was there: S3 does not say, and checking would double the requests. */
     @Override
     public boolean delete(Path path, boolean recursive) throws IOException {
         if (recursive && attempts.isNotWon(folderUrl(path))) {

@@ -16,7 +16,7 @@ public class S3FileSystemFactory implements FileSystemFactory {
     }
 
     /**
-     * Settings are judged in create(), so that a cluster that uses no S3 starts in spite of them.
+     * Settings are validated in create(), so that bad ones do not stop a cluster that uses no S3.
      */
     @Override
     public final void configure(Configuration newConfiguration) {

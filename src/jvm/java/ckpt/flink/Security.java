@@ -10,7 +10,8 @@ import java.util.regex.Pattern;
 import org.apache.flink.util.TimeUtils;
 
 /**
- * The keys that say who we are and who can read the state. One that is not understood is refused.
+ * Translates the settings for credentials, encryption and proxies. An unknown security setting is
+ * refused, not ignored.
  */
 final class Security {
     private static final Pattern SECURITY_KEY =
@@ -36,7 +37,7 @@ final class Security {
         this.options = options;
     }
 
-    /** Comes after all other keys are taken. */
+    /** Call this last: it refuses any security key that has not been taken by then. */
     static void take(Keys keys, Map<String, String> options) throws IOException {
         Security security = new Security(keys, options);
         security.takeIdentity();
@@ -102,7 +103,11 @@ final class Security {
         return value.isEmpty() ? System.getenv().getOrDefault(otherName, "") : value;
     }
 
-    /** Java's classes cannot run here, but the plugin's own chain has the stock ones' sources. */
+    /**
+     * Checks a list of credential provider classes, and gives "true" if it asks for anonymous
+     * access. The classes are never run: the plugin's own chain covers the stock ones, and any
+     * other is refused.
+     */
     private String anonymity(String providers) {
         boolean allowsEnvironment = options.containsKey("access_key_id");
         String[] names = providers.split("[\\s,]+");
@@ -258,7 +263,10 @@ final class Security {
         return URLEncoder.encode(text, "UTF-8").replace("+", "%20");
     }
 
-    /** Private is the default, and a bucket that has ACLs turned off refuses to hear of it. */
+    /**
+     * Gives null for "private": it is the default, and a bucket with ACLs disabled rejects the
+     * header.
+     */
     private static String acl(String value) {
         String name =
                 value.replaceAll("([a-z])([A-Z])", "$1-$2")

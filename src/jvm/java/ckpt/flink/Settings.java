@@ -20,7 +20,7 @@ final class Settings {
     private static final String OWN_PREFIX = "ckpt.";
     private static final long MIB = 1 << 20;
 
-    /** Such a marker would not survive in a path. */
+    /** An entropy marker with one of these characters would be altered in a path. */
     private static final Pattern UNFIT_IN_ENTROPY_KEY =
             Pattern.compile("[~#@*+%{}<>\\[\\]|\"\\\\]");
 
@@ -93,7 +93,7 @@ final class Settings {
     }
 
     private void takeTuning() throws IOException {
-        // Hadoop's read time-out, in bare milliseconds, and the native file system's to connect.
+        // A bare number is Hadoop's read time-out; with a unit, the native connect time-out.
         String either = "connection.timeout";
         String timeout = keys.text(either);
         put(

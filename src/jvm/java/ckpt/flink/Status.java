@@ -4,7 +4,7 @@ import ckpt.binding.Entry;
 import org.apache.flink.core.fs.FileStatus;
 import org.apache.flink.core.fs.Path;
 
-/** An object or a folder, as Flink asks of it. */
+/** Flink's FileStatus for an object or a folder. */
 final class Status implements FileStatus {
     /** What flink-s3-fs-presto reports. Sources cut files into splits by it. */
     private static final long BLOCK_BYTES = 32 << 20;

@@ -18,7 +18,7 @@ import org.apache.samza.container.TaskName;
  * One job's checkpoints. Thread-safe. Every read goes to the store, so standby containers can poll.
  */
 final class Manager implements CheckpointManager {
-    /** The job's own record is stored as a checkpoint of a version that Samza does not have. */
+    /** The grouper's name is stored as a task checkpoint of version 0, which Samza never uses. */
     private static final String JOB_RECORD = "grouper";
 
     private static final int JOB_RECORD_VERSION = 0;
@@ -102,7 +102,7 @@ final class Manager implements CheckpointManager {
                 });
     }
 
-    /** Another grouper names tasks otherwise, so that they would all seem to have no checkpoint. */
+    /** Refuses a changed grouper: it names tasks differently, so none would find its checkpoint. */
     private void checkGrouper(Tasks opened) throws IOException {
         opened.register(JOB_RECORD);
         Tasks.Stored stored = opened.read(JOB_RECORD, JOB_RECORD_VERSION);
@@ -163,7 +163,10 @@ final class Manager implements CheckpointManager {
         }
     }
 
-    /** The first of the read versions that is stored, unless a later one is far newer. */
+    /**
+     * Gives the first of `readVersions` that is stored, unless a later one is newer by more than
+     * `maxAgeMs`.
+     */
     @Override
     public Checkpoint readLastCheckpoint(TaskName task) {
         return attempt(

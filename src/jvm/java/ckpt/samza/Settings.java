@@ -13,7 +13,7 @@ import org.apache.samza.config.ConfigException;
 import org.apache.samza.config.JobConfig;
 import org.apache.samza.config.TaskConfig;
 
-/** What a job's configuration says of its checkpoints. */
+/** The checkpoint settings in a Samza job's configuration. */
 final class Settings {
     private static final String PREFIX = "ckpt.";
 
@@ -57,7 +57,9 @@ final class Settings {
         folder = segment(job.getJobId()) + (run == null ? "" : "+" + segment(run));
     }
 
-    /** Different names give different segments, and none is "." or "..". */
+    /**
+     * Escapes `name` as one path segment. Different names stay different, and none is "." or "..".
+     */
     private static String segment(String name) {
         StringBuilder segment = new StringBuilder();
         for (byte each : name.getBytes(UTF_8)) {
