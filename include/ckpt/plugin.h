@@ -29,9 +29,9 @@
  *             in and set `size` to its sizeof; zero means the default. Unknown flags, and nonzero
  *             fields that the plugin does not know, are refused. Before you use a member added
  *             after version 1 of its table, check it with CKPT_HAS(). A member that does not say
- *             since when it exists is in version 1. Of a struct of yours that it fills in, the
- *             plugin leaves alone the members that it does not know; the version of the table tells
- *             which those are. Pass over a flag, a kind or a log level that you do not know.
+ *             since when it exists is in version 1. When the plugin fills in a struct of yours,
+ *             it leaves alone the members that it does not know; the table's version tells which
+ *             those are. Ignore a flag, a kind or a log level that you do not know.
  */
 #ifndef CKPT_PLUGIN_H
 #define CKPT_PLUGIN_H
@@ -111,7 +111,7 @@ typedef struct ckpt_cancel_api {
     void (*free)(ckpt_cancel *cancel);
 } ckpt_cancel_api;
 
-/** What bounds one blocking call. */
+/** The time limit and cancel token of one blocking call. */
 typedef struct ckpt_call {
     size_t size;
     /** The most that the whole call may take. With 0 it goes on while it makes progress, and ends
@@ -138,9 +138,9 @@ typedef struct ckpt_keys {
 } ckpt_keys;
 
 /** Fills in `keys`, and returns 0 or an errno value. It is called before the first request and
- *  ahead of each expiry, one call at a time, on a thread of the plugin's. It may block, though the
- *  storage's end waits for it, and must not call the plugin. The strings must stay valid until the
- *  next call or the storage's end, so they cannot be on its stack. */
+ *  ahead of each expiry, one call at a time, on one of the plugin's threads. It may block, but the
+ *  storage cannot be destroyed until it returns. It must not call the plugin. The strings must stay
+ *  valid until the next call or until the storage is destroyed, so not on its stack. */
 typedef int (*ckpt_keys_fn)(void *context, ckpt_keys *keys);
 
 typedef struct ckpt_config {
@@ -154,10 +154,10 @@ typedef struct ckpt_config {
     ckpt_log_fn log;            /**< May be NULL. Used until the storage's last object is freed. */
     void *log_context;
     int64_t log_level; /**< The most detailed level wanted. The default is CKPT_LOG_WARNING. */
-    ckpt_keys_fn keys; /**< May be NULL. It comes after keys in the options, before all else. */
+    ckpt_keys_fn keys; /**< May be NULL. Only keys in the options take precedence over it. */
     void *keys_context;
-    /** The host's own defaults, in the form of `options`. Those outrank them, and so does the file
-     *  that the option `config_file` names. May be NULL. */
+    /** The host's own defaults, in the form of `options`. Both `options` and the file that the
+     *  option `config_file` names override them. May be NULL. */
     const char *const *default_options;
 } ckpt_config;
 
@@ -192,7 +192,7 @@ typedef struct ckpt_checkpoint_info {
     const char *job_url; /**< The URL of the folder above. */
     int64_t id;          /**< -1 when neither its folder's name nor a manifest tells. */
     int64_t time_ms;     /**< Of the commit, or else the last write; Unix time, store's clock. */
-    uint64_t bytes;      /**< Its metadata and declared state, or else what its folder holds. */
+    uint64_t bytes;      /**< Metadata plus declared state, or else the size of its folder. */
     uint64_t flags;      /**< CKPT_CHECKPOINT_* */
 } ckpt_checkpoint_info;
 
@@ -215,8 +215,8 @@ typedef struct ckpt_finding {
     uint64_t bytes;
     int64_t time_ms;
     int32_t kind;
-    int32_t is_garbage; /**< If so, and deletion was asked for, it has been deleted. */
-    const char *reason; /**< If not, why not: a phrase, the same for all of one cause. */
+    int32_t is_garbage; /**< With CKPT_COLLECT_DELETE, garbage has already been deleted. */
+    const char *reason; /**< Why it is not garbage: one fixed phrase for each cause. */
 } ckpt_finding;
 
 enum {
@@ -234,7 +234,8 @@ typedef struct ckpt_inquiry {
     size_t size;
     const char *pointer;
     /** Give one reference, with the bounds on its object's size and CKPT_REFERENCE_* flags. Repeats
-     *  are fine. After a failure, give no more: the collector acts on it whatever the host says. */
+     *  are fine. If it fails, add no more: the collector acts on that failure, whatever the host's
+     *  callback returns. */
     ckpt_status (*add)(struct ckpt_inquiry *inquiry, const char *url, uint64_t least_bytes,
                        uint64_t most_bytes, uint32_t flags);
     char message[1024]; /**< For the host to say why it fails. */
@@ -341,8 +342,8 @@ typedef struct ckpt_storage_api {
                            ckpt_error **error);
 
     /** Visit the settings by which `url` is reached, such as "endpoint", "region" and
-     *  "credentials", with where each came from, and with what replies have taught so far. Only S3
-     *  has any. Sends no request. */
+     *  "credentials", with the source of each. They include what the store's replies have corrected
+     *  so far. Only S3 has any. Sends no request. */
     ckpt_status (*describe)(ckpt_storage *storage, const char *url, ckpt_setting_fn visit,
                             void *context, ckpt_error **error);
 
@@ -401,8 +402,8 @@ typedef struct ckpt_location_api {
     ckpt_status (*metadata_stream)(ckpt_location *location, ckpt_metadata **metadata,
                                    ckpt_error **error);
 
-    /** Nonzero if duplicate() can copy `handle` here with no state passing through this process:
-     *  within one kind of store and one `endpoint`, and never in inline-only mode. */
+    /** Nonzero if duplicate() can copy `handle` here with no state passing through this process.
+     *  Both must be in one kind of store with one `endpoint`, and not in inline-only mode. */
     int (*can_duplicate)(const ckpt_location *location, const ckpt_handle *handle,
                          const ckpt_origin *origin);
 
@@ -510,7 +511,7 @@ enum { CKPT_URL_SIZE = 4608 /**< Room for any URL, with its NUL. */ };
 typedef struct ckpt_place {
     size_t size;
     uint64_t offset;
-    int64_t is_packed;       /**< If not, they are the whole object. */
+    int64_t is_packed;       /**< If 0, the bytes are the whole object. */
     char url[CKPT_URL_SIZE]; /**< Of the object or the folder. Empty for inline state. */
 } ckpt_place;
 
@@ -546,17 +547,19 @@ typedef struct ckpt_completed_api {
      *  objects. This one's handles open against it. `url` is a job's folder, or the copy's own if
      *  it is named like a checkpoint or a savepoint. `flags` are CKPT_COPY_*. `copy` may be NULL.
      *
-     *  All state is checked against its CRCs; but of what S3 copies by itself and the plugin wrote,
-     *  only the length. CKPT_DAMAGED publishes nothing. CKPT_UNSUPPORTED unless the checkpoint
-     *  declared, and CKPT_CONFLICT if another is at the target, complete or not. It can be
-     *  repeated, by any process and after any result, and goes on from what is stored; of two such
-     *  calls at once, one may get CKPT_CONFLICT. Dispose a copy that is given up. */
+     *  State is checked against its CRCs, except that an object which the plugin wrote and S3
+     *  copies by itself has only its length checked. CKPT_DAMAGED publishes nothing.
+     *  CKPT_UNSUPPORTED unless the checkpoint declared its references, and CKPT_CONFLICT if another
+     *  checkpoint is at the target, complete or not. Any process can repeat the call, after any
+     *  result, and it resumes from what is stored. Of two such calls at once, one may get
+     *  CKPT_CONFLICT. Dispose a copy that is given up. */
     ckpt_status (*copy)(const ckpt_completed *completed, const char *url, uint32_t flags,
                         const ckpt_call *call, ckpt_completed **copy, ckpt_error **error);
 
-    /** Give the folder that copy() takes `url` to mean, for a checkpoint with `id`, or with -1 for
-     *  a savepoint. It is for hosts that copy one with no manifest themselves. CKPT_INVALID if that
-     *  is, or is inside, this checkpoint's folder. The caller sets `size`. Sends no request. */
+    /** Give the folder that copy() would use for `url`, for a checkpoint with `id`, or with -1 for
+     *  a savepoint. Hosts use it when they copy a checkpoint that has no manifest themselves.
+     *  CKPT_INVALID if that folder is this checkpoint's, or inside it. The caller sets `size`.
+     *  Sends no request. */
     ckpt_status (*locate_copy)(const ckpt_completed *completed, int64_t id, const char *url,
                                ckpt_place *place, ckpt_error **error);
 
@@ -574,7 +577,8 @@ typedef struct ckpt_sink {
      *  opened once each, in no particular order, and at most 128 are open at a time. */
     int (*open)(void *context, size_t index, int *fd, uint64_t *offset);
     /** Called once for each open() that succeeded. Only with CKPT_OK are the bytes all there and
-     *  checked; CKPT_CANCELLED is also for those cut short by another's failure. May be NULL. */
+     *  checked. A handle that was stopped because another failed gets CKPT_CANCELLED. May be
+     *  NULL. */
     int (*close)(void *context, size_t index, int fd, ckpt_status status);
 } ckpt_sink;
 
@@ -734,9 +738,9 @@ typedef struct ckpt_snapshot_api {
     /** Where it is kept, for deleting it through `objects` with its cluster. NULL if skipped. */
     const char *(*url)(const ckpt_snapshot *snapshot);
 
-    /** Wait until a snapshot that was taken is durable. After CKPT_CONFLICT, which means that
-     *  another starter's won, and after CKPT_OUTCOME_UNKNOWN, call restore_or_take() again. A
-     *  time-out or cancel of this call leaves the upload running. */
+    /** Wait until a snapshot that was taken is durable. CKPT_CONFLICT means that another process
+     *  stored its snapshot first. After that or CKPT_OUTCOME_UNKNOWN, call restore_or_take() again.
+     *  A time-out or cancel of this call leaves the upload running. */
     ckpt_status (*wait)(ckpt_snapshot *snapshot, const ckpt_call *call, ckpt_error **error);
 
     /** Leaves an upload running, for as long as its storage lives. */
@@ -762,8 +766,8 @@ typedef struct ckpt_object_info {
 /** `info` lives until the callback returns. Nonzero ends the walk early, which is no failure. */
 typedef int (*ckpt_object_fn)(void *context, const ckpt_object_info *info);
 
-/** The storage lends its options, connections and memory; the URLs may be anywhere. These objects
- *  have no handles, so the store checks their bytes on the way in, but no CRC guards a read. */
+/** These calls use the storage's options, connections and memory, but accept any URL. The objects
+ *  have no handles: the store checks their bytes on upload, but no CRC checks a read. */
 typedef struct ckpt_objects_api {
     uint32_t size;
     uint32_t version;
@@ -827,10 +831,11 @@ typedef struct ckpt_objects_api {
     ckpt_status (*remove_prefix)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                                  uint64_t *removed, ckpt_error **error);
 
-    /** Copy each of `sources` to its one of `targets`, in parallel, unless that exists. It is for
-     *  objects that never change, and can be repeated. Each must have from `least[i]` to `most[i]`
-     *  bytes. Before anything is written, a source that is missing or has not is CKPT_DAMAGED, and
-     *  such a target is CKPT_CONFLICT. Unfinished uploads to the targets are aborted. */
+    /** Copy each of `sources` to the matching one of `targets`, in parallel, unless the target
+     *  exists. It is for objects that never change, and can be repeated. Each must have from
+     *  `least[i]` to `most[i]` bytes. This is checked before anything is written: a source that is
+     *  missing or of another size is CKPT_DAMAGED, and a target of another size is CKPT_CONFLICT.
+     *  Unfinished uploads to the targets are aborted. */
     ckpt_status (*copy_missing)(ckpt_storage *storage, const char *const *sources,
                                 const char *const *targets, const uint64_t *least,
                                 const uint64_t *most, size_t count, const ckpt_call *call,
