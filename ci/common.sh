@@ -9,6 +9,8 @@ cd "$root"
 
 PATH=$PATH:$tools/minio/bin
 export AWS_EC2_METADATA_DISABLED=true AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
+# A missing S3 server fails the suites that need it, where a plain `make check` skips them.
+export CKPT_TEST_S3=require
 
 say() {
     printf '\n== %s\n' "$*"

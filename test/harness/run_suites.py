@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Run the test suites of a finished build, and add up their results."""
+"""Run the test suites of a finished build, and add up their results.
+
+A suite that needs an S3 server is skipped if the server is not installed. With
+CKPT_TEST_S3=require it fails instead, and with CKPT_TEST_S3=skip it is always skipped.
+"""
 
 import argparse
 import os
@@ -87,7 +91,7 @@ def suite_environment(build: Path) -> dict[str, str]:
     }
 
 
-def judge(output: str, status: int) -> Outcome:
+def classify(output: str, status: int) -> Outcome:
     """Neither a crash after some passes nor a suite that ran nothing may look like success."""
     outcome = Outcome(output=output)
     for negated, description in TAP_RESULT.findall(output):
@@ -111,10 +115,14 @@ def judge(output: str, status: int) -> Outcome:
 def run(suite: Suite, build: Path) -> Outcome:
     command = suite.command
     if suite.needs_s3:
-        kind = servers.KINDS[suite.server]
+        kind, policy = servers.KINDS[suite.server], os.environ.get("CKPT_TEST_S3")
+        if policy == "skip":
+            return Outcome(skipped=["the whole suite needs S3, which this run skips"])
         if kind.find() is None:
             reason = f"the whole suite needs {kind.__name__}, which is missing: see ci/setup"
-            return Outcome(failed=[reason]) if os.environ.get("CI") else Outcome(skipped=[reason])
+            if policy == "require":
+                return Outcome(failed=[f"{reason}, or run ci/test --skip-s3"])
+            return Outcome(skipped=[reason])
         command = [sys.executable, HARNESS / "with_store.py", "--server", suite.server, *command]
 
     started = time.monotonic()
@@ -128,7 +136,7 @@ def run(suite: Suite, build: Path) -> Outcome:
         text=True,
         errors="replace",
     )
-    outcome = judge(finished.stdout, processes.shell_status(finished.returncode))
+    outcome = classify(finished.stdout, processes.shell_status(finished.returncode))
     outcome.seconds = time.monotonic() - started
     return outcome
 
