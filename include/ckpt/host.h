@@ -26,10 +26,11 @@ extern "C" {
  *
  *   1. `path`, unless it is NULL;
  *   2. $CKPT_PLUGIN, unless it is empty or the process runs with raised privileges;
- *   3. the plugin that was built or installed with this libckpt, wherever the two now are;
+ *   3. ckpt/ckpt_s3.so in the folder of this libckpt, if it exists: an installation can be moved;
  *   4. the plugin in the folder that `configure` chose.
  *
- * Paths are file names: the library search path plays no part.
+ * Paths are file names: the library search path plays no part. A build tree is not searched, so set
+ * $CKPT_PLUGIN to use a plugin that is not installed.
  *
  * Thread-safe. Reads local files only. Loading the same file again gives the same pointer.
  *

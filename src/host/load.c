@@ -13,14 +13,10 @@
 
 #define PLUGIN_FILE "ckpt_s3.so"
 
-/* From the folder that libckpt is installed in. */
+/* Relative to the folder that libckpt is installed in. */
 #define INSTALLED_PLUGIN "/ckpt/" PLUGIN_FILE
 
-/* Where libtool leaves the two before they are installed. */
-#define BUILT_LIBRARY_FOLDER "/src/host/.libs"
-#define BUILT_PLUGIN "/plugin/.libs/" PLUGIN_FILE
-
-/* Tables only grow, so any plugin of this major version reaches past version 1's last member. */
+/* Tables only grow, so every plugin of this major version has all of version 1's members. */
 #define SIZE_THROUGH(type, member) (offsetof(type, member) + sizeof(((type *)NULL)->member))
 
 /* How every table starts. Function pointers follow. */
@@ -53,30 +49,20 @@ file_holding(const void *address)
     return dladdr(address, &info) != 0 ? info.dli_fname : NULL;
 }
 
-/* Look for the plugin at its usual distance from this library. */
+/* Look for INSTALLED_PLUGIN under this library's folder, so that an installation can be moved. */
 static bool
 find_beside_library(char path[PATH_MAX])
 {
     static const char anchor = 0;
-    const size_t built_length = strlen(BUILT_LIBRARY_FOLDER);
     const char *library = file_holding(&anchor);
-    const char *rest = INSTALLED_PLUGIN;
     char *end;
 
     if (library == NULL || realpath(library, path) == NULL)
         return false;
     end = strrchr(path, '/');
-    *end = '\0';
-
-    /* Only a build tree is climbed: what lies above an installed library may be anyone's. */
-    if ((size_t)(end - path) >= built_length &&
-        strcmp(end - built_length, BUILT_LIBRARY_FOLDER) == 0) {
-        end -= built_length;
-        rest = BUILT_PLUGIN;
-    }
-    if ((size_t)(end - path) + strlen(rest) >= PATH_MAX)
+    if ((size_t)(end - path) + sizeof INSTALLED_PLUGIN > PATH_MAX)
         return false;
-    memcpy(end, rest, strlen(rest) + 1);
+    memcpy(end, INSTALLED_PLUGIN, sizeof INSTALLED_PLUGIN);
     return access(path, F_OK) == 0;
 }
 
@@ -162,7 +148,7 @@ load(const char *path, const ckpt_plugin **plugin, const reason_buffer *reason)
                       strerror_r(cause, text, sizeof text));
     }
 
-    /* Never unloaded: its threads and exit handlers would outlive its code. */
+    /* RTLD_NODELETE: the plugin's threads and exit handlers would crash if it were unmapped. */
     library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (library == NULL)
         return refuse(reason, CKPT_IO, "cannot load the plugin: %s", dlerror());

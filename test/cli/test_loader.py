@@ -28,10 +28,12 @@ class LoaderTest(CliCase):
     def load_flawed(self, status, flaw):
         return self.load(status, FLAWED_PLUGIN, FLAW=flaw, REAL_PLUGIN=str(PLUGIN))
 
-    def test_build_tree_needs_no_variable(self):
-        self.assertEqual(self.load(OK), str(PLUGIN))
-        self.assertEqual(self.load(OK, CKPT_PLUGIN=""), str(PLUGIN))
-        self.assertIn(f" from {PLUGIN}", self.ckpt("--version"))
+    def test_a_build_tree_is_not_searched(self):
+        """The outcome depends on whether ckpt is installed, but it never names the built plugin."""
+        output, _ = self.start(program=BUILD / "test/cli/load_plugin").communicate()
+        self.assertIn(b"/ckpt/ckpt_s3.so", output)
+        self.assertNotIn(bytes(PLUGIN), output)
+        self.assertIn(f" from {PLUGIN}", self.ckpt("--version", env={"CKPT_PLUGIN": str(PLUGIN)}))
 
     def test_path_comes_before_the_variable_and_that_before_the_default(self):
         copy = shutil.copy(PLUGIN, str(self.scratch / "copy.so"))
@@ -47,7 +49,9 @@ class LoaderTest(CliCase):
         (program,) = moved.glob("**/bin/ckpt")
         (plugin,) = moved.glob("**/ckpt/ckpt_s3.so")
 
-        self.assertEqual(self.ckpt_json("--version", program=program)["plugin_path"], str(plugin))
+        for env in ({}, {"CKPT_PLUGIN": ""}):
+            version = self.ckpt_json("--version", program=program, env=env)
+            self.assertEqual(version["plugin_path"], str(plugin))
         pointer = self.ckpt("save", self.source, self.s3_job, program=program)
         self.assertEqual(pointer, f"{self.s3_job}/chk-1")
 
