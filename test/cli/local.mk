@@ -7,3 +7,7 @@ check_LTLIBRARIES += test/cli/flawed_plugin.la
 test_cli_flawed_plugin_la_SOURCES = test/cli/flawed_plugin.c
 test_cli_flawed_plugin_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 test_cli_flawed_plugin_la_LIBADD = -ldl
+
+check_LTLIBRARIES += test/cli/watched_syncfs.la
+test_cli_watched_syncfs_la_SOURCES = test/cli/watched_syncfs.c
+test_cli_watched_syncfs_la_LDFLAGS = -module -avoid-version -rpath /nowhere

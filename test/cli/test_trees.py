@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
+from pathlib import Path
 
-from cli_case import FAILED, KIB, MIB, UNPRIVILEGED, USAGE, CliCase
+from cli_case import BUILD, FAILED, KIB, MIB, UNPRIVILEGED, USAGE, CliCase
 
+WATCHED_SYNCFS = BUILD / "test/cli/.libs/watched_syncfs.so"
 AWKWARD_NAMES = [
     b" ",
     b"-rf",
@@ -177,8 +180,39 @@ class TargetTest(CliCase):
         self.restore("link")
         self.assertTrue((self.scratch / "link").is_symlink())
 
-    def test_with_sync(self):
-        self.restore(self.target, "--sync")
+    def start_watched(self, *flags, failing_flush=0):
+        env = {"LD_PRELOAD": str(WATCHED_SYNCFS), "FAILING_SYNCFS": str(failing_flush)}
+        return self.start("restore", self.file_job, self.target, *flags, env=env)
+
+    def flushes(self, process):
+        """Yields the folder given to each syncfs(), while watched_syncfs.c has ckpt stopped."""
+        events = os.WSTOPPED | os.WEXITED | os.WNOWAIT
+        while os.waitid(os.P_PID, process.pid, events).si_code == os.CLD_STOPPED:
+            fd = int(os.read(process.stderr.fileno(), 100))
+            yield Path(f"/proc/{process.pid}/fd/{fd}").readlink()
+            process.send_signal(signal.SIGCONT)
+
+    def test_sync_flushes_the_whole_tree_before_and_after_it_is_published(self):
+        process, was_published = self.start_watched("--sync"), []
+        for folder in self.flushes(process):
+            was_published.append(self.target.exists())
+            self.assertEqual(list(self.target.parent.iterdir()), [folder])
+            self.assertEqual(subprocess.run(["diff", "-r", self.source, folder]).returncode, 0)
+        self.finish(process)
+        self.assertEqual(was_published, [False, True])
+        self.assert_restored()
+
+    def test_nothing_is_flushed_without_sync(self):
+        process = self.start_watched()
+        self.assertEqual(list(self.flushes(process)), [])
+        self.finish(process)
+
+    def test_failed_flush_is_a_failure(self):
+        for failing_flush, left in ((1, []), (2, ["target"])):
+            process = self.start_watched("--sync", failing_flush=failing_flush)
+            self.assertEqual(len(list(self.flushes(process))), failing_flush)
+            self.assertIn("Input/output error", self.finish(process, FAILED)[1])
+            self.assertEqual(os.listdir(self.target.parent), left)
 
     def test_occupied_target_is_refused_and_untouched(self):
         self.target.mkdir()

@@ -6,9 +6,11 @@ import pty
 import re
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from cli_case import CONFLICT, FAILED, KIB, MIB, NOT_FOUND, USAGE, CliCase
 
+CLI_SOURCES = Path(__file__).resolve().parents[2] / "src/cli"
 CONTROL_CODE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 
 
@@ -171,7 +173,10 @@ class UsageTest(CliCase):
     def test_every_verb_has_help_with_examples(self):
         overview = self.ckpt("--help")
         verbs = re.findall(r"(?m)^  (\w+) [A-Z]", overview)
-        self.assertEqual(len(verbs), 10)
+        sources = "".join(path.read_text() for path in CLI_SOURCES.rglob("*.c"))
+        defined = re.findall(r"(?m)^const cli_verb verb_(\w+) =", sources)
+        self.assertTrue(defined)
+        self.assertCountEqual(verbs, defined)
         for verb in verbs:
             self.assertIn(f"Examples:\n  ckpt {verb} ", self.ckpt(verb, "--help"))
         self.assertEqual(self.ckpt("help", "save"), self.ckpt("save", "-h"))
