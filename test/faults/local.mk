@@ -7,3 +7,7 @@ test_faults_puppet_LDFLAGS = -no-install
 check_LTLIBRARIES += test/faults/addresses.la
 test_faults_addresses_la_SOURCES = test/faults/addresses.c
 test_faults_addresses_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
+check_LTLIBRARIES += test/faults/manual_clock.la
+test_faults_manual_clock_la_SOURCES = test/faults/manual_clock.c
+test_faults_manual_clock_la_LDFLAGS = -module -avoid-version -rpath /nowhere

@@ -1,74 +1,145 @@
-"""Hedging, concurrency and the spread of connections, as the store sees them."""
+"""Hedging, concurrency and the spread of connections, as the store sees them.
+
+Where durations matter, the plugin's clock stands still until the test moves it. So however busy the
+machine is, no request looks slow, or spends the hedge budget, before the one that is held back.
+"""
 
 import os
 import socket
+import tempfile
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from proxy import MIB, TIMEOUT_S, Exchange, Link, is_readable
+from proxy import MIB, TIMEOUT_S, Exchange, Gate, is_readable
 from stage import SMALL, Content, StageCase
 
-FELLOWS = Content(streams=(SMALL,) * 8)
-ADDRESSES = Path(os.environ["CKPT_TEST_BUILD"]).resolve() / "test/faults/.libs/addresses.so"
+# The plugin hedges a request only after three similar requests have been answered.
+FOUR_STREAMS = Content(streams=(SMALL,) * 4)
+FOUR_PARTS = Content(streams=(), ranges=(20 * MIB,))
+INITIAL_LIMIT = 16  # The requests that an event loop has in flight before it has timed any.
+CLOCK_STEP_MS = 10
+LIBRARIES = Path(os.environ["CKPT_TEST_BUILD"]).resolve() / "test/faults/.libs"
 
 
-class HedgeTest(StageCase):
-    """Nothing but a hedge ends a stall here, since the time-outs are beyond the deadline."""
+def is_state_put(exchange):
+    return exchange.is_state("PUT")
 
+
+class ManualClockCase(StageCase):
     def setUp(self):
         super().setUp()
-        self.host = self.stage.host(stall_timeout="1h")
-        self.overlapped = []
+        self.clock = Path(self.stage.enter_context(tempfile.TemporaryDirectory()), "clock")
+        self.clock.touch()
+        self.advance_clock(1000)  # The plugin takes a time of 0 to mean "never".
 
-    def stall_first(self, picks):
-        """Notes whether the stalled attempt's connection is still open when the next one comes."""
-        stalled = []
+    def advance_clock(self, milliseconds):
+        """manual_clock.c reads the time from the file's size."""
+        os.truncate(self.clock, self.clock.stat().st_size + milliseconds)
 
-        def stall(exchange):
-            stalled.append((exchange.path, exchange.connection.dup()))
-            self.addCleanup(stalled[0][1].close)
-            exchange.stall()
+    def start_host(self, **options):
+        library = str(LIBRARIES / "manual_clock.so")
+        with mock.patch.dict(os.environ, LD_PRELOAD=library, MANUAL_CLOCK=str(self.clock)):
+            return self.stage.host(**options)
 
-        def watch(exchange):
-            if stalled and exchange.path == stalled[0][0]:
-                exchange.read_body()
-                self.overlapped.append(not is_readable(stalled[0][1]))
-            exchange.reply()
 
-        self.stage.inject(picks, stall, lasting=watch)
+class HedgeTest(ManualClockCase):
+    def start_host(self, **options):
+        """By default only a hedge can end a stall, since stall_timeout is beyond the deadline."""
+        return super().start_host(**{"stall_timeout": "1h"} | options)
 
-    def test_stalled_state_and_reads_are_raced(self):
-        self.stall_first(lambda exchange: exchange.is_state("PUT"))
-        pointer = self.host.save(1, FELLOWS)
-        self.stall_first(lambda exchange: exchange.is_state("GET"))
-        self.host.assert_restores(self.job, pointer, FELLOWS)
-        self.assertEqual(self.overlapped, [True, True])
-        self.assertGreaterEqual(int(self.host("hedges")), 2)
+    @contextmanager
+    def stalling_first(self, picks, until_overlap=False):
+        """Never answer the first request picked, and run the plugin's clock from then on.
+
+        Yields a list with an item for each repeat of that request: whether a stalled attempt was
+        open at the same time. With `until_overlap`, repeats are stalled too until one overlaps,
+        because a third attempt may close the first before the proxy has looked at the second.
+        """
+        target, stalled, overlaps = [], [], []
+        lock, has_stalled, has_ended = threading.Lock(), threading.Event(), threading.Event()
+
+        def must_stall(exchange):
+            if not target and picks(exchange):
+                target.extend([exchange.command, exchange.path])
+                return True
+            if target != [exchange.command, exchange.path]:
+                return False
+            # The body has been read, so a connection is readable only if the plugin has closed it.
+            is_other_open = not all(map(is_readable, stalled))
+            overlaps.append(is_other_open and not is_readable(exchange.connection))
+            return until_overlap and not any(overlaps)
+
+        def rule(exchange):
+            exchange.read_body()
+            with lock:
+                if stalls := must_stall(exchange):
+                    stalled.append(self.stage.enter_context(exchange.connection.dup()))
+                    has_stalled.set()
+            (Exchange.stall if stalls else Exchange.reply)(exchange)
+
+        def run_clock():
+            while not has_ended.wait(CLOCK_STEP_MS / 1000):
+                if has_stalled.is_set():
+                    self.advance_clock(CLOCK_STEP_MS)
+
+        self.stage.rule = rule
+        clock = threading.Thread(target=run_clock)
+        clock.start()
+        try:
+            yield overlaps
+        finally:
+            has_ended.set()
+            clock.join()
+
+    def test_stalled_state_is_raced(self):
+        host = self.start_host()
+        with self.stalling_first(is_state_put, until_overlap=True) as overlaps:
+            pointer = host.save(1, FOUR_STREAMS)
+        self.assertIn(True, overlaps)
+        self.assertGreaterEqual(int(host("hedges")), len(overlaps))
+        self.witness.assert_restores(self.job, pointer, FOUR_STREAMS)
+
+    def test_stalled_read_is_raced(self):
+        host, pointer = self.start_host(), self.witness.save(1, FOUR_STREAMS)
+        with self.stalling_first(lambda each: each.is_state("GET"), until_overlap=True) as overlaps:
+            host.assert_restores(self.job, pointer, FOUR_STREAMS)
+        self.assertIn(True, overlaps)
+        self.assertGreaterEqual(int(host("hedges")), len(overlaps))
+
+    def assert_abandoned_first(self, host, picks, content):
+        """The stalled request is repeated, but only after its first attempt has been closed."""
+        with self.stalling_first(picks) as overlaps:
+            pointer = host.save(1, content)
+        self.assertEqual(set(overlaps), {False})
+        self.witness.assert_restores(self.job, pointer, content)
 
     def test_stalled_part_is_abandoned_first(self):
-        content = Content(streams=(), ranges=(25 * MIB,))
-        self.stall_first(lambda exchange: "partNumber" in exchange.path)
-        self.witness.assert_restores(self.job, self.host.save(1, content), content)
-        self.assertEqual(self.overlapped, [False])
+        self.assert_abandoned_first(
+            self.start_host(), lambda exchange: "partNumber" in exchange.path, FOUR_PARTS
+        )
 
-    def test_stalled_conditional_writes_are_abandoned_first(self):
-        for number, name in enumerate(["/_manifest", "/_metadata"]):
-            self.stall_first(lambda each, name=name: each.command == "PUT" and name in each.path)
-            self.witness.assert_restores(self.job, self.host.save(number, FELLOWS), FELLOWS)
-        self.assertEqual(self.overlapped, [False, False])
+    def test_stalled_manifest_is_abandoned_first(self):
+        def is_manifest_put(exchange):
+            return exchange.command == "PUT" and exchange.entry.key.endswith("/_manifest")
+
+        self.assert_abandoned_first(self.start_host(), is_manifest_put, FOUR_STREAMS)
+
+    def test_stalled_commit_is_abandoned_first(self):
+        self.assert_abandoned_first(self.start_host(), Exchange.is_commit, FOUR_STREAMS)
 
     def test_the_option_turns_it_off(self):
-        host = self.stage.host(stall_timeout="2s", hedge="false")
-        self.stall_first(lambda exchange: exchange.is_state("PUT"))
-        host.save(1, FELLOWS)
-        self.assertEqual((host("hedges"), self.overlapped), ("0", [False]))
+        host = self.start_host(stall_timeout="2s", hedge="false")
+        self.assert_abandoned_first(host, is_state_put, FOUR_STREAMS)
+        self.assertEqual(host("hedges"), "0")
 
 
-class ConcurrencyTest(StageCase):
+class ConcurrencyTest(ManualClockCase):
     def gather(self, picks, count):
-        """Holds the requests picked until that many have come, which they must."""
+        """Hold the requests picked until `count` of them are waiting at once, or fail the test."""
         barrier = threading.Barrier(count, timeout=TIMEOUT_S)
+        self.addCleanup(lambda: self.assertFalse(barrier.broken))
         self.stage.inject(picks, *[lambda exchange: (barrier.wait(), exchange.reply())] * count)
 
     def test_finalize_takes_two_round_trips(self):
@@ -82,23 +153,38 @@ class ConcurrencyTest(StageCase):
         self.assertEqual((sorted(names[:2]), names[2]), (["1", "_manifest"], "_metadata"))
 
     def test_it_grows_on_a_long_link(self):
-        host, connections = self.stage.host(hedge="false"), set()
+        """The first requests all take 500 ms. After those, 25 must be in flight at once."""
+        host, link = self.start_host(hedge="false"), Gate()
+        self.addCleanup(link.open)
+        first_round = threading.Barrier(INITIAL_LIMIT + 1, timeout=TIMEOUT_S)
+        second_round = threading.Barrier(25, timeout=TIMEOUT_S)
 
-        def note(exchange):
-            connections.add(exchange.client_address)
+        def delay(exchange):
+            first_round.wait()
+            link.hold()
+            exchange.reply()
+
+        def gather(exchange):
+            second_round.wait()
             exchange.reply()
 
         host.claim(1)
-        self.stage.proxy.link = Link(latency_s=0.5)
-        self.stage.rule = note
+        sent = self.stage.inject(
+            is_state_put, *[delay] * INITIAL_LIMIT, *[gather] * second_round.parties
+        )
         host.write(Content(streams=(SMALL,) * 100))
+        first_round.wait()
+        self.assertEqual(len(sent), INITIAL_LIMIT)
+        self.advance_clock(500)
+        link.open()
         host("finalize")
-        self.assertGreater(len(connections), 24)
+        self.assertFalse(second_round.broken)
+        self.assertEqual(len(sent), 100)
 
     def test_each_loop_brings_its_own_connections(self):
         host = self.stage.host(io_threads=3, hedge="false")
         content = Content(streams=(SMALL,) * 40)
-        self.gather(lambda exchange: exchange.is_state("PUT"), 40)
+        self.gather(is_state_put, 40)
         host.assert_restores(self.job, host.save(1, content), content)
 
     def test_connections_spread_over_the_addresses(self):
@@ -110,7 +196,7 @@ class ConcurrencyTest(StageCase):
             )
             self.stage.callback(listener.shutdown, socket.SHUT_RDWR)
             threading.Thread(target=proxy.serve_also, args=(listener,), daemon=True).start()
-        with mock.patch.dict(os.environ, LD_PRELOAD=str(ADDRESSES)):
+        with mock.patch.dict(os.environ, LD_PRELOAD=str(LIBRARIES / "addresses.so")):
             endpoint = f"http://eight.localhost.test:{proxy.server_port}"
             host = self.stage.host(endpoint=endpoint, hedge="false")
         barrier = threading.Barrier(16, timeout=TIMEOUT_S)
@@ -120,6 +206,6 @@ class ConcurrencyTest(StageCase):
             barrier.wait()
             Exchange.reply(exchange)
 
-        self.stage.inject(lambda exchange: exchange.is_state("PUT"), *[note] * 16)
+        self.stage.inject(is_state_put, *[note] * 16)
         host.save(1, Content(streams=(SMALL,) * 16))
         self.assertGreater(len(used), 2)
