@@ -1,7 +1,7 @@
 #include "abi/call.h"
 
 #include "base/clock.h"
-#include "checkpoint/completed.h"
+#include "checkpoint/catalog/completed.h"
 #include "checkpoint/save/location.h"
 #include "store/url.h"
 

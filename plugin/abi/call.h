@@ -5,7 +5,7 @@
 #ifndef CKPT_ABI_CALL_H
 #define CKPT_ABI_CALL_H
 
-#include "checkpoint/site.h"
+#include "checkpoint/format/resolver.h"
 
 typedef struct {
     ckpt_status status;

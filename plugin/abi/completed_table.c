@@ -1,11 +1,11 @@
 /* The table for completed checkpoints: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
+#include "checkpoint/catalog/completed.h"
+#include "checkpoint/catalog/dispose.h"
 #include "checkpoint/collect/retention.h"
-#include "checkpoint/completed.h"
 #include "checkpoint/copy/copy.h"
 #include "checkpoint/copy/placement.h"
-#include "checkpoint/dispose.h"
 
 #include <stdlib.h>
 

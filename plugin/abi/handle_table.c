@@ -1,7 +1,7 @@
 /* The table for handles: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
-#include "checkpoint/reader.h"
+#include "checkpoint/restore/reader.h"
 
 /* A handle that was made from bytes belongs to no storage. */
 static bool

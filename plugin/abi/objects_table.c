@@ -1,12 +1,12 @@
 /* The table for plain objects: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
-#include "checkpoint/layout.h"
-#include "checkpoint/reader.h"
-#include "checkpoint/standalone/objects.h"
-#include "checkpoint/standalone/output.h"
+#include "checkpoint/format/layout.h"
+#include "checkpoint/restore/reader.h"
+#include "objects/objects.h"
+#include "objects/output.h"
 #include "store/folder.h"
-#include "store/transfer.h"
+#include "transfer/copy.h"
 
 #include <stdlib.h>
 #include <string.h>

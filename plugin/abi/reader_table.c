@@ -1,7 +1,7 @@
 /* The table for readers: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
-#include "checkpoint/reader.h"
+#include "checkpoint/restore/reader.h"
 
 static ckpt_storage *
 storage_of(const ckpt_reader *reader)

@@ -1,7 +1,7 @@
 /* The table for cluster snapshots: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
-#include "checkpoint/standalone/snapshot.h"
+#include "checkpoint/tasks/snapshot.h"
 
 static ckpt_status
 restore_or_take(ckpt_storage *storage, const ckpt_snapshot_plan *plan, const ckpt_call *call,

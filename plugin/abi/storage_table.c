@@ -2,13 +2,13 @@
 #include "abi/call.h"
 #include "abi/tables.h"
 #include "base/process.h"
+#include "checkpoint/catalog/catalog.h"
+#include "checkpoint/catalog/dispose.h"
+#include "checkpoint/catalog/latest.h"
 #include "checkpoint/collect/collect.h"
-#include "checkpoint/dispose.h"
-#include "checkpoint/latest.h"
-#include "checkpoint/layout.h"
-#include "checkpoint/save/holder.h"
+#include "checkpoint/format/layout.h"
+#include "checkpoint/save/acquire.h"
 #include "checkpoint/save/stream.h"
-#include "checkpoint/survey.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The table for task checkpoints: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
-#include "checkpoint/standalone/tasks.h"
+#include "checkpoint/tasks/tasks.h"
 
 #include <stdlib.h>
 

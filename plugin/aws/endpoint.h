@@ -3,7 +3,7 @@
 #define CKPT_AWS_ENDPOINT_H
 
 #include "base/buffer.h"
-#include "base/options.h"
+#include "config/options.h"
 
 enum { CKPT_REGION_SIZE = 64 };
 

@@ -6,7 +6,7 @@
 #define CKPT_AWS_ENVIRONMENT_H
 
 #include "aws/profile.h"
-#include "base/options.h"
+#include "config/options.h"
 
 typedef struct {
     const char *value;  /* NULL if it is not set. */

@@ -7,7 +7,7 @@
 #define CKPT_HTTP_CLIENT_H
 
 #include "base/observer.h"
-#include "base/options.h"
+#include "config/options.h"
 #include "http/fields.h"
 #include "http/pace.h"
 

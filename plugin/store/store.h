@@ -2,8 +2,8 @@
 #ifndef CKPT_STORE_STORE_H
 #define CKPT_STORE_STORE_H
 
-#include "base/options.h"
 #include "base/workers.h"
+#include "config/options.h"
 #include "store/op.h"
 
 typedef struct {

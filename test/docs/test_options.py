@@ -10,7 +10,7 @@ PAGE = (ROOT / "docs/options.md").read_text()
 
 def options_in_code():
     """Each option's default and range, as lists of the strings in its row."""
-    source = (ROOT / "plugin/base/options.c").read_text()
+    source = (ROOT / "plugin/config/options.c").read_text()
     table = re.search(r"option known\[\] = \{(.*?)\n\};", source, re.DOTALL)[1]
     options = {}
     for row in re.findall(r"\{(.*?)\}", table, re.DOTALL):

@@ -2,7 +2,7 @@
  * understood of it survives being written back. */
 #include "support/fuzz.h"
 
-#include "checkpoint/claim.h"
+#include "checkpoint/claim/claim.h"
 
 /* Takes over `bytes`. */
 static ckpt_claim

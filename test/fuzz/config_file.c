@@ -2,8 +2,8 @@
  * same once written as plain JSON, or with a byte order mark and a comment before them. */
 #include "support/fuzz.h"
 
-#include "base/config_file.h"
 #include "base/json.h"
+#include "config/config_file.h"
 
 static ckpt_status
 collect(void *context, const char *name, const char *value, unsigned line, ckpt_error **error)

@@ -2,7 +2,7 @@
  * object in its folder, and is refused once a bit is flipped. */
 #include "support/fuzz.h"
 
-#include "checkpoint/handle.h"
+#include "checkpoint/format/handle.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,7 +3,7 @@
 #include "support/fuzz.h"
 
 #include "base/crc.h"
-#include "checkpoint/site.h"
+#include "checkpoint/format/resolver.h"
 #include "store/url.h"
 
 static void

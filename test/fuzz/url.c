@@ -2,7 +2,7 @@
  * form, and a path from one to the other leads there. */
 #include "support/fuzz.h"
 
-#include "checkpoint/layout.h"
+#include "checkpoint/format/layout.h"
 
 static void
 require_final_form(const char *url)

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/crc.h"
-#include "store/upload/upload.h"
+#include "transfer/upload/upload.h"
 
 static void
 the_crc_is_castagnolis(void **state)

@@ -1,8 +1,8 @@
 #include "checkpoint/collect/collect.h"
 
+#include "checkpoint/catalog/dispose.h"
 #include "checkpoint/collect/marks.h"
-#include "checkpoint/dispose.h"
-#include "checkpoint/layout.h"
+#include "checkpoint/format/layout.h"
 #include "store/folder.h"
 
 #include <stdlib.h>

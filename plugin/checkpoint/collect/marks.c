@@ -1,8 +1,8 @@
 #include "checkpoint/collect/marks.h"
 
-#include "checkpoint/claim.h"
+#include "checkpoint/claim/claim.h"
 #include "checkpoint/collect/references.h"
-#include "checkpoint/layout.h"
+#include "checkpoint/format/layout.h"
 #include "store/folder.h"
 
 #include <stdlib.h>

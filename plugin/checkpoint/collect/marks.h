@@ -13,8 +13,8 @@
 #define CKPT_CHECKPOINT_COLLECT_MARKS_H
 
 #include "base/index.h"
-#include "checkpoint/collect/scatter.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/catalog/catalog.h"
+#include "checkpoint/collect/entropy.h"
 
 /* What was learnt of a job that has a complete checkpoint. */
 typedef struct {

@@ -1,6 +1,6 @@
 #include "checkpoint/collect/references.h"
 
-#include "checkpoint/site.h"
+#include "checkpoint/format/resolver.h"
 #include "store/batch.h"
 #include "store/url.h"
 

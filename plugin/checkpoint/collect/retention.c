@@ -1,9 +1,9 @@
 #include "checkpoint/collect/retention.h"
 
+#include "checkpoint/catalog/catalog.h"
+#include "checkpoint/catalog/dispose.h"
 #include "checkpoint/collect/collect.h"
-#include "checkpoint/dispose.h"
-#include "checkpoint/layout.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
 #include <string.h>

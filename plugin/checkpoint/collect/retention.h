@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECKPOINT_COLLECT_RETENTION_H
 #define CKPT_CHECKPOINT_COLLECT_RETENTION_H
 
-#include "checkpoint/completed.h"
+#include "checkpoint/catalog/completed.h"
 
 /* Adds to *disposed. `error` is not NULL. */
 ckpt_status ckpt_retain(const ckpt_completed *newest, uint64_t count, uint64_t *disposed,

@@ -6,12 +6,12 @@
 #include "checkpoint/copy/copy.h"
 
 #include "checkpoint/copy/placement.h"
-#include "checkpoint/reader.h"
-#include "checkpoint/save/holder.h"
+#include "checkpoint/restore/reader.h"
+#include "checkpoint/save/acquire.h"
 #include "checkpoint/save/metadata.h"
 #include "store/folder.h"
-#include "store/transfer.h"
 #include "store/url.h"
+#include "transfer/copy.h"
 
 #include <stdlib.h>
 #include <string.h>

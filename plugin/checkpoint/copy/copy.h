@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECKPOINT_COPY_COPY_H
 #define CKPT_CHECKPOINT_COPY_COPY_H
 
-#include "checkpoint/completed.h"
+#include "checkpoint/catalog/completed.h"
 
 /* `url` is as the host gave it. With `deep`, no object goes unread. */
 ckpt_status ckpt_copy(const ckpt_completed *source, const char *url, bool deep,

@@ -5,8 +5,8 @@
  */
 #include "checkpoint/copy/placement.h"
 
-#include "checkpoint/layout.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/catalog/catalog.h"
+#include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECKPOINT_COPY_PLACEMENT_H
 #define CKPT_CHECKPOINT_COPY_PLACEMENT_H
 
-#include "checkpoint/completed.h"
+#include "checkpoint/catalog/completed.h"
 
 /* The folder that `url` means for a copy of `source`, which has `id` or with -1 is a savepoint. */
 ckpt_status ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url,

@@ -5,7 +5,7 @@
 #include "checkpoint/save/metadata.h"
 
 #include "base/clock.h"
-#include "checkpoint/layout.h"
+#include "checkpoint/format/layout.h"
 #include "store/folder.h"
 
 #include <string.h>

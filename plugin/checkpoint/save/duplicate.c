@@ -1,6 +1,6 @@
 #include "checkpoint/save/duplicate.h"
 
-#include "checkpoint/layout.h"
+#include "checkpoint/format/layout.h"
 #include "checkpoint/save/stream.h"
 
 #include <stdlib.h>

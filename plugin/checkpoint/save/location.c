@@ -1,8 +1,8 @@
 #include "checkpoint/save/location.h"
 
-#include "checkpoint/dispose.h"
-#include "checkpoint/layout.h"
-#include "checkpoint/pack.h"
+#include "checkpoint/catalog/dispose.h"
+#include "checkpoint/format/layout.h"
+#include "checkpoint/save/pack.h"
 
 #include <stdlib.h>
 #include <string.h>

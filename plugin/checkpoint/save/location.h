@@ -3,8 +3,8 @@
 #define CKPT_CHECKPOINT_SAVE_LOCATION_H
 
 #include "base/index.h"
-#include "checkpoint/lease.h"
-#include "checkpoint/site.h"
+#include "checkpoint/claim/lease.h"
+#include "checkpoint/format/resolver.h"
 
 typedef enum {
     CKPT_LOCATION_OPEN,

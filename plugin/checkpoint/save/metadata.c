@@ -1,6 +1,6 @@
 #include "checkpoint/save/metadata.h"
 
-#include "checkpoint/layout.h"
+#include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 #ifndef CKPT_CHECKPOINT_SAVE_METADATA_H
 #define CKPT_CHECKPOINT_SAVE_METADATA_H
 
-#include "checkpoint/completed.h"
+#include "checkpoint/catalog/completed.h"
 #include "checkpoint/save/location.h"
-#include "store/writer.h"
+#include "transfer/writer.h"
 
 struct ckpt_metadata {
     ckpt_location *location;

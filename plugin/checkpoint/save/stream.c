@@ -1,6 +1,6 @@
 #include "checkpoint/save/stream.h"
 
-#include "checkpoint/pack.h"
+#include "checkpoint/save/pack.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

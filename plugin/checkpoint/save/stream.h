@@ -3,7 +3,7 @@
 #define CKPT_CHECKPOINT_SAVE_STREAM_H
 
 #include "checkpoint/save/location.h"
-#include "store/writer.h"
+#include "transfer/writer.h"
 
 struct ckpt_stream {
     ckpt_storage *storage;

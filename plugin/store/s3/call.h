@@ -2,7 +2,7 @@
 #ifndef CKPT_STORE_S3_CALL_H
 #define CKPT_STORE_S3_CALL_H
 
-#include "aws/keyring.h"
+#include "aws/providers/cache.h"
 #include "base/digest.h"
 #include "http/client.h"
 #include "store/s3/document.h"

@@ -2,7 +2,7 @@
 #ifndef CKPT_STORE_S3_S3_H
 #define CKPT_STORE_S3_S3_H
 
-#include "base/options.h"
+#include "config/options.h"
 #include "store/op.h"
 
 typedef struct ckpt_s3 ckpt_s3;

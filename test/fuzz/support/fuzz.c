@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "checkpoint/storage.h"
+#include "storage/storage.h"
 #include "store/batch.h"
 
 void

@@ -1,0 +1,12 @@
+plugin_libplugin_la_SOURCES += \
+	plugin/aws/chain.c plugin/aws/chain.h \
+	plugin/aws/credentials.c plugin/aws/credentials.h \
+	plugin/aws/endpoint.c plugin/aws/endpoint.h \
+	plugin/aws/environment.c plugin/aws/environment.h \
+	plugin/aws/profile.c plugin/aws/profile.h \
+	plugin/aws/providers/cache.c plugin/aws/providers/cache.h \
+	plugin/aws/providers/provider.c plugin/aws/providers/provider.h \
+	plugin/aws/providers/sts.c \
+	plugin/aws/settings.c plugin/aws/settings.h \
+	plugin/aws/sigv4.c plugin/aws/sigv4.h \
+	plugin/aws/xml.c plugin/aws/xml.h

@@ -1,0 +1,219 @@
+#include "aws/providers/cache.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+enum {
+    LONGEST_LEAD_MS = 15 * 60 * 1000, /* Before expiry, for a renewal; */
+    LONGEST_MARGIN_MS = 30 * 1000,    /* and for the last use. */
+
+    /* EC2 hands out expired credentials during an outage of its own, and S3 then takes them. */
+    SHORTEST_LIFE_MS = 1000,
+    FAILURE_KEPT_MS = 500, /* Long enough for all who wait to hear of it. */
+    FIRST_NOTICE_MS = 200, /* After this, a call that times out is told what it waited for. */
+    NEXT_NOTICE_MS = 1000,
+};
+
+struct ckpt_keyring {
+    ckpt_provider provider;
+    ckpt_observer *observer;
+
+    pthread_mutex_t mutex;
+    ckpt_credentials *current;
+    uint64_t renew_at_ms;
+    uint64_t usable_until_ms;
+    ckpt_error *failure; /* Of the last renewal. */
+    unsigned failures;
+    uint64_t notice_at_ms;
+    bool renewing;
+    bool has_thread;
+    pthread_t thread;
+};
+
+static void
+adopt(ckpt_keyring *keyring, ckpt_credentials *credentials)
+{
+    uint64_t life_ms = credentials->lifetime_ms > SHORTEST_LIFE_MS
+                           ? (uint64_t)credentials->lifetime_ms
+                           : SHORTEST_LIFE_MS;
+    uint64_t expiry_ms = ckpt_clock_ms() + life_ms;
+
+    ckpt_credentials_release(keyring->current);
+    keyring->current = credentials;
+    keyring->renew_at_ms = expiry_ms - ckpt_min(life_ms / 2, LONGEST_LEAD_MS);
+    keyring->usable_until_ms = expiry_ms - ckpt_min(life_ms / 8, LONGEST_MARGIN_MS);
+    keyring->failures = 0;
+}
+
+static void
+note_failure(ckpt_keyring *keyring, ckpt_error *failure)
+{
+    uint64_t now_ms = ckpt_clock_ms();
+    uint64_t left_ms = keyring->usable_until_ms - ckpt_min(now_ms, keyring->usable_until_ms);
+
+    keyring->failure = failure;
+    keyring->renew_at_ms =
+        now_ms + FAILURE_KEPT_MS + ckpt_max(left_ms / 16, ckpt_backoff_ms(++keyring->failures));
+}
+
+static void *
+renew(void *argument)
+{
+    ckpt_keyring *keyring = argument;
+    const ckpt_key_source *source = keyring->provider.settings->keys;
+    ckpt_credentials *credentials = NULL;
+    ckpt_error *failure = NULL;
+
+    if (ckpt_provider_get(&keyring->provider, source, &credentials, &failure) == CKPT_OK)
+        ckpt_log(keyring->observer, CKPT_LOG_INFO, "got credentials from %s", source->description);
+    else if (keyring->current && !keyring->provider.cancelled)
+        ckpt_log(keyring->observer, CKPT_LOG_WARNING, "%s", failure->message);
+    if (failure && keyring->current)
+        ckpt_observe_fault(keyring->observer, failure);
+
+    pthread_mutex_lock(&keyring->mutex);
+    if (credentials)
+        adopt(keyring, credentials);
+    else
+        note_failure(keyring, failure);
+    keyring->renewing = false;
+    pthread_mutex_unlock(&keyring->mutex);
+    return NULL;
+}
+
+static void
+start_renewal(ckpt_keyring *keyring)
+{
+    ckpt_error *failure = NULL;
+
+    if (keyring->has_thread)
+        pthread_join(keyring->thread, NULL);
+    ckpt_error_clear(&keyring->failure);
+    keyring->notice_at_ms = ckpt_clock_ms() + FIRST_NOTICE_MS;
+    keyring->renewing = keyring->has_thread =
+        ckpt_thread_start("ckpt-keys", renew, keyring, &keyring->thread, &failure) == CKPT_OK;
+    if (failure)
+        note_failure(keyring, failure);
+}
+
+/* A source that has worked and does not answer now is waited for, as the store itself would be. */
+static ckpt_status
+report_failure(const ckpt_keyring *keyring, ckpt_error **error)
+{
+    ckpt_status status = keyring->failure->status;
+
+    if (keyring->current && (status == CKPT_UNREACHABLE || status == CKPT_TIMED_OUT))
+        return CKPT_OK;
+    if (status != CKPT_NO_MEMORY && status != CKPT_CANCELLED)
+        status = CKPT_DENIED;
+    return ckpt_fail(error, status, "%s", keyring->failure->message);
+}
+
+static void
+give_notice(const ckpt_keyring *keyring)
+{
+    ckpt_error *notice = NULL;
+
+    ckpt_error_set(&notice, CKPT_TIMED_OUT, "no credentials have come yet from %s",
+                   keyring->provider.settings->keys->description);
+    ckpt_observe_fault(keyring->observer, notice);
+    ckpt_error_free(notice);
+}
+
+ckpt_status
+ckpt_keyring_get(ckpt_keyring *keyring, ckpt_credentials **credentials, ckpt_error **error)
+{
+    uint64_t now_ms = ckpt_clock_ms();
+    ckpt_status status = CKPT_OK;
+    bool is_overdue = false;
+
+    *credentials = NULL;
+    pthread_mutex_lock(&keyring->mutex);
+    if (!keyring->renewing && now_ms >= keyring->renew_at_ms)
+        start_renewal(keyring);
+    if (now_ms < keyring->usable_until_ms)
+        *credentials = ckpt_credentials_retain(keyring->current);
+    else if (keyring->failure)
+        status = report_failure(keyring, error);
+    else
+        is_overdue = now_ms >= keyring->notice_at_ms;
+    if (is_overdue)
+        keyring->notice_at_ms = now_ms + NEXT_NOTICE_MS;
+    pthread_mutex_unlock(&keyring->mutex);
+    if (is_overdue)
+        give_notice(keyring);
+    return status;
+}
+
+ckpt_credentials *
+ckpt_keyring_peek(ckpt_keyring *keyring)
+{
+    pthread_mutex_lock(&keyring->mutex);
+    ckpt_credentials *last = keyring->current ? ckpt_credentials_retain(keyring->current) : NULL;
+    pthread_mutex_unlock(&keyring->mutex);
+    return last;
+}
+
+static bool
+is_fixed(const ckpt_key_source *source)
+{
+    return source->kind == CKPT_KEYS_FIXED || source->kind == CKPT_KEYS_ANONYMOUS;
+}
+
+bool
+ckpt_keyring_reject(ckpt_keyring *keyring, const ckpt_credentials *credentials)
+{
+    if (is_fixed(keyring->provider.settings->keys))
+        return false;
+    pthread_mutex_lock(&keyring->mutex);
+    if (credentials == keyring->current && keyring->usable_until_ms > 0)
+        keyring->renew_at_ms = keyring->usable_until_ms = 0;
+    pthread_mutex_unlock(&keyring->mutex);
+    return true;
+}
+
+ckpt_status
+ckpt_keyring_new(const ckpt_options *options, const ckpt_aws_settings *settings,
+                 ckpt_http_client *client, ckpt_observer *observer, ckpt_keyring **keyring,
+                 ckpt_error **error)
+{
+    /* The reference that it starts with is never given up. */
+    static ckpt_credentials anonymous = {.lifetime_ms = INT64_MAX, .references = 1};
+    ckpt_keyring *made = calloc(1, sizeof *made);
+    ckpt_credentials *fixed = NULL;
+    ckpt_status status = CKPT_OK;
+
+    if (!made)
+        return ckpt_no_memory(error);
+    made->provider = (ckpt_provider){options, settings, client, false};
+    made->observer = observer;
+    pthread_mutex_init(&made->mutex, NULL);
+    if (settings->keys->kind == CKPT_KEYS_ANONYMOUS)
+        fixed = ckpt_credentials_retain(&anonymous);
+    else if (is_fixed(settings->keys))
+        status = ckpt_provider_get(&made->provider, settings->keys, &fixed, error);
+    if (fixed)
+        adopt(made, fixed);
+    if (status == CKPT_OK)
+        *keyring = made;
+    else
+        ckpt_keyring_free(made);
+    return status;
+}
+
+void
+ckpt_keyring_free(ckpt_keyring *keyring)
+{
+    if (!keyring)
+        return;
+    keyring->provider.cancelled = true;
+    if (keyring->has_thread)
+        pthread_join(keyring->thread, NULL);
+    ckpt_credentials_release(keyring->current);
+    ckpt_error_free(keyring->failure);
+    pthread_mutex_destroy(&keyring->mutex);
+    free(keyring);
+}

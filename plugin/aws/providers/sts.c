@@ -1,0 +1,176 @@
+/* Assuming a role through STS, with other credentials or with a web identity's token. */
+#include "aws/providers/provider.h"
+
+#include "aws/sigv4.h"
+#include "aws/xml.h"
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/text.h"
+#include "base/wait.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { STS_TIMEOUT_MS = 15000, MOST_TRIES = 3 };
+
+typedef struct {
+    ckpt_arena strings;
+    ckpt_keys keys;
+    const char *expiration;
+    const char *code;
+    const char *message;
+} sts_reply;
+
+static ckpt_status
+visit(void *context, const char *path, const char *text, ckpt_error **error)
+{
+    sts_reply *reply = context;
+    const struct {
+        const char *ending;
+        const char **field;
+    } fields[] = {
+        {"/Credentials/AccessKeyId", &reply->keys.access_key_id},
+        {"/Credentials/SecretAccessKey", &reply->keys.secret_access_key},
+        {"/Credentials/SessionToken", &reply->keys.session_token},
+        {"/Credentials/Expiration", &reply->expiration},
+        {"/Error/Code", &reply->code},
+        {"/Error/Message", &reply->message},
+    };
+
+    for (size_t i = 0; i < CKPT_COUNT(fields); i++) {
+        if (ckpt_ends_with(path, fields[i].ending))
+            *fields[i].field = ckpt_arena_copy(&reply->strings, text);
+    }
+    return reply->strings.failed ? ckpt_no_memory(error) : CKPT_OK;
+}
+
+static void
+write_form(const ckpt_key_source *source, const char *token, ckpt_buffer *body)
+{
+    ckpt_fields form = {0};
+    char session[32];
+
+    (void)snprintf(session, sizeof session, "ckpt-%" PRId64, ckpt_unix_time_us() / 1000);
+    ckpt_fields_add(&form, "Action", token ? "AssumeRoleWithWebIdentity" : "AssumeRole");
+    ckpt_fields_add(&form, "Version", "2011-06-15");
+    ckpt_fields_add(&form, "RoleArn", source->role_arn);
+    ckpt_fields_add(&form, "RoleSessionName",
+                    source->session_name ? source->session_name : session);
+    ckpt_fields_add(&form, "DurationSeconds", source->duration_s);
+    ckpt_fields_add(&form, "ExternalId", token ? NULL : source->external_id);
+    ckpt_fields_add(&form, "WebIdentityToken", token);
+    ckpt_fields_write_query(&form, body);
+    ckpt_fields_clear(&form);
+}
+
+static ckpt_status
+address_and_sign(const ckpt_aws_settings *settings, const ckpt_credentials *base, int64_t skew_ms,
+                 ckpt_http_fetch *fetch, ckpt_error **error)
+{
+    const ckpt_endpoint *endpoint = &settings->sts_endpoint;
+    char hash[CKPT_SHA256_HEX];
+    char path[sizeof endpoint->path + 1];
+    ckpt_buffer host = {0};
+    ckpt_sigv4_request signing = {
+        .method = fetch->method,
+        .path = path,
+        .query = "",
+        .payload_hash = hash,
+        .region = ckpt_aws_region(settings, base),
+        .service = "sts",
+        .time_s = (ckpt_unix_time_us() / 1000 + skew_ms) / 1000,
+    };
+
+    (void)snprintf(path, sizeof path, "%s/", endpoint->path);
+    ckpt_endpoint_locate_sts(endpoint, signing.region, &host);
+    ckpt_buffer_printf(&fetch->url, "http%s://%s%s", endpoint->secure ? "s" : "",
+                       ckpt_buffer_text(&host), path);
+    ckpt_fields_add(&fetch->headers, "host", host.data);
+    ckpt_fields_add(&fetch->headers, "content-type", "application/x-www-form-urlencoded");
+    fetch->url.failed |= host.failed;
+    ckpt_buffer_free(&host);
+    if (!base)
+        return CKPT_OK;
+
+    ckpt_status status = ckpt_sha256_hex(fetch->body.data, fetch->body.length, hash, error);
+    return status == CKPT_OK ? ckpt_sigv4_sign(&signing, base, &fetch->headers, error) : status;
+}
+
+/* What STS says of a bad signature quotes the whole request. */
+static ckpt_status
+refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret,
+        ckpt_error **error)
+{
+    const char *code = reply->code && !ckpt_quotes_secret(reply->code, secret) ? reply->code : "";
+    bool passing =
+        strcmp(code, "IDPCommunicationError") == 0 || ckpt_starts_with(code, "Throttling");
+    bool shown = reply->message && !ckpt_quotes_secret(reply->message, secret);
+
+    return ckpt_fail(error, passing ? CKPT_UNREACHABLE : CKPT_DENIED,
+                     "STS answered HTTP %ld %.80s \"%.400s\"", fetch->status, code,
+                     shown ? reply->message : "");
+}
+
+static ckpt_status
+read_reply(const ckpt_http_fetch *fetch, const char *secret, const char *region,
+           ckpt_credentials **credentials, ckpt_error **error)
+{
+    sts_reply reply = {0};
+    ckpt_status status =
+        ckpt_xml_parse(ckpt_buffer_text(&fetch->reply), fetch->reply.length, visit, &reply, error);
+
+    if (status != CKPT_NO_MEMORY && (status != CKPT_OK || fetch->status != 200))
+        status = refusal(fetch, &reply, secret, error);
+    if (status == CKPT_OK)
+        status = ckpt_keys_set_expiry(&reply.keys, reply.expiration, error);
+    if (status == CKPT_OK)
+        status =
+            ckpt_credentials_new(&reply.keys, fetch->server_time_ms, region, credentials, error);
+    ckpt_arena_clear(&reply.strings);
+    return status;
+}
+
+static ckpt_status
+ask(ckpt_provider *provider, const ckpt_key_source *source, const ckpt_credentials *base,
+    int64_t *skew_ms, bool *again, ckpt_credentials **credentials, ckpt_error **error)
+{
+    ckpt_http_fetch fetch = {"POST", .timeout_ms = STS_TIMEOUT_MS,
+                             .reply_limit = CKPT_LARGEST_CREDENTIALS};
+    ckpt_buffer token = {0};
+    ckpt_status status = ckpt_provider_read_token(source, &token, error);
+
+    write_form(source, base ? NULL : ckpt_buffer_text(&token), &fetch.body);
+    if (status == CKPT_OK)
+        status = address_and_sign(provider->settings, base, *skew_ms, &fetch, error);
+    if (status == CKPT_OK)
+        status = ckpt_http_fetch_run(provider->client, &fetch, &provider->cancelled, error);
+    *again = false;
+    if (status == CKPT_OK) {
+        status = read_reply(&fetch, base ? base->session_token : token.data,
+                            base ? base->region : NULL, credentials, error);
+        *again = status == CKPT_UNREACHABLE ||
+                 (status == CKPT_DENIED && base && ckpt_learn_skew(fetch.server_time_ms, skew_ms));
+    }
+    ckpt_http_fetch_clear(&fetch);
+    ckpt_buffer_wipe(&token);
+    return status;
+}
+
+ckpt_status
+ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source *source,
+                     const ckpt_credentials *base, ckpt_credentials **credentials,
+                     ckpt_error **error)
+{
+    ckpt_status status = CKPT_OK;
+    int64_t skew_ms = 0;
+    bool again = true;
+
+    for (unsigned tries = 0; again && tries < MOST_TRIES; tries++) {
+        if (tries > 0)
+            ckpt_sleep(ckpt_backoff_ms(tries + 2), &(ckpt_deadline){0}, NULL);
+        ckpt_error_clear(error);
+        status = ask(provider, source, base, &skew_ms, &again, credentials, error);
+    }
+    return status;
+}

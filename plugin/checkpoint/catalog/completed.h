@@ -1,0 +1,33 @@
+/* Completed checkpoints. */
+#ifndef CKPT_CHECKPOINT_CATALOG_COMPLETED_H
+#define CKPT_CHECKPOINT_CATALOG_COMPLETED_H
+
+#include "checkpoint/catalog/stored.h"
+#include "checkpoint/format/resolver.h"
+
+struct ckpt_completed {
+    atomic_size_t references;
+    ckpt_record record;
+    char *job;
+    ckpt_site site;
+    ckpt_checkpoint_info info;
+};
+
+/* Makes one whose record has only its folder, for ckpt_completed_describe() once it is filled in.
+ * Apart, so that nothing can fail after a commit. `folder` is NULL if it is not persistent.
+ * Returns NULL when out of memory. */
+ckpt_completed *ckpt_completed_new(ckpt_storage *storage, const char *folder);
+void ckpt_completed_describe(ckpt_completed *completed);
+
+/* `folder` has been through ckpt_pointer_parse(). */
+ckpt_status ckpt_completed_open(ckpt_storage *storage, const char *folder,
+                                const ckpt_deadline *deadline, ckpt_completed **completed,
+                                ckpt_error **error);
+
+ckpt_status ckpt_completed_metadata(const ckpt_completed *completed, ckpt_handle **handle,
+                                    ckpt_error **error);
+
+ckpt_completed *ckpt_completed_retain(ckpt_completed *completed);
+void ckpt_completed_release(ckpt_completed *completed);
+
+#endif

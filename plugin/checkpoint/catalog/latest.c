@@ -1,0 +1,187 @@
+#include "checkpoint/catalog/latest.h"
+
+#include "checkpoint/format/layout.h"
+#include "store/folder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEEPEST_JOB = 4, QUIET_PASSES = 2 };
+
+typedef CKPT_ARRAY(int64_t) id_list;
+
+typedef struct {
+    ckpt_storage *storage;
+    const ckpt_deadline *deadline;
+    ckpt_completed *best;
+    ckpt_error **error;
+} search;
+
+static int
+highest_first(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+
+    return (a < b) - (a > b);
+}
+
+static ckpt_status
+list_ids(search *state, const char *job, ckpt_listing *children, id_list *ids)
+{
+    ckpt_status status = ckpt_folder_list(state->storage->store, job, CKPT_LIST_CHILDREN, children,
+                                          state->deadline, state->error);
+
+    for (size_t i = 0; status == CKPT_OK && i < children->entries.count; i++) {
+        int64_t id = ckpt_checkpoint_id(children->entries.items[i].name, "/");
+        int64_t *slot = id < 0 ? NULL : ckpt_array_push(ids);
+
+        if (slot)
+            *slot = id;
+        else if (id >= 0)
+            status = ckpt_no_memory(state->error);
+    }
+    if (ids->count > 1)
+        qsort(ids->items, ids->count, sizeof *ids->items, highest_first);
+    return status;
+}
+
+/* Leaves *found alone when there is no complete checkpoint in `folder`. */
+static ckpt_status
+try_folder(search *state, const char *folder, ckpt_completed **found)
+{
+    ckpt_status status =
+        folder ? ckpt_completed_open(state->storage, folder, state->deadline, found, state->error)
+               : ckpt_no_memory(state->error);
+
+    if (status != CKPT_NOT_FOUND)
+        return status;
+    ckpt_error_clear(state->error);
+    return CKPT_OK;
+}
+
+/* A saver can commit one checkpoint and dispose the one before between our looks at the two. So
+ * "none" is believed only of a job that has stood still. */
+static ckpt_status
+search_job(search *state, const char *job, id_list *ids, ckpt_completed **found)
+{
+    ckpt_status status = CKPT_OK;
+
+    for (int quiet = 0; status == CKPT_OK && quiet < QUIET_PASSES;) {
+        for (size_t i = 0; status == CKPT_OK && !*found && i < ids->count; i++) {
+            char *folder = ckpt_checkpoint_url(job, ids->items[i]);
+            status = try_folder(state, folder, found);
+            free(folder);
+        }
+        if (status != CKPT_OK || *found)
+            break;
+
+        ckpt_listing children = {0};
+        id_list now = {0};
+        status = list_ids(state, job, &children, &now);
+        bool same =
+            now.count == ids->count &&
+            (now.count == 0 || memcmp(now.items, ids->items, now.count * sizeof *now.items) == 0);
+        quiet = same ? quiet + 1 : 0;
+        free(ids->items);
+        *ids = now;
+        ckpt_listing_clear(&children);
+    }
+    return status;
+}
+
+/* A look-up gives whole seconds; a listing may give more. */
+static ckpt_status
+sharpen_time(search *state, ckpt_completed *completed)
+{
+    ckpt_record *record = &completed->record;
+    ckpt_op op = {.kind = CKPT_OP_LIST, .url = ckpt_url_child(record->folder, CKPT_METADATA)};
+    ckpt_status status =
+        op.url ? ckpt_store_run(state->storage->store, &op, state->deadline, state->error)
+               : ckpt_no_memory(state->error);
+
+    ckpt_listing_sort(&op.listing);
+    const ckpt_entry *entry = ckpt_listing_find(&op.listing, "");
+    if (entry)
+        record->metadata.time_us = entry->time_us;
+    ckpt_ops_release(&op, 1);
+    return status;
+}
+
+/* Takes over `found`. */
+static ckpt_status
+weigh(search *state, ckpt_completed *found)
+{
+    const ckpt_object *theirs = &found->record.metadata;
+    const ckpt_object *ours = state->best ? &state->best->record.metadata : NULL;
+    ckpt_status status = CKPT_OK;
+
+    if (ours && ours->time_us / 1000000 == theirs->time_us / 1000000 &&
+        (status = sharpen_time(state, state->best)) == CKPT_OK)
+        status = sharpen_time(state, found);
+
+    bool newer = !ours || theirs->time_us >= ours->time_us;
+    ckpt_completed_release(newer ? state->best : found);
+    if (newer)
+        state->best = found;
+    return status;
+}
+
+static bool
+may_hold_jobs(const char *name)
+{
+    return ckpt_ends_with(name, "/") && name[0] != '/' && strcmp(name, CKPT_CLAIMS "/") != 0 &&
+           !ckpt_starts_with(name, CKPT_SAVEPOINT_PREFIX);
+}
+
+static ckpt_status
+search_folder(search *state, const char *url, int depth) // NOLINT(misc-no-recursion): bounded
+{
+    ckpt_listing children = {0};
+    id_list ids = {0};
+    ckpt_completed *found = NULL;
+    ckpt_status status = list_ids(state, url, &children, &ids);
+    bool is_job = ids.count > 0 || ckpt_listing_find(&children, CKPT_CLAIMS "/");
+
+    if (status == CKPT_OK && depth == 0 && ckpt_listing_find(&children, CKPT_METADATA))
+        status = try_folder(state, url, &found);
+    if (status == CKPT_OK && !found && is_job)
+        status = search_job(state, url, &ids, &found);
+
+    for (size_t i = 0; status == CKPT_OK && !found && !is_job && i < children.entries.count; i++) {
+        const char *name = children.entries.items[i].name;
+        if (depth == DEEPEST_JOB || !may_hold_jobs(name))
+            continue;
+
+        char *child = ckpt_format("%s/%.*s", url, (int)strlen(name) - 1, name);
+        status = child ? search_folder(state, child, depth + 1) : ckpt_no_memory(state->error);
+        free(child);
+    }
+    if (found)
+        status = weigh(state, found);
+    free(ids.items);
+    ckpt_listing_clear(&children);
+    return status;
+}
+
+ckpt_status
+ckpt_latest(ckpt_storage *storage, const char *url, const ckpt_deadline *deadline,
+            ckpt_completed **completed, ckpt_error **error)
+{
+    search state = {storage, deadline, NULL, error};
+    ckpt_status status = CKPT_OK;
+
+    /* This spares the listing of a checkpoint's folder, which may be long. */
+    if (ckpt_is_checkpoint_folder(url))
+        status = try_folder(&state, url, &state.best);
+    if (status == CKPT_OK && !state.best)
+        status = search_folder(&state, url, 0);
+    if (status == CKPT_OK && !state.best)
+        status = ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint at or under %s", url);
+
+    if (status == CKPT_OK)
+        *completed = state.best;
+    else
+        ckpt_completed_release(state.best);
+    return status;
+}

@@ -1,0 +1,185 @@
+#include "checkpoint/claim/lease.h"
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/text.h"
+#include "checkpoint/format/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { RENEWALS_PER_LEASE = 10 };
+
+struct ckpt_lease {
+    ckpt_store *store;
+    char *claim_url;
+    char *renewal_url;
+    ckpt_stamp stamp;
+
+    ckpt_work work;
+    ckpt_op op;
+    ckpt_body body;
+    uint64_t sent_ms;
+
+    ckpt_monitor monitor;
+    uint64_t renewed_ms; /* When the last renewal that came through in time was sent. */
+    bool renewing;       /* The work or the operation is pending. */
+    atomic_bool stopped;
+};
+
+/* The last quarter is a margin for clocks that run at different rates. */
+static bool
+is_unbroken(const ckpt_lease *lease)
+{
+    return ckpt_clock_ms() < lease->renewed_ms + lease->store->options->claim_lease_ms / 4 * 3;
+}
+
+static void
+plan_renewal(ckpt_lease *lease)
+{
+    lease->renewing = !lease->stopped && is_unbroken(lease);
+    if (lease->renewing)
+        ckpt_workers_post(lease->store->workers, &lease->work,
+                          lease->store->options->claim_lease_ms / RENEWALS_PER_LEASE);
+    ckpt_notify(&lease->monitor);
+}
+
+static void
+renewal_ended(ckpt_op *op)
+{
+    ckpt_lease *lease = op->context;
+
+    if (op->error && !lease->stopped)
+        ckpt_log(lease->store->observer, CKPT_LOG_WARNING, "renewing a claim: %s",
+                 op->error->message);
+    ckpt_lock(&lease->monitor);
+    if (!op->error && is_unbroken(lease))
+        lease->renewed_ms = lease->sent_ms;
+    ckpt_op_clear(op);
+    plan_renewal(lease);
+    ckpt_unlock(&lease->monitor);
+}
+
+static void
+renew(void *context)
+{
+    ckpt_lease *lease = context;
+
+    lease->sent_ms = ckpt_clock_ms();
+    lease->body = ckpt_body_of(NULL, 0);
+    lease->op = (ckpt_op){
+        .kind = CKPT_OP_PUT,
+        .url = lease->renewal_url,
+        .body = &lease->body,
+        .deadline_ms = lease->sent_ms + lease->store->options->claim_lease_ms / 4,
+        .cancelled = &lease->stopped,
+        .done = renewal_ended,
+        .context = lease,
+    };
+    ckpt_store_submit(lease->store, &lease->op);
+}
+
+static ckpt_status
+check_released(const void *lease_ms, const ckpt_op *found, const ckpt_deadline *deadline,
+               ckpt_error **error)
+{
+    (void)lease_ms, (void)deadline;
+    return found->data.length == 0
+               ? CKPT_OK
+               : ckpt_fail(error, CKPT_CONFLICT, "another holds %s", found->url);
+}
+
+ckpt_status
+ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
+                const ckpt_stamp *stamp, const ckpt_deadline *deadline, ckpt_lease **lease,
+                ckpt_error **error)
+{
+    ckpt_lease *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return ckpt_no_memory(error);
+    made->store = store;
+    made->claim_url = ckpt_claim_url(job, id);
+    made->renewal_url =
+        made->claim_url ? ckpt_format("%s" CKPT_LEASE_SUFFIX, made->claim_url) : NULL;
+    made->work = (ckpt_work){.run = renew, .context = made};
+    made->renewed_ms = ckpt_clock_ms();
+    ckpt_monitor_init(&made->monitor);
+
+    ckpt_stamped_object claim = {made->claim_url, ckpt_claim_render,
+                                 &store->options->claim_lease_ms, CKPT_CLAIM_SIZE_LIMIT,
+                                 may_reuse ? check_released : NULL};
+    ckpt_status status = made->renewal_url ? CKPT_OK : ckpt_no_memory(error);
+    if (stamp)
+        made->stamp = *stamp;
+    else if (status == CKPT_OK)
+        status = ckpt_random_hex(made->stamp.writer, CKPT_WRITER_DIGITS, error);
+    if (status == CKPT_OK)
+        status = ckpt_stamp_create(store, &claim, &made->stamp, deadline, error);
+    if (status != CKPT_OK) {
+        ckpt_lease_free(made);
+        return status;
+    }
+    ckpt_lock(&made->monitor);
+    plan_renewal(made);
+    ckpt_unlock(&made->monitor);
+    *lease = made;
+    return CKPT_OK;
+}
+
+const char *
+ckpt_lease_url(const ckpt_lease *lease)
+{
+    return lease->claim_url;
+}
+
+const ckpt_stamp *
+ckpt_lease_stamp(const ckpt_lease *lease)
+{
+    return &lease->stamp;
+}
+
+bool
+ckpt_lease_is_unbroken(ckpt_lease *lease)
+{
+    ckpt_lock(&lease->monitor);
+    bool unbroken = is_unbroken(lease);
+    ckpt_unlock(&lease->monitor);
+    return unbroken;
+}
+
+ckpt_status
+ckpt_lease_compare(const ckpt_lease *lease, const ckpt_claim *claim, ckpt_error **error)
+{
+    if (strcmp(claim->token, lease->stamp.token) == 0)
+        return CKPT_OK;
+    return ckpt_fail(error, CKPT_CONFLICT,
+                     "the claim %s is no longer ours: its location was disposed or collected",
+                     lease->claim_url);
+}
+
+void
+ckpt_lease_stop(ckpt_lease *lease)
+{
+    if (!lease)
+        return;
+    ckpt_lock(&lease->monitor);
+    lease->stopped = true;
+    if (ckpt_workers_withdraw(lease->store->workers, &lease->work))
+        lease->renewing = false;
+    while (lease->renewing)
+        ckpt_wait(&lease->monitor, NULL, NULL);
+    ckpt_unlock(&lease->monitor);
+}
+
+void
+ckpt_lease_free(ckpt_lease *lease)
+{
+    if (!lease)
+        return;
+    ckpt_lease_stop(lease);
+    ckpt_monitor_destroy(&lease->monitor);
+    free(lease->claim_url);
+    free(lease->renewal_url);
+    free(lease);
+}

@@ -1,0 +1,252 @@
+#include "checkpoint/format/handle.h"
+
+#include "base/crc.h"
+#include "checkpoint/save/pack.h"
+#include "objects/envelope.h"
+#include "store/url.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An inline one with all the state that the option max_state_size can allow. */
+#define LARGEST_STORED_FORM (CKPT_SEALED_HEAD_BYTES + 1 + CKPT_GIB + CKPT_SEALED_TAIL_BYTES)
+
+static const char LETTERS[] = "CKH";
+
+size_t
+ckpt_extent_crc_count(const ckpt_extent *extent)
+{
+    bool summed = extent->kind == CKPT_HANDLE_OBJECT || extent->kind == CKPT_HANDLE_PACKED;
+
+    return summed ? ckpt_pieces(extent->length, CKPT_BLOCK_BYTES) : 0;
+}
+
+bool
+ckpt_extent_is_sound(const ckpt_extent *extent)
+{
+    return extent->kind <= CKPT_HANDLE_UNCHECKED && extent->scope <= CKPT_SCOPE_TASK_OWNED &&
+           ckpt_is_segment(extent->name) && extent->length <= INT64_MAX &&
+           extent->offset <= (extent->kind == CKPT_HANDLE_PACKED ? INT64_MAX - extent->length : 0);
+}
+
+ckpt_handle *
+ckpt_handle_new(const ckpt_extent *extent, bool with_payload)
+{
+    const char *name = extent->name ? extent->name : "";
+    size_t payload_size = !with_payload ? 0
+                          : extent->kind == CKPT_HANDLE_INLINE
+                              ? extent->length
+                              : ckpt_extent_crc_count(extent) * sizeof(uint32_t);
+    ckpt_handle *handle = malloc(sizeof *handle + payload_size + strlen(name) + 1);
+
+    if (handle) {
+        char *room = (char *)(handle + 1);
+
+        *handle = (ckpt_handle){1, *extent, .payload = with_payload ? room : NULL};
+        handle->extent.name = memcpy(room + payload_size, name, strlen(name) + 1);
+    }
+    return handle;
+}
+
+ckpt_handle *
+ckpt_handle_with_crcs(const ckpt_extent *extent, const uint32_t *crcs)
+{
+    ckpt_handle *handle = ckpt_handle_new(extent, true);
+
+    if (handle && crcs)
+        memcpy(handle->payload, crcs, ckpt_extent_crc_count(extent) * sizeof *crcs);
+    return handle;
+}
+
+ckpt_handle *
+ckpt_handle_from_writer(ckpt_writer *writer)
+{
+    ckpt_extent extent = {.kind = CKPT_HANDLE_INLINE, .length = writer->position};
+    ckpt_handle *handle = ckpt_handle_new(&extent, true);
+
+    if (handle && ckpt_writer_take(writer, handle->payload, NULL) == CKPT_OK)
+        return handle;
+    if (!handle)
+        (void)ckpt_no_memory(&writer->error);
+    free(handle);
+    return NULL;
+}
+
+void
+ckpt_handle_attach(ckpt_handle *handle, ckpt_storage *storage, ckpt_upload *upload)
+{
+    handle->storage = ckpt_storage_retain(storage);
+    handle->upload = ckpt_upload_retain(upload);
+}
+
+ckpt_status
+ckpt_handle_send(const ckpt_handle *handle, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return handle->packer ? ckpt_packer_send(handle->packer, handle->upload, deadline, error)
+                          : CKPT_OK;
+}
+
+ckpt_status
+ckpt_handle_wait(const ckpt_handle *handle, bool summed_only, const ckpt_deadline *deadline,
+                 ckpt_error **error)
+{
+    ckpt_status status = summed_only ? CKPT_OK : ckpt_handle_send(handle, deadline, error);
+
+    if (status != CKPT_OK || !handle->upload)
+        return status;
+    return ckpt_upload_wait(handle->upload, summed_only ? CKPT_UPLOAD_SUMMED : CKPT_UPLOAD_ENDED,
+                            deadline, error);
+}
+
+bool
+ckpt_handle_shrink(ckpt_handle **handle)
+{
+    ckpt_handle *full = *handle;
+
+    if (full->upload && !ckpt_upload_has_succeeded(full->upload))
+        return false;
+
+    ckpt_handle *twin =
+        full->upload ? ckpt_handle_with_crcs(&full->extent, ckpt_handle_crcs(full)) : NULL;
+
+    if (twin) {
+        ckpt_handle_release(full);
+        *handle = twin;
+    }
+    return true;
+}
+
+const uint32_t *
+ckpt_handle_crcs(const ckpt_handle *handle)
+{
+    if (ckpt_extent_crc_count(&handle->extent) == 0)
+        return NULL;
+    return handle->payload ? handle->payload : ckpt_upload_crcs(handle->upload);
+}
+
+static void
+write_stored_form(const ckpt_handle *handle, ckpt_buffer *form)
+{
+    const ckpt_extent *extent = &handle->extent;
+    const uint32_t *crcs = ckpt_handle_crcs(handle);
+
+    ckpt_sealed_begin(form, LETTERS);
+    ckpt_buffer_add_integer(form, extent->kind, 1);
+    if (extent->kind == CKPT_HANDLE_INLINE) {
+        ckpt_buffer_add(form, handle->payload, extent->length);
+    } else {
+        ckpt_buffer_add_integer(form, extent->scope, 1);
+        ckpt_buffer_add_integer(form, extent->home, 4);
+        ckpt_buffer_add_integer(form, strlen(extent->name), 1);
+        ckpt_buffer_add_text(form, extent->name);
+        ckpt_buffer_add_integer(form, extent->offset, 8);
+        ckpt_buffer_add_integer(form, extent->length, 8);
+    }
+    for (size_t i = 0; crcs && i < ckpt_extent_crc_count(extent); i++)
+        ckpt_buffer_add_integer(form, crcs[i], 4);
+    ckpt_buffer_seal(form);
+}
+
+static void
+free_stored_form(ckpt_buffer *form)
+{
+    if (form)
+        ckpt_buffer_free(form);
+    free(form);
+}
+
+ckpt_status
+ckpt_handle_encode(ckpt_handle *handle, const void **bytes, size_t *size, ckpt_error **error)
+{
+    ckpt_buffer *form = handle->stored_form;
+
+    if (!form) {
+        ckpt_buffer *made = calloc(1, sizeof *made);
+
+        if (made)
+            write_stored_form(handle, made);
+        if (!made || made->failed) {
+            free_stored_form(made);
+            return ckpt_no_memory(error);
+        }
+        if (atomic_compare_exchange_strong(&handle->stored_form, &form, made))
+            form = made;
+        else
+            free_stored_form(made);
+    }
+    *bytes = form->data;
+    *size = form->length;
+    return CKPT_OK;
+}
+
+static bool
+read_extent(ckpt_cursor *cursor, ckpt_extent *extent, char name[UINT8_MAX + 1])
+{
+    extent->kind = (ckpt_handle_kind)ckpt_cursor_integer(cursor, 1);
+    if (extent->kind == CKPT_HANDLE_INLINE) {
+        extent->length = cursor->left;
+        return !cursor->failed;
+    }
+    extent->scope = (ckpt_scope)ckpt_cursor_integer(cursor, 1);
+    extent->home = (uint32_t)ckpt_cursor_integer(cursor, 4);
+
+    size_t name_length = ckpt_cursor_integer(cursor, 1);
+    const char *name_bytes = ckpt_cursor_bytes(cursor, name_length);
+    if (!name_bytes)
+        return false;
+    memcpy(name, name_bytes, name_length);
+    name[name_length] = '\0';
+    extent->name = name;
+    extent->offset = ckpt_cursor_integer(cursor, 8);
+    extent->length = ckpt_cursor_integer(cursor, 8);
+    return !cursor->failed && strlen(name) == name_length && ckpt_extent_is_sound(extent) &&
+           cursor->left == ckpt_extent_crc_count(extent) * 4;
+}
+
+ckpt_status
+ckpt_handle_decode(const void *bytes, size_t size, ckpt_handle **handle, ckpt_error **error)
+{
+    ckpt_cursor cursor;
+    char name[UINT8_MAX + 1];
+    ckpt_extent extent = {0};
+
+    if (size > LARGEST_STORED_FORM)
+        return ckpt_fail(error, CKPT_TOO_LARGE, "a handle may have at most 1 GiB and 9 bytes");
+
+    ckpt_status status = ckpt_sealed_open(bytes, size, LETTERS, &cursor, error);
+    if (status != CKPT_OK) {
+        ckpt_error_wrap(error, status, "reading a handle");
+        return status;
+    }
+    if (!read_extent(&cursor, &extent, name))
+        return ckpt_fail(error, CKPT_DAMAGED,
+                         "the handle's bytes are damaged: a field is malformed");
+
+    *handle = ckpt_handle_new(&extent, true);
+    if (!*handle)
+        return ckpt_no_memory(error);
+    if (extent.kind == CKPT_HANDLE_INLINE)
+        memcpy((*handle)->payload, cursor.at, extent.length);
+    for (size_t i = 0; i < ckpt_extent_crc_count(&extent); i++)
+        ((uint32_t *)(*handle)->payload)[i] = (uint32_t)ckpt_cursor_integer(&cursor, 4);
+    return CKPT_OK;
+}
+
+ckpt_handle *
+ckpt_handle_retain(ckpt_handle *handle)
+{
+    handle->references++;
+    return handle;
+}
+
+void
+ckpt_handle_release(ckpt_handle *handle)
+{
+    if (!handle || --handle->references > 0)
+        return;
+    ckpt_packer_release(handle->packer);
+    ckpt_upload_release(handle->upload);
+    ckpt_storage_release(handle->storage);
+    free_stored_form(handle->stored_form);
+    free(handle);
+}

@@ -1,0 +1,83 @@
+/* Handles, and their stored form. A handle never changes, and is shared by counting references. */
+#ifndef CKPT_CHECKPOINT_FORMAT_HANDLE_H
+#define CKPT_CHECKPOINT_FORMAT_HANDLE_H
+
+#include "storage/storage.h"
+#include "transfer/writer.h"
+
+/* The values of both are stored. */
+typedef enum {
+    CKPT_HANDLE_INLINE,
+    CKPT_HANDLE_OBJECT,
+    CKPT_HANDLE_PACKED,   /* A range of an object that holds others too. */
+    CKPT_HANDLE_UNCHECKED /* An object that another program wrote, with no CRCs. */
+} ckpt_handle_kind;
+
+typedef enum { CKPT_SCOPE_EXCLUSIVE, CKPT_SCOPE_SHARED, CKPT_SCOPE_TASK_OWNED } ckpt_scope;
+
+enum { CKPT_NAME_DIGITS = 32 };
+
+typedef struct {
+    ckpt_handle_kind kind;
+    ckpt_scope scope;
+    uint32_t home; /* A hash of the folder that it was written to; see ckpt_site_home(). */
+    const char *name;
+    uint64_t offset;
+    uint64_t length;
+} ckpt_extent;
+
+typedef struct ckpt_packer ckpt_packer;
+
+struct ckpt_handle {
+    atomic_size_t references;
+    ckpt_extent extent;
+    void *payload; /* The bytes if inline; else the CRCs, or NULL where the upload has them. */
+
+    /* Set for a handle made by this process, whose upload may not have ended. */
+    ckpt_storage *storage;
+    ckpt_upload *upload;
+    ckpt_packer *packer; /* Which may be holding that upload back. */
+
+    _Atomic(ckpt_buffer *) stored_form;
+};
+
+/* The caller fills in the payload, for which there is room if `with_payload`. NULL: no memory. */
+ckpt_handle *ckpt_handle_new(const ckpt_extent *extent, bool with_payload);
+
+/* One that is not inline, with a copy of `crcs`. NULL: no memory. */
+ckpt_handle *ckpt_handle_with_crcs(const ckpt_extent *extent, const uint32_t *crcs);
+
+/* An inline handle with the bytes of a small stream. NULL: the writer has failed. */
+ckpt_handle *ckpt_handle_from_writer(ckpt_writer *writer);
+
+/* Makes the handle report on `upload`, of which it takes a reference. */
+void ckpt_handle_attach(ckpt_handle *handle, ckpt_storage *storage, ckpt_upload *upload);
+
+/* Sees to it that the state is on its way. */
+ckpt_status ckpt_handle_send(const ckpt_handle *handle, const ckpt_deadline *deadline,
+                             ckpt_error **error);
+
+/* Waits until the state is durable, or if `summed_only`, until ckpt_handle_crcs() is right. */
+ckpt_status ckpt_handle_wait(const ckpt_handle *handle, bool summed_only,
+                             const ckpt_deadline *deadline, ckpt_error **error);
+
+/* If the handle's upload has succeeded, swaps the reference for one to a twin without the upload,
+ * which is a fraction of the size. Returns false while the upload is going on. */
+bool ckpt_handle_shrink(ckpt_handle **handle);
+
+const uint32_t *ckpt_handle_crcs(const ckpt_handle *handle);
+size_t ckpt_extent_crc_count(const ckpt_extent *extent);
+
+/* Whether a stored extent is one that a writer could have made. */
+bool ckpt_extent_is_sound(const ckpt_extent *extent);
+
+/* The bytes belong to the handle. Its CRCs must be known. */
+ckpt_status ckpt_handle_encode(ckpt_handle *handle, const void **bytes, size_t *size,
+                               ckpt_error **error);
+ckpt_status ckpt_handle_decode(const void *bytes, size_t size, ckpt_handle **handle,
+                               ckpt_error **error);
+
+ckpt_handle *ckpt_handle_retain(ckpt_handle *handle);
+void ckpt_handle_release(ckpt_handle *handle);
+
+#endif

@@ -1,0 +1,58 @@
+/* The manifest: what a checkpoint is made of, in a form that needs no knowledge of its host. */
+#ifndef CKPT_CHECKPOINT_FORMAT_MANIFEST_H
+#define CKPT_CHECKPOINT_FORMAT_MANIFEST_H
+
+#include "base/digest.h"
+#include "base/text.h"
+#include "checkpoint/format/handle.h"
+
+/* Room for over a million objects. */
+#define CKPT_MANIFEST_SIZE_LIMIT (256 * CKPT_MIB)
+
+typedef struct {
+    ckpt_handle *handle;
+    char *path; /* From the checkpoint's folder, if the object is not where its scope says. */
+} ckpt_reference;
+
+/* Starts zeroed. */
+typedef struct {
+    char token[CKPT_TOKEN_SIZE];
+    int64_t id;
+    bool savepoint;
+    ckpt_handle *metadata;
+    char metadata_sha256[CKPT_SHA256_HEX];
+    bool declared;
+    CKPT_ARRAY(ckpt_reference) references;
+} ckpt_manifest;
+
+/* Takes a reference to `handle`, and a copy of `path`, which may be NULL. */
+ckpt_status ckpt_manifest_add(ckpt_manifest *manifest, ckpt_handle *handle, const char *path,
+                              ckpt_error **error);
+
+/* Drops the references from `count` on. */
+void ckpt_manifest_truncate(ckpt_manifest *manifest, size_t count);
+
+/* Orders the references by object and offset, and drops repeats. The functions below need that. */
+void ckpt_manifest_sort(ckpt_manifest *manifest);
+
+/* Some reference to the object that `extent` is in, or NULL. */
+const ckpt_reference *ckpt_manifest_find(const ckpt_manifest *manifest, const ckpt_extent *extent);
+
+/* The index after the last reference to the same object as the one at `first`. */
+size_t ckpt_manifest_next_object(const ckpt_manifest *manifest, size_t first);
+
+/* For the object of the reference at `first`. A pack may go on past what is referenced of it. */
+ckpt_size_bounds ckpt_manifest_object_size(const ckpt_manifest *manifest, size_t first);
+
+/* All its CRCs must be known. */
+ckpt_status ckpt_manifest_render(const ckpt_manifest *manifest, const char *token,
+                                 ckpt_buffer *bytes, ckpt_error **error);
+
+/* `text` ends with a NUL. CKPT_DAMAGED, or CKPT_UNSUPPORTED for a later format. The result is
+ * sorted. Clear it whatever the status. */
+ckpt_status ckpt_manifest_parse(const char *text, size_t length, ckpt_manifest *manifest,
+                                ckpt_error **error);
+
+void ckpt_manifest_clear(ckpt_manifest *manifest);
+
+#endif

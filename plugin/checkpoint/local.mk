@@ -1,0 +1,31 @@
+plugin_libplugin_la_SOURCES += \
+	plugin/checkpoint/catalog/catalog.c plugin/checkpoint/catalog/catalog.h \
+	plugin/checkpoint/catalog/completed.c plugin/checkpoint/catalog/completed.h \
+	plugin/checkpoint/catalog/dispose.c plugin/checkpoint/catalog/dispose.h \
+	plugin/checkpoint/catalog/latest.c plugin/checkpoint/catalog/latest.h \
+	plugin/checkpoint/catalog/stored.c plugin/checkpoint/catalog/stored.h \
+	plugin/checkpoint/claim/claim.c plugin/checkpoint/claim/claim.h \
+	plugin/checkpoint/claim/lease.c plugin/checkpoint/claim/lease.h \
+	plugin/checkpoint/claim/token.c plugin/checkpoint/claim/token.h \
+	plugin/checkpoint/collect/collect.c plugin/checkpoint/collect/collect.h \
+	plugin/checkpoint/collect/entropy.c plugin/checkpoint/collect/entropy.h \
+	plugin/checkpoint/collect/marks.c plugin/checkpoint/collect/marks.h \
+	plugin/checkpoint/collect/references.c plugin/checkpoint/collect/references.h \
+	plugin/checkpoint/collect/retention.c plugin/checkpoint/collect/retention.h \
+	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
+	plugin/checkpoint/copy/placement.c plugin/checkpoint/copy/placement.h \
+	plugin/checkpoint/format/handle.c plugin/checkpoint/format/handle.h \
+	plugin/checkpoint/format/layout.c plugin/checkpoint/format/layout.h \
+	plugin/checkpoint/format/manifest.c plugin/checkpoint/format/manifest.h \
+	plugin/checkpoint/format/manifest_json.c \
+	plugin/checkpoint/format/resolver.c plugin/checkpoint/format/resolver.h \
+	plugin/checkpoint/restore/reader.c plugin/checkpoint/restore/reader.h \
+	plugin/checkpoint/save/acquire.c plugin/checkpoint/save/acquire.h \
+	plugin/checkpoint/save/commit.c \
+	plugin/checkpoint/save/duplicate.c plugin/checkpoint/save/duplicate.h \
+	plugin/checkpoint/save/location.c plugin/checkpoint/save/location.h \
+	plugin/checkpoint/save/metadata.c plugin/checkpoint/save/metadata.h \
+	plugin/checkpoint/save/pack.c plugin/checkpoint/save/pack.h \
+	plugin/checkpoint/save/stream.c plugin/checkpoint/save/stream.h \
+	plugin/checkpoint/tasks/snapshot.c plugin/checkpoint/tasks/snapshot.h \
+	plugin/checkpoint/tasks/tasks.c plugin/checkpoint/tasks/tasks.h

@@ -1,0 +1,32 @@
+/* Readers: a position in one handle's bytes. */
+#ifndef CKPT_CHECKPOINT_RESTORE_READER_H
+#define CKPT_CHECKPOINT_RESTORE_READER_H
+
+#include "checkpoint/format/resolver.h"
+#include "transfer/prefetch.h"
+
+struct ckpt_reader {
+    ckpt_storage *storage;
+    ckpt_handle *handle; /* NULL for a plain object. */
+    ckpt_fetcher fetcher;
+    uint64_t position;
+
+    /* Of the site, which the host may free first. */
+    char *folder;
+    char metadata_etag[CKPT_ETAG_SIZE];
+};
+
+ckpt_status ckpt_reader_open(const ckpt_site *site, ckpt_handle *handle,
+                             const ckpt_deadline *deadline, ckpt_reader **reader,
+                             ckpt_error **error);
+/* Reads any object, unchecked. */
+ckpt_status ckpt_reader_open_object(ckpt_storage *storage, const char *url,
+                                    const ckpt_deadline *deadline, ckpt_reader **reader,
+                                    ckpt_error **error);
+
+ckpt_status ckpt_reader_read(ckpt_reader *reader, void *data, size_t size,
+                             const ckpt_deadline *deadline, size_t *count, ckpt_error **error);
+ckpt_status ckpt_reader_seek(ckpt_reader *reader, uint64_t position, ckpt_error **error);
+void ckpt_reader_close(ckpt_reader *reader);
+
+#endif

@@ -1,0 +1,323 @@
+#include "checkpoint/save/acquire.h"
+
+#include "base/clock.h"
+#include "checkpoint/format/layout.h"
+#include "storage/conditions.h"
+#include "store/folder.h"
+
+#include <stdlib.h>
+
+/* This comes on top of the call's deadline, which may be the reason for giving up. */
+enum { GIVE_BACK_MS = 1000 };
+
+static ckpt_status
+check_initialized(const ckpt_storage *storage, ckpt_error **error)
+{
+    return storage->initialized ? CKPT_OK
+                                : ckpt_fail(error, CKPT_INVALID,
+                                            "initialize the storage before asking for a location");
+}
+
+/* A checkpoint that was copied here, or that Flink wrote, has no claim to show for it. */
+static ckpt_status
+check_vacant(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    const char *folder = location->site.folder;
+    ckpt_op ops[] = {
+        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(folder, CKPT_METADATA)},
+        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(folder, CKPT_MANIFEST)},
+    };
+    ckpt_status status = ops[0].url && ops[1].url
+                             ? ckpt_store_run_all(location->site.storage->store, ops,
+                                                  CKPT_COUNT(ops), deadline, error)
+                             : ckpt_no_memory(error);
+
+    if (status == CKPT_OK && (!ops[0].error || !ops[1].error))
+        status = ckpt_fail(error, CKPT_CONFLICT, "it holds a checkpoint, or the remains of one");
+    ckpt_ops_release(ops, CKPT_COUNT(ops));
+    return status;
+}
+
+/* While we were slow to claim it, the id may have been used and its claim deleted. That happens
+ * only below a released claim. */
+static ckpt_status
+check_never_used(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_listing claims = {0};
+    ckpt_status status = ckpt_claims_list(location->site.storage->store, location->site.job,
+                                          &claims, deadline, error);
+
+    if (status == CKPT_OK && ckpt_claims_highest(&claims, true) > location->id)
+        status = ckpt_fail(error, CKPT_CONFLICT, "its id may have been used before");
+    ckpt_listing_clear(&claims);
+    return status;
+}
+
+static ckpt_status
+check_new_claim(const ckpt_location *location, bool automatic, const ckpt_deadline *deadline,
+                ckpt_error **error)
+{
+    ckpt_storage *storage = location->site.storage;
+    const char *url = ckpt_lease_url(location->lease);
+    ckpt_early_check conditions;
+
+    ckpt_early_check_begin(storage, url, &conditions);
+    ckpt_status status = (automatic ? check_never_used : check_vacant)(location, deadline, error);
+    ckpt_early_check_end(storage, &conditions, deadline);
+    return status == CKPT_OK ? ckpt_storage_check_conditions(storage, url, deadline, error)
+                             : status;
+}
+
+/* As a courtesy: a claim that stays behind expires. */
+static void
+give_back(ckpt_location *location)
+{
+    ckpt_store *store = location->site.storage->store;
+    const char *url = ckpt_lease_url(location->lease);
+    ckpt_deadline deadline = {.at_ms = ckpt_clock_ms() + GIVE_BACK_MS};
+    ckpt_claim claim;
+
+    ckpt_lease_stop(location->lease);
+    if (ckpt_claim_read(store, url, &claim, &deadline, NULL) == CKPT_OK &&
+        (!claim.token[0] || ckpt_lease_compare(location->lease, &claim, NULL) == CKPT_OK) &&
+        claim.state == CKPT_CLAIM_HELD)
+        ckpt_claim_release(store, url, &claim, &deadline, NULL);
+}
+
+static ckpt_status
+claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *deadline,
+      ckpt_location **location, ckpt_error **error)
+{
+    ckpt_location *made = NULL;
+    ckpt_status status = ckpt_location_new_for_checkpoint(storage, id, &made, error);
+
+    if (status != CKPT_OK)
+        return status;
+    made->is_holder = true;
+    if (!storage->job_url) {
+        for (int64_t seen = -1;
+             seen < id && !atomic_compare_exchange_weak(&storage->highest_id, &seen, id);)
+            continue;
+        *location = made;
+        return CKPT_OK;
+    }
+
+    status = ckpt_lease_take(storage->store, storage->job_url, id, !automatic, NULL, deadline,
+                             &made->lease, error);
+    if (status == CKPT_OK &&
+        (status = check_new_claim(made, automatic, deadline, error)) != CKPT_OK)
+        give_back(made);
+
+    if (status == CKPT_CONFLICT)
+        ckpt_error_wrap(error, status, "%s is taken; use another id, or dispose it",
+                        made->site.folder);
+    if (status == CKPT_OK)
+        *location = made;
+    else
+        ckpt_location_release(made);
+    return status;
+}
+
+ckpt_status
+ckpt_location_claim(ckpt_storage *storage, int64_t id, const ckpt_deadline *deadline,
+                    ckpt_location **location, ckpt_error **error)
+{
+    ckpt_status status = ckpt_check_id(id, error);
+
+    if (status == CKPT_OK)
+        status = check_initialized(storage, error);
+    return status == CKPT_OK ? claim(storage, id, false, deadline, location, error) : status;
+}
+
+static ckpt_status
+find_highest_id(ckpt_storage *storage, const ckpt_deadline *deadline, int64_t *highest,
+                ckpt_error **error)
+{
+    ckpt_listing children = {0};
+    ckpt_listing claims = {0};
+    char *folder = ckpt_url_child(storage->job_url, CKPT_CLAIMS);
+    const ckpt_folder_query queries[] = {{storage->job_url, CKPT_LIST_CHILDREN, &children, NULL},
+                                         {folder, CKPT_LIST_TREE, &claims, NULL}};
+    ckpt_status status = folder ? ckpt_folder_list_both(storage->store, queries, deadline, error)
+                                : ckpt_no_memory(error);
+
+    free(folder);
+    *highest = ckpt_claims_highest(&claims, false);
+    for (size_t i = 0; i < children.entries.count; i++) {
+        int64_t id = ckpt_checkpoint_id(children.entries.items[i].name, "/");
+        *highest = id > *highest ? id : *highest;
+    }
+    ckpt_listing_clear(&children);
+    ckpt_listing_clear(&claims);
+    return status;
+}
+
+/* With no store to hold claims, a counter keeps racers apart. Gives the id before the one taken. */
+static int64_t
+advance_highest_id(ckpt_storage *storage)
+{
+    int64_t seen = storage->highest_id;
+
+    while (seen < INT64_MAX && !atomic_compare_exchange_weak(&storage->highest_id, &seen, seen + 1))
+        continue;
+    return seen;
+}
+
+ckpt_status
+ckpt_location_claim_next(ckpt_storage *storage, const ckpt_deadline *deadline,
+                         ckpt_location **location, ckpt_error **error)
+{
+    int64_t highest = 0;
+    ckpt_status status = check_initialized(storage, error);
+
+    if (status == CKPT_OK && storage->job_url)
+        status = find_highest_id(storage, deadline, &highest, error);
+    else if (status == CKPT_OK)
+        highest = advance_highest_id(storage);
+    if (status != CKPT_OK)
+        return status;
+
+    for (int64_t id = highest < 0 ? 0 : highest; id < INT64_MAX;) {
+        status = claim(storage, ++id, true, deadline, location, error);
+        if (status != CKPT_CONFLICT)
+            return status;
+        ckpt_error_clear(error);
+    }
+    return ckpt_fail(error, CKPT_TOO_LARGE, "the job has used the highest id there is");
+}
+
+/* Flink's name: six characters of the job's id, and twelve random digits. */
+static ckpt_status
+name_savepoint(const ckpt_storage *storage, const char *parent, char **url, ckpt_error **error)
+{
+    const char *job = storage->job_id    ? storage->job_id
+                      : storage->job_url ? ckpt_url_name(storage->job_url)
+                                         : "";
+    char digits[13];
+    int length = 0;
+
+    for (int characters = 0; job[length] && characters < 6; characters++) {
+        for (length++; (job[length] & 0xc0) == 0x80;)
+            length++;
+    }
+    ckpt_status status = ckpt_random_hex(digits, sizeof digits - 1, error);
+    if (status == CKPT_OK &&
+        !(*url = ckpt_format("%s/" CKPT_SAVEPOINT_PREFIX "%.*s-%s", parent, length, job, digits)))
+        status = ckpt_no_memory(error);
+    return status;
+}
+
+/* In the form of a claim, so that a late duplicate cannot undo a dispose. */
+static ckpt_status
+mark_pending(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_storage *storage = location->site.storage;
+    char *url = location->pending_url = ckpt_url_child(location->site.folder, CKPT_PENDING);
+    ckpt_stamped_object pending = {url, ckpt_claim_render, &(uint64_t){0}, CKPT_CLAIM_SIZE_LIMIT,
+                                   NULL};
+    ckpt_status status = url ? CKPT_OK : ckpt_no_memory(error);
+
+    if (status == CKPT_OK && !location->pending.writer[0])
+        status = ckpt_random_hex(location->pending.writer, CKPT_WRITER_DIGITS, error);
+    if (status == CKPT_OK)
+        status = ckpt_stamp_create(storage->store, &pending, &location->pending, deadline, error);
+    if (status == CKPT_OK &&
+        (status = ckpt_storage_check_conditions(storage, url, deadline, error)) != CKPT_OK)
+        ckpt_store_delete(storage->store, url, deadline, NULL);
+    return status;
+}
+
+/* A random name keeps rivals away, so a savepoint takes no claim. */
+ckpt_status
+ckpt_location_for_savepoint(ckpt_storage *storage, int64_t id, const char *folder,
+                            const ckpt_deadline *deadline, ckpt_location **location,
+                            ckpt_error **error)
+{
+    char *parent = NULL;
+    char *url = NULL;
+    ckpt_location *made = NULL;
+    ckpt_status status = ckpt_check_id(id, error);
+
+    if (status == CKPT_OK && !folder && !storage->savepoint_url)
+        status = ckpt_fail(error, CKPT_INVALID,
+                           "no folder for the savepoint: give one, or set the savepoint URL");
+    if (status == CKPT_OK)
+        status = ckpt_url_parse(folder ? folder : storage->savepoint_url, &parent, error);
+    if (status == CKPT_OK && ckpt_is_checkpoint_folder(parent))
+        status = ckpt_fail(error, CKPT_INVALID,
+                           "%s names a checkpoint; a savepoint cannot go inside one", parent);
+    if (status == CKPT_OK)
+        status = name_savepoint(storage, parent, &url, error);
+    if (status == CKPT_OK)
+        status = ckpt_location_new(storage, id, url, true, &made, error);
+    if (status == CKPT_OK && (status = mark_pending(made, deadline, error)) == CKPT_OK) {
+        made->is_holder = true;
+        *location = made;
+    } else {
+        ckpt_location_release(made);
+    }
+    free(parent);
+    free(url);
+    return status;
+}
+
+/* What an earlier run of the same copy left is no obstacle. */
+static ckpt_status
+hold_for_copy(ckpt_location *location, const ckpt_stamp *stamp, const ckpt_deadline *deadline,
+              ckpt_error **error)
+{
+    ckpt_store *store = location->site.storage->store;
+    bool is_first_run = !stamp->superseded[0];
+    ckpt_status status;
+
+    if (ckpt_location_is_savepoint(location)) {
+        location->pending = *stamp;
+        status = mark_pending(location, deadline, error);
+        if (status == CKPT_OK && is_first_run &&
+            (status = check_vacant(location, deadline, error)) != CKPT_OK)
+            ckpt_store_delete(store, location->pending_url, deadline, NULL);
+        return status;
+    }
+    status = ckpt_lease_take(store, location->site.job, location->id, true, stamp, deadline,
+                             &location->lease, error);
+    if (status == CKPT_OK && !is_first_run)
+        return ckpt_storage_check_conditions(location->site.storage,
+                                             ckpt_lease_url(location->lease), deadline, error);
+    if (status == CKPT_OK &&
+        (status = check_new_claim(location, false, deadline, error)) != CKPT_OK)
+        give_back(location);
+    return status;
+}
+
+ckpt_status
+ckpt_location_for_copy(ckpt_storage *storage, const char *folder, int64_t savepoint_id,
+                       const char *mark, const ckpt_deadline *deadline, ckpt_location **location,
+                       ckpt_error **error)
+{
+    int64_t id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
+    ckpt_location *made = NULL;
+    ckpt_stamp stamp = {0};
+    ckpt_claim found;
+    ckpt_status status =
+        ckpt_location_new(storage, id < 0 ? savepoint_id : id, folder, id < 0, &made, error);
+
+    if (status != CKPT_OK)
+        return status;
+    made->is_holder = true;
+
+    char *url = id < 0 ? ckpt_url_child(folder, CKPT_PENDING) : ckpt_claim_url(made->site.job, id);
+    status =
+        url ? ckpt_claim_read(storage->store, url, &found, deadline, error) : ckpt_no_memory(error);
+    free(url);
+    if (status == CKPT_OK)
+        status = ckpt_stamp_for_copy(mark, found.token, &stamp, error);
+    if (status == CKPT_OK)
+        status = hold_for_copy(made, &stamp, deadline, error);
+    if (status == CKPT_CONFLICT)
+        ckpt_error_wrap(error, status, "%s is taken; copy to another name, or dispose it", folder);
+    if (status == CKPT_OK)
+        *location = made;
+    else
+        ckpt_location_release(made);
+    return status;
+}

@@ -1,0 +1,184 @@
+#include "checkpoint/save/pack.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    ckpt_upload *upload; /* NULL until there is something to pack. */
+    ckpt_part part;
+    char name[CKPT_NAME_DIGITS + 1];
+} pack;
+
+struct ckpt_packer {
+    atomic_size_t references;
+    const ckpt_site *site;
+    uint64_t owner;
+
+    /* Adding may wait for memory, and those who wait for it in turn have deadlines of their own. So
+     * the packs are guarded by a flag and not by the lock itself. */
+    ckpt_monitor monitor;
+    bool busy;
+    pack packs[CKPT_SCOPE_SHARED + 1];
+};
+
+ckpt_packer *
+ckpt_packer_new(const ckpt_site *site, uint64_t owner)
+{
+    ckpt_packer *made = calloc(1, sizeof *made);
+
+    if (made) {
+        made->references = 1;
+        made->site = site;
+        made->owner = owner;
+        ckpt_monitor_init(&made->monitor);
+    }
+    return made;
+}
+
+static ckpt_status
+enter(ckpt_packer *packer, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_status status = CKPT_OK;
+
+    ckpt_lock(&packer->monitor);
+    while (status == CKPT_OK && packer->busy)
+        status = ckpt_wait(&packer->monitor, deadline, error);
+    packer->busy |= status == CKPT_OK;
+    ckpt_unlock(&packer->monitor);
+    return status;
+}
+
+static void
+leave(ckpt_packer *packer)
+{
+    ckpt_lock(&packer->monitor);
+    packer->busy = false;
+    ckpt_notify(&packer->monitor);
+    ckpt_unlock(&packer->monitor);
+}
+
+/* Releasing an upload that has no last part aborts it, which is right for an empty pack. */
+static void
+send_pack(pack *open)
+{
+    if (open->part.length > 0)
+        ckpt_upload_add(open->upload, &open->part, true, NULL);
+    ckpt_part_clear(&open->part);
+    ckpt_upload_release(open->upload);
+    open->upload = NULL;
+}
+
+static ckpt_status
+open_pack(const ckpt_packer *packer, pack *open, const ckpt_extent *extent, ckpt_error **error)
+{
+    ckpt_storage *storage = packer->site->storage;
+    size_t blocks =
+        ckpt_pieces(storage->options.pack_bytes + CKPT_LARGEST_PACKED, CKPT_BLOCK_BYTES);
+    ckpt_status status = ckpt_random_hex(open->name, CKPT_NAME_DIGITS, error);
+    char *url = ckpt_site_default_url(packer->site, extent);
+
+    open->part.spool.pool = storage->store->pool;
+    open->part.crcs = calloc(blocks, sizeof *open->part.crcs);
+    if (status == CKPT_OK && (!url || !open->part.crcs))
+        status = ckpt_no_memory(error);
+    if (status == CKPT_OK)
+        status = ckpt_upload_new(&storage->uploader,
+                                 &(ckpt_upload_plan){.url = url, .owner = packer->owner},
+                                 &open->upload, error);
+    if (status != CKPT_OK)
+        ckpt_part_clear(&open->part);
+    free(url);
+    return status;
+}
+
+static ckpt_status
+append(ckpt_part *target, const ckpt_part *source, const ckpt_deadline *deadline,
+       ckpt_error **error)
+{
+    uint32_t *last_crc = &target->crcs[target->length / CKPT_BLOCK_BYTES];
+    uint32_t last_crc_before = *last_crc;
+    ckpt_status status = ckpt_spool_extend(&target->spool, source->length, deadline, error);
+    char piece[16 * CKPT_KIB];
+
+    for (uint64_t at = 0; status == CKPT_OK && at < source->length; at += sizeof piece) {
+        size_t size = ckpt_min(sizeof piece, source->length - at);
+
+        status = ckpt_spool_read(&source->spool, at, piece, size, error);
+        if (status == CKPT_OK) {
+            ckpt_crc_blocks(target->crcs, target->length + at, piece, size);
+            status = ckpt_spool_write(&target->spool, target->length + at, piece, size, error);
+        }
+    }
+    if (status == CKPT_OK) {
+        target->length += source->length;
+    } else {
+        *last_crc = last_crc_before;
+        ckpt_spool_truncate(&target->spool, target->length);
+    }
+    return status;
+}
+
+ckpt_status
+ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
+                const ckpt_deadline *deadline, ckpt_handle **handle, ckpt_error **error)
+{
+    pack *open = &packer->packs[scope];
+    ckpt_handle *made = NULL;
+    ckpt_status status = enter(packer, deadline, error);
+
+    if (status != CKPT_OK)
+        return status;
+
+    ckpt_extent extent = {
+        CKPT_HANDLE_PACKED, scope,       ckpt_site_home(packer->site, scope), open->name,
+        open->part.length,  part->length};
+    if (!open->upload)
+        status = open_pack(packer, open, &extent, error);
+    if (status == CKPT_OK && !(made = ckpt_handle_new(&extent, true)))
+        status = ckpt_no_memory(error);
+    if (status == CKPT_OK && (status = append(&open->part, part, deadline, error)) == CKPT_OK) {
+        *(uint32_t *)made->payload = part->crcs[0];
+        ckpt_handle_attach(made, packer->site->storage, open->upload);
+        made->packer = packer;
+        packer->references++;
+        *handle = made;
+    } else {
+        ckpt_handle_release(made);
+    }
+    if (open->part.length >= packer->site->storage->options.pack_bytes)
+        send_pack(open);
+    leave(packer);
+    return status;
+}
+
+ckpt_status
+ckpt_packer_send(ckpt_packer *packer, const ckpt_upload *upload, const ckpt_deadline *deadline,
+                 ckpt_error **error)
+{
+    ckpt_status status = enter(packer, deadline, error);
+
+    if (status != CKPT_OK)
+        return status;
+    for (size_t i = 0; i < CKPT_COUNT(packer->packs); i++) {
+        if (!upload || packer->packs[i].upload == upload)
+            send_pack(&packer->packs[i]);
+    }
+    leave(packer);
+    return CKPT_OK;
+}
+
+void
+ckpt_packer_close(ckpt_packer *packer)
+{
+    if (packer)
+        ckpt_packer_send(packer, NULL, NULL, NULL);
+    ckpt_packer_release(packer);
+}
+
+void
+ckpt_packer_release(ckpt_packer *packer)
+{
+    if (packer && --packer->references == 0) {
+        ckpt_monitor_destroy(&packer->monitor);
+        free(packer);
+    }
+}

@@ -1,0 +1,399 @@
+#include "checkpoint/tasks/tasks.h"
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/text.h"
+#include "checkpoint/format/layout.h"
+#include "objects/envelope.h"
+#include "storage/conditions.h"
+#include "store/folder.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_NAME (64 * CKPT_KIB)
+#define LARGEST_DATA (16 * CKPT_MIB)
+#define LARGEST_OBJECT (LARGEST_DATA + 2 * LONGEST_NAME)
+
+/* How much is in memory at once: this many checkpoints, and to write, about this many bytes. */
+enum { GROUP_COUNT = 256, GROUP_BYTES = 8 << 20, TOKEN_DIGITS = 32 };
+
+static const char LETTERS[] = "CKT";
+
+ckpt_status
+ckpt_tasks_open(ckpt_storage *storage, ckpt_tasks **tasks, ckpt_error **error)
+{
+    ckpt_status status = ckpt_storage_check_persistent(storage, "a task checkpoint", error);
+
+    if (status != CKPT_OK)
+        return status;
+    ckpt_tasks *made = calloc(1, sizeof *made);
+    if (!made || !(made->folder = ckpt_url_child(storage->job_url, CKPT_TASKS))) {
+        free(made);
+        return ckpt_no_memory(error);
+    }
+    made->storage = ckpt_storage_retain(storage);
+    pthread_mutex_init(&made->mutex, NULL);
+    *tasks = made;
+    return CKPT_OK;
+}
+
+ckpt_status
+ckpt_tasks_create_resources(ckpt_tasks *tasks, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_status status = ckpt_storage_initialize(tasks->storage, deadline, error);
+
+    return status == CKPT_OK
+               ? ckpt_storage_probe_conditions(tasks->storage, tasks->folder, deadline, error)
+               : status;
+}
+
+ckpt_status
+ckpt_tasks_register(ckpt_tasks *tasks, const char *name, ckpt_error **error)
+{
+    if (strlen(name) > LONGEST_NAME)
+        return ckpt_fail(error, CKPT_TOO_LARGE, "a task's name may have at most 64 KiB");
+
+    pthread_mutex_lock(&tasks->mutex);
+    ckpt_status status = ckpt_index_put_key(&tasks->registered, name, error);
+    pthread_mutex_unlock(&tasks->mutex);
+    return status;
+}
+
+static ckpt_status
+check_usable(ckpt_tasks *tasks, const char *name, ckpt_error **error)
+{
+    pthread_mutex_lock(&tasks->mutex);
+    bool registered = name && ckpt_index_get(&tasks->registered, name);
+    pthread_mutex_unlock(&tasks->mutex);
+
+    if (!tasks->started)
+        return ckpt_fail(error, CKPT_INVALID, "the task checkpoint manager is not started");
+    return registered ? CKPT_OK
+                      : ckpt_fail(error, CKPT_INVALID, "the task '%.200s' is not registered",
+                                  name ? name : "(NULL)");
+}
+
+/* A hash, as no encoding fits every name into every store's keys. The object has the name. */
+static ckpt_status
+make_url(const ckpt_tasks *tasks, const char *name, uint64_t version, char **url,
+         ckpt_error **error)
+{
+    char hash[CKPT_SHA256_HEX];
+    ckpt_status status = ckpt_sha256_hex(name, strlen(name), hash, error);
+
+    if (status == CKPT_OK && !(*url = ckpt_format("%s/%s.%" PRIu64, tasks->folder, hash, version)))
+        status = ckpt_no_memory(error);
+    return status;
+}
+
+/* Without the memory for it, the next write merely takes a round trip more. */
+static void
+remember(ckpt_tasks *tasks, const char *url, const char *etag)
+{
+    pthread_mutex_lock(&tasks->mutex);
+    ckpt_index_node *node = ckpt_index_add(&tasks->etags, url);
+    if (node) {
+        free(node->value);
+        node->value = strdup(etag);
+    }
+    pthread_mutex_unlock(&tasks->mutex);
+}
+
+static void
+recall(ckpt_tasks *tasks, const char *url, char etag[CKPT_ETAG_SIZE])
+{
+    pthread_mutex_lock(&tasks->mutex);
+    const char *known = ckpt_index_get(&tasks->etags, url);
+    ckpt_text_copy(etag, CKPT_ETAG_SIZE, known ? known : "");
+    pthread_mutex_unlock(&tasks->mutex);
+}
+
+/* One checkpoint on its way. It is put, and if its condition fails, looked up and put again. */
+typedef struct {
+    ckpt_op op; /* First, so that an ended operation is also its write. */
+    char *url;
+    ckpt_buffer bytes;
+    ckpt_body body;
+    ckpt_labels labels;
+    char etag[CKPT_ETAG_SIZE];
+    unsigned conflicts;
+} task_write;
+
+typedef struct {
+    ckpt_tasks *tasks;
+    const ckpt_deadline *deadline;
+    uint64_t give_up_ms;
+    ckpt_batch batch;
+    bool may_have_stored;
+} writing;
+
+static ckpt_status
+encode(task_write *write, const ckpt_task_checkpoint *checkpoint, ckpt_error **error)
+{
+    ckpt_buffer *bytes = &write->bytes;
+    int64_t time_ms = checkpoint->time_ms ? checkpoint->time_ms : ckpt_unix_time_us() / 1000;
+    ckpt_status status = ckpt_random_hex(write->labels.token, TOKEN_DIGITS, error);
+
+    /* The token makes the ETag of every write another, even of the same data. */
+    ckpt_sealed_begin(bytes, LETTERS);
+    ckpt_buffer_add(bytes, write->labels.token, TOKEN_DIGITS);
+    ckpt_buffer_add_integer(bytes, (uint64_t)time_ms, 8);
+    ckpt_buffer_add_integer(bytes, checkpoint->version, 8);
+    ckpt_buffer_add_integer(bytes, strlen(checkpoint->task), 4);
+    ckpt_buffer_add_text(bytes, checkpoint->task);
+    ckpt_buffer_add(bytes, checkpoint->data, checkpoint->length);
+    ckpt_buffer_seal(bytes);
+    write->body = ckpt_body_of(bytes->data, bytes->length);
+    return status == CKPT_OK ? ckpt_buffer_check(bytes, error) : status;
+}
+
+static void
+submit(writing *job, task_write *write, ckpt_op_kind kind)
+{
+    ckpt_op_clear(&write->op);
+    write->op = (ckpt_op){.kind = kind, .url = write->url, .deadline_ms = job->deadline->at_ms};
+    if (kind == CKPT_OP_PUT) {
+        write->op.body = &write->body;
+        write->op.labels = &write->labels;
+        write->op.if_absent = !write->etag[0];
+        write->op.if_match = write->etag[0] ? write->etag : NULL;
+        write->op.delay_ms = write->conflicts > 1 ? ckpt_backoff_ms(write->conflicts / 4) : 0;
+    }
+    ckpt_batch_submit(&job->batch, &write->op);
+}
+
+static ckpt_status
+carry_on(writing *job, task_write *write, ckpt_error **error)
+{
+    const ckpt_op *op = &write->op;
+    ckpt_status status = ckpt_op_status(op);
+    bool was_put = op->kind == CKPT_OP_PUT;
+
+    job->may_have_stored |= was_put && (status == CKPT_OK || op->in_doubt);
+    if (status == CKPT_OK &&
+        (was_put || strcmp(op->object.labels.token, write->labels.token) == 0)) {
+        remember(job->tasks, write->url, op->object.etag);
+        return CKPT_OK;
+    }
+    if (status != CKPT_OK && status != CKPT_CONFLICT && status != CKPT_NOT_FOUND)
+        return ckpt_error_copy(op->error, error);
+    if (ckpt_clock_ms() >= job->give_up_ms)
+        return ckpt_fail(error, CKPT_TIMED_OUT, "others keep replacing %s", write->url);
+
+    write->conflicts += was_put;
+    memcpy(write->etag, op->object.etag, sizeof write->etag);
+    submit(job, write, was_put ? CKPT_OP_STAT : CKPT_OP_PUT);
+    return CKPT_OK;
+}
+
+static ckpt_status
+write_group(writing *job, task_write *writes, const ckpt_task_checkpoint *checkpoints, size_t count,
+            ckpt_error **error)
+{
+    const ckpt_storage *storage = job->tasks->storage;
+    ckpt_deadline untimed = ckpt_deadline_untimed(job->deadline);
+    ckpt_status status = ckpt_deadline_check(job->deadline, error);
+
+    job->give_up_ms = ckpt_store_give_up_ms(storage->store, job->deadline->at_ms);
+    for (size_t i = 0; status == CKPT_OK && i < count; i++)
+        status = encode(&writes[i], &checkpoints[i], error);
+
+    ckpt_batch_init(&job->batch, storage->store);
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        recall(job->tasks, writes[i].url, writes[i].etag);
+        submit(job, &writes[i], CKPT_OP_PUT);
+    }
+    for (ckpt_op *op; status == CKPT_OK && job->batch.outstanding > 0;) {
+        status = ckpt_batch_next(&job->batch, &untimed, &op, error);
+        if (status == CKPT_OK)
+            status = carry_on(job, (task_write *)op, error);
+    }
+    ckpt_batch_destroy(&job->batch);
+
+    for (size_t i = 0; i < count; i++) {
+        const ckpt_op *op = &writes[i].op;
+
+        job->may_have_stored |= op->kind == CKPT_OP_PUT && (!op->error || op->in_doubt);
+        ckpt_op_clear(&writes[i].op);
+        ckpt_buffer_free(&writes[i].bytes);
+    }
+    return status;
+}
+
+static ckpt_status
+check_writes(ckpt_tasks *tasks, task_write *writes, const ckpt_task_checkpoint *checkpoints,
+             size_t count, ckpt_error **error)
+{
+    ckpt_index seen = {0};
+    ckpt_status status = CKPT_OK;
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        const ckpt_task_checkpoint *each = &checkpoints[i];
+
+        status = check_usable(tasks, each->task, error);
+        if (status == CKPT_OK && each->length > LARGEST_DATA)
+            status = ckpt_fail(error, CKPT_TOO_LARGE, "a task checkpoint may have at most 16 MiB");
+        if (status == CKPT_OK)
+            status = make_url(tasks, each->task, each->version, &writes[i].url, error);
+        if (status == CKPT_OK && ckpt_index_get(&seen, writes[i].url))
+            status = ckpt_fail(error, CKPT_INVALID, "the task '%.200s' is in one write twice",
+                               each->task);
+        if (status == CKPT_OK)
+            status = ckpt_index_put_key(&seen, writes[i].url, error);
+    }
+    ckpt_index_clear(&seen, false);
+    return status;
+}
+
+ckpt_status
+ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, size_t count,
+                 const ckpt_deadline *deadline, ckpt_error **error)
+{
+    writing job = {.tasks = tasks, .deadline = deadline};
+    task_write *writes = calloc(count + 1, sizeof *writes);
+    ckpt_status status =
+        writes ? check_writes(tasks, writes, checkpoints, count, error) : ckpt_no_memory(error);
+
+    if (status == CKPT_OK)
+        status = ckpt_storage_probe_conditions(tasks->storage, tasks->folder, deadline, error);
+    for (size_t first = 0, end = 0; status == CKPT_OK && first < count; first = end) {
+        for (size_t bytes = 0; end < ckpt_min(count, first + GROUP_COUNT) && bytes < GROUP_BYTES;)
+            bytes += checkpoints[end++].length;
+        status = write_group(&job, writes + first, checkpoints + first, end - first, error);
+    }
+    if (status != CKPT_OK && job.may_have_stored)
+        status = ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN,
+                                 "it is not known which task checkpoints are stored");
+    for (size_t i = 0; writes && i < count; i++)
+        free(writes[i].url);
+    free(writes);
+    return status;
+}
+
+/* `checkpoint` comes with the task and version that were asked for. */
+static ckpt_status
+decode(ckpt_cursor *content, ckpt_task_checkpoint *checkpoint, const char *url, ckpt_error **error)
+{
+    ckpt_cursor_bytes(content, TOKEN_DIGITS);
+    checkpoint->time_ms = (int64_t)ckpt_cursor_integer(content, 8);
+
+    uint64_t version = ckpt_cursor_integer(content, 8);
+    uint64_t name_length = ckpt_cursor_integer(content, 4);
+    const char *name = ckpt_cursor_bytes(content, name_length);
+    if (!name || version != checkpoint->version || name_length != strlen(checkpoint->task) ||
+        memcmp(name, checkpoint->task, name_length) != 0)
+        return ckpt_fail(error, CKPT_DAMAGED, "%s is not the checkpoint of the task '%.200s'", url,
+                         checkpoint->task);
+    checkpoint->data = content->at;
+    checkpoint->length = content->left;
+    return CKPT_OK;
+}
+
+/* Each gets an equal share of the memory budget, and is CKPT_TOO_LARGE if it needs more. */
+static ckpt_status
+fetch_group(ckpt_store *store, ckpt_op *ops, size_t count, const ckpt_deadline *deadline,
+            ckpt_error **error)
+{
+    uint64_t share = ckpt_min(store->options->memory_budget_bytes / count, LARGEST_OBJECT);
+    ckpt_deadline untimed = ckpt_deadline_untimed(deadline);
+    ckpt_status status = ckpt_deadline_check(deadline, error);
+    ckpt_batch batch;
+
+    ckpt_batch_init(&batch, store);
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        ops[i].length = count == 1 ? LARGEST_OBJECT : share;
+        ops[i].deadline_ms = deadline->at_ms;
+        ckpt_batch_submit(&batch, &ops[i]);
+    }
+    for (ckpt_op *op; status == CKPT_OK && batch.outstanding > 0;) {
+        status = ckpt_batch_next(&batch, &untimed, &op, error);
+        if (status == CKPT_OK && ckpt_op_status(op) != CKPT_NOT_FOUND &&
+            ckpt_op_status(op) != CKPT_TOO_LARGE)
+            status = ckpt_error_copy(op->error, error);
+    }
+    ckpt_batch_destroy(&batch);
+    return status;
+}
+
+/* Has `ops[0]` fetched, and as many after it as fit. `*width` shrinks to suit their sizes. */
+static ckpt_status
+fetch_ahead(ckpt_store *store, ckpt_op *ops, size_t count, size_t *width,
+            const ckpt_deadline *deadline, ckpt_error **error)
+{
+    for (;; *width = ckpt_max(*width / 4, 1)) {
+        size_t taken = ckpt_min(*width, count);
+        ckpt_status status = fetch_group(store, ops, taken, deadline, error);
+        bool fit = true;
+
+        for (size_t i = 0; i < taken; i++)
+            fit &= ckpt_op_status(&ops[i]) != CKPT_TOO_LARGE;
+        if (status != CKPT_OK || fit || taken == 1)
+            return status;
+        for (size_t i = 0; i < taken; i++)
+            ckpt_op_clear(&ops[i]);
+        *width = taken;
+    }
+}
+
+ckpt_status
+ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint64_t version,
+                ckpt_task_fn visit, void *context, const ckpt_deadline *deadline,
+                ckpt_error **error)
+{
+    ckpt_store *store = tasks->storage->store;
+    ckpt_op *ops = calloc(count + 1, sizeof *ops);
+    ckpt_status status = ops ? CKPT_OK : ckpt_no_memory(error);
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        char *url = NULL;
+
+        if ((status = check_usable(tasks, names[i], error)) == CKPT_OK)
+            status = make_url(tasks, names[i], version, &url, error);
+        ops[i] = (ckpt_op){.kind = CKPT_OP_FETCH, .url = url};
+    }
+    for (size_t i = 0, fetched = 0, width = GROUP_COUNT; status == CKPT_OK && i < count; i++) {
+        ckpt_task_checkpoint checkpoint = {sizeof checkpoint, names[i], version, .data = NULL};
+        ckpt_cursor content;
+
+        if (i == fetched) {
+            status = fetch_ahead(store, ops + i, count - i, &width, deadline, error);
+            fetched += width;
+        }
+        if (status == CKPT_OK)
+            status = ckpt_sealed_accept(store, &ops[i], LETTERS, deadline, &content, error);
+        if (status == CKPT_OK)
+            status = decode(&content, &checkpoint, ops[i].url, error);
+        if (status == CKPT_OK || status == CKPT_NOT_FOUND) {
+            remember(tasks, ops[i].url, ops[i].object.etag);
+            visit(context, i, status == CKPT_OK ? &checkpoint : NULL);
+            status = CKPT_OK;
+        }
+        ckpt_op_clear(&ops[i]);
+    }
+    ckpt_ops_release(ops, count);
+    free(ops);
+    return status;
+}
+
+ckpt_status
+ckpt_tasks_clear(ckpt_tasks *tasks, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    pthread_mutex_lock(&tasks->mutex);
+    ckpt_index_clear(&tasks->etags, true);
+    pthread_mutex_unlock(&tasks->mutex);
+    return ckpt_folder_remove_all(tasks->storage->store, tasks->folder, NULL, &(uint64_t){0},
+                                  deadline, error);
+}
+
+void
+ckpt_tasks_free(ckpt_tasks *tasks)
+{
+    ckpt_index_clear(&tasks->registered, false);
+    ckpt_index_clear(&tasks->etags, true);
+    pthread_mutex_destroy(&tasks->mutex);
+    free(tasks->folder);
+    ckpt_storage_release(tasks->storage);
+    free(tasks);
+}

@@ -1,0 +1,33 @@
+/*
+ * Task checkpoints. Each task and version has one object, replaced only on the condition that it
+ * is still the one last seen. So a write that lands late finds its condition gone.
+ */
+#ifndef CKPT_CHECKPOINT_TASKS_TASKS_H
+#define CKPT_CHECKPOINT_TASKS_TASKS_H
+
+#include "base/index.h"
+#include "storage/storage.h"
+
+struct ckpt_tasks {
+    ckpt_storage *storage;
+    char *folder;
+    atomic_bool started;
+
+    pthread_mutex_t mutex;
+    ckpt_index registered; /* By name. */
+    ckpt_index etags;      /* By URL: as last seen, which saves a round trip. */
+};
+
+ckpt_status ckpt_tasks_open(ckpt_storage *storage, ckpt_tasks **tasks, ckpt_error **error);
+ckpt_status ckpt_tasks_create_resources(ckpt_tasks *tasks, const ckpt_deadline *deadline,
+                                        ckpt_error **error);
+ckpt_status ckpt_tasks_register(ckpt_tasks *tasks, const char *name, ckpt_error **error);
+ckpt_status ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints,
+                             size_t count, const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count,
+                            uint64_t version, ckpt_task_fn visit, void *context,
+                            const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_tasks_clear(ckpt_tasks *tasks, const ckpt_deadline *deadline, ckpt_error **error);
+void ckpt_tasks_free(ckpt_tasks *tasks);
+
+#endif

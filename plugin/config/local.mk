@@ -1,0 +1,3 @@
+plugin_libplugin_la_SOURCES += \
+	plugin/config/config_file.c plugin/config/config_file.h \
+	plugin/config/options.c plugin/config/options.h

@@ -1,0 +1,137 @@
+#include "storage/storage.h"
+
+#include "base/process.h"
+#include "checkpoint/format/layout.h"
+#include "store/batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static ckpt_status
+take_urls(ckpt_storage *storage, const ckpt_config *config, ckpt_error **error)
+{
+    ckpt_status status = CKPT_OK;
+
+    if (config->job_id && !ckpt_is_segment(config->job_id))
+        return ckpt_fail(error, CKPT_INVALID,
+                         "the job id '%s' is not one path segment of printable UTF-8",
+                         config->job_id);
+    if (config->savepoint_url)
+        status = ckpt_url_parse(config->savepoint_url, &storage->savepoint_url, error);
+    if (status == CKPT_OK && config->job_id && !(storage->job_id = strdup(config->job_id)))
+        status = ckpt_no_memory(error);
+    if (status == CKPT_OK && config->checkpoint_url)
+        status = ckpt_url_parse(config->checkpoint_url, &storage->checkpoint_url, error);
+    storage->options.inline_only |= !config->checkpoint_url;
+    if (status != CKPT_OK || !config->checkpoint_url)
+        return status;
+
+    storage->job_url = config->job_id ? ckpt_url_child(storage->checkpoint_url, config->job_id)
+                                      : strdup(storage->checkpoint_url);
+    return storage->job_url ? CKPT_OK : ckpt_no_memory(error);
+}
+
+ckpt_status
+ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error **error)
+{
+    ckpt_storage *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return ckpt_no_memory(error);
+    made->references = 1;
+    made->process = getpid();
+    made->observer.log = config->log;
+    made->observer.log_context = config->log_context;
+    made->observer.log_level = config->log_level ? config->log_level : CKPT_LOG_WARNING;
+    pthread_mutex_init(&made->observer.fault_mutex, NULL);
+    ckpt_uploader_init(&made->uploader, NULL);
+
+    ckpt_status status = ckpt_process_init(error);
+    if (status == CKPT_OK)
+        status =
+            ckpt_options_parse(config->default_options, config->options, &made->options, error);
+    made->options.host_keys = config->keys;
+    made->options.host_keys_context = config->keys_context;
+    if (status == CKPT_OK)
+        status = take_urls(made, config, error);
+    if (status == CKPT_OK)
+        status = ckpt_store_new(&made->options, &made->observer, &made->store, error);
+    made->uploader.store = made->store;
+    if (status == CKPT_OK && made->job_url)
+        status = ckpt_store_prepare(made->store, made->job_url, error);
+
+    if (status == CKPT_OK)
+        *storage = made;
+    else
+        ckpt_storage_release(made);
+    return status;
+}
+
+/* Folders come into being with their first object, so there is nothing to make. */
+ckpt_status
+ckpt_storage_initialize(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    if (!storage->job_url) {
+        storage->initialized = true;
+        return CKPT_OK;
+    }
+    if (ckpt_is_checkpoint_folder(storage->job_url) ||
+        strcmp(ckpt_url_name(storage->job_url), CKPT_METADATA) == 0)
+        return ckpt_fail(error, CKPT_INVALID, "%s names a checkpoint; give the folder of its job",
+                         storage->job_url);
+
+    ckpt_op op = {
+        .kind = CKPT_OP_LIST,
+        .url = ckpt_url_child(storage->job_url, ""),
+        .needs_folder = true,
+        .page_size = 1,
+    };
+    ckpt_status status =
+        op.url ? ckpt_store_run(storage->store, &op, deadline, error) : ckpt_no_memory(error);
+
+    if (status == CKPT_OK)
+        storage->initialized = true;
+    ckpt_ops_release(&op, 1);
+    return status;
+}
+
+uint64_t
+ckpt_storage_inline_limit(const ckpt_storage *storage)
+{
+    const ckpt_options *options = &storage->options;
+
+    return options->inline_only ? options->max_state_bytes : options->inline_threshold_bytes;
+}
+
+ckpt_status
+ckpt_storage_check_persistent(const ckpt_storage *storage, const char *what, ckpt_error **error)
+{
+    return storage->job_url
+               ? CKPT_OK
+               : ckpt_fail(error, CKPT_INVALID, "%s needs a storage with a checkpoint URL", what);
+}
+
+ckpt_storage *
+ckpt_storage_retain(ckpt_storage *storage)
+{
+    storage->references++;
+    return storage;
+}
+
+void
+ckpt_storage_release(ckpt_storage *storage)
+{
+    if (!storage || --storage->references > 0)
+        return;
+    ckpt_uploader_abort(&storage->uploader, 0, NULL, NULL);
+    ckpt_store_free(storage->store);
+    ckpt_uploader_destroy(&storage->uploader);
+    pthread_mutex_destroy(&storage->observer.fault_mutex);
+    ckpt_options_clear(&storage->options);
+    free(storage->checkpoint_url);
+    free(storage->job_url);
+    free(storage->job_id);
+    free(storage->savepoint_url);
+    free(storage);
+}

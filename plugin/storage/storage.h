@@ -1,0 +1,45 @@
+/* A storage: the settings, threads and memory that all objects made from it share. */
+#ifndef CKPT_STORAGE_STORAGE_H
+#define CKPT_STORAGE_STORAGE_H
+
+#include "transfer/upload/upload.h"
+
+#include <sys/types.h>
+
+struct ckpt_storage {
+    atomic_size_t references;
+    pid_t process;
+    ckpt_options options;
+    ckpt_observer observer;
+    ckpt_store *store;
+    ckpt_uploader uploader;
+
+    char *checkpoint_url; /* This and the next are NULL when checkpoints are not persistent. */
+    char *job_url;
+    char *job_id;
+    char *savepoint_url; /* May be NULL. */
+
+    atomic_bool initialized;
+    _Atomic int64_t highest_id; /* Only when not persistent. */
+    atomic_bool conditions_hold;
+    _Atomic uint64_t last_owner; /* Numbers the locations, to tell whose an upload is. */
+};
+
+ckpt_status ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage,
+                              ckpt_error **error);
+ckpt_status ckpt_storage_initialize(ckpt_storage *storage, const ckpt_deadline *deadline,
+                                    ckpt_error **error);
+
+/* The most bytes of a stream that stay in its handle. */
+uint64_t ckpt_storage_inline_limit(const ckpt_storage *storage);
+
+/* CKPT_INVALID unless it has a checkpoint URL, which `what` needs. */
+ckpt_status ckpt_storage_check_persistent(const ckpt_storage *storage, const char *what,
+                                          ckpt_error **error);
+
+ckpt_storage *ckpt_storage_retain(ckpt_storage *storage);
+
+/* Never on one of the plugin's own threads, since the last release joins them. */
+void ckpt_storage_release(ckpt_storage *storage);
+
+#endif

@@ -1,0 +1,21 @@
+plugin_libplugin_la_SOURCES += \
+	plugin/store/batch.c plugin/store/batch.h \
+	plugin/store/file/file.c plugin/store/file/file.h \
+	plugin/store/file/task.h \
+	plugin/store/file/tree.c \
+	plugin/store/file/write.c \
+	plugin/store/folder.c plugin/store/folder.h \
+	plugin/store/memory/memory.c plugin/store/memory/memory.h \
+	plugin/store/op.c plugin/store/op.h \
+	plugin/store/s3/call.h \
+	plugin/store/s3/correction.c \
+	plugin/store/s3/describe.c \
+	plugin/store/s3/document.c plugin/store/s3/document.h \
+	plugin/store/s3/failure.c \
+	plugin/store/s3/payload.c \
+	plugin/store/s3/recheck.c \
+	plugin/store/s3/reply.c \
+	plugin/store/s3/request.c \
+	plugin/store/s3/s3.c plugin/store/s3/s3.h \
+	plugin/store/store.c plugin/store/store.h \
+	plugin/store/url.c plugin/store/url.h

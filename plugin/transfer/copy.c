@@ -1,0 +1,224 @@
+#include "transfer/copy.h"
+
+#include "base/index.h"
+#include "store/folder.h"
+#include "store/url.h"
+#include "transfer/writer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LOOKUPS_AT_ONCE = 4096, MOST_UPLOADS = 256, MOST_READ_AHEAD = 16 };
+
+/* Of one folder that has targets in it. */
+typedef struct {
+    ckpt_listing objects;
+    ckpt_listing uploads;
+} contents;
+
+static ckpt_status
+take_measure(ckpt_transfer *transfer, const ckpt_op *lookup, ckpt_error **error)
+{
+    if (ckpt_op_status(lookup) == CKPT_NOT_FOUND)
+        return ckpt_fail(error, CKPT_DAMAGED, "%s is missing", transfer->source);
+    if (!lookup->error && !ckpt_size_fits(transfer->size, lookup->object.size))
+        return ckpt_fail(error, CKPT_DAMAGED, "%s has %" PRIu64 " bytes instead of %" PRIu64,
+                         transfer->source, lookup->object.size, transfer->size.least);
+    transfer->original = lookup->object;
+    return ckpt_error_copy(lookup->error, error);
+}
+
+ckpt_status
+ckpt_transfers_measure(ckpt_store *store, ckpt_transfer *transfers, size_t count,
+                       const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_op *ops = calloc(ckpt_min(count, LOOKUPS_AT_ONCE) + 1, sizeof *ops);
+    ckpt_status status = ops ? CKPT_OK : ckpt_no_memory(error);
+
+    for (size_t first = 0; status == CKPT_OK && first < count; first += LOOKUPS_AT_ONCE) {
+        size_t taken = ckpt_min(count - first, LOOKUPS_AT_ONCE);
+
+        for (size_t i = 0; i < taken; i++)
+            ops[i] = (ckpt_op){.kind = CKPT_OP_STAT, .url = transfers[first + i].source};
+        status = ckpt_store_run_all(store, ops, taken, deadline, error);
+        for (size_t i = 0; i < taken; i++) {
+            if (status == CKPT_OK)
+                status = take_measure(&transfers[first + i], &ops[i], error);
+            ckpt_op_clear(&ops[i]);
+        }
+    }
+    free(ops);
+    return status;
+}
+
+/* Lists the folder of `target`, the first time that it comes up. */
+static ckpt_status
+look_beside(ckpt_store *store, ckpt_index *folders, const char *target,
+            const ckpt_deadline *deadline, const ckpt_index_node **folder, ckpt_error **error)
+{
+    char *url = ckpt_url_parent(target);
+    ckpt_index_node *node = url ? ckpt_index_add(folders, url) : NULL;
+
+    free(url);
+    *folder = node;
+    if (node && node->value)
+        return CKPT_OK;
+    if (!node || !(node->value = calloc(1, sizeof(contents))))
+        return ckpt_no_memory(error);
+
+    contents *found = node->value;
+    ckpt_status status =
+        ckpt_folder_list(store, node->key, CKPT_LIST_CHILDREN, &found->objects, deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_folder_list_uploads(store, node->key, &found->objects, &found->uploads,
+                                          deadline, error);
+    return status;
+}
+
+static ckpt_status
+note_presence(ckpt_transfer *transfer, const contents *found, ckpt_error **error)
+{
+    const ckpt_entry *entry = ckpt_listing_find(&found->objects, ckpt_url_name(transfer->target));
+
+    transfer->is_done = entry != NULL;
+    if (entry && !ckpt_size_fits(transfer->size, entry->size))
+        return ckpt_fail(error, CKPT_CONFLICT, "%s exists, with another length than %s",
+                         transfer->target, transfer->source);
+    return CKPT_OK;
+}
+
+/* A new upload takes over the record of a killed one, which nothing would lead to afterwards. */
+static ckpt_status
+abort_leftovers(ckpt_store *store, const ckpt_index_node *folder, const char *name,
+                const ckpt_deadline *deadline, ckpt_error **error)
+{
+    const ckpt_listing *uploads = &((const contents *)folder->value)->uploads;
+    size_t first = ckpt_listing_seek(uploads, name);
+    size_t end = first;
+
+    while (end < uploads->entries.count && strcmp(uploads->entries.items[end].name, name) == 0)
+        end++;
+    return end == first
+               ? CKPT_OK
+               : ckpt_folder_abort_uploads(store, folder->key, &uploads->entries.items[first],
+                                           end - first, deadline, error);
+}
+
+static ckpt_status
+prepare_targets(ckpt_store *store, ckpt_transfer *transfers, size_t count,
+                const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_index folders = {0};
+    const ckpt_index_node *folder;
+    ckpt_status status = CKPT_OK;
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        status = look_beside(store, &folders, transfers[i].target, deadline, &folder, error);
+        if (status == CKPT_OK)
+            status = note_presence(&transfers[i], folder->value, error);
+    }
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        status = look_beside(store, &folders, transfers[i].target, deadline, &folder, error);
+        if (status == CKPT_OK)
+            status =
+                abort_leftovers(store, folder, ckpt_url_name(transfers[i].target), deadline, error);
+    }
+    for (folder = folders.head.next[0]; folder; folder = folder->next[0]) {
+        if (!folder->value)
+            continue;
+        ckpt_listing_clear(&((contents *)folder->value)->objects);
+        ckpt_listing_clear(&((contents *)folder->value)->uploads);
+    }
+    ckpt_index_clear(&folders, true);
+    return status;
+}
+
+static bool
+passes_through(const ckpt_transfer *transfer)
+{
+    return !transfer->is_done &&
+           ckpt_url_scheme(transfer->source) != ckpt_url_scheme(transfer->target);
+}
+
+static void
+start_reading(ckpt_store *store, const ckpt_transfer *transfer, ckpt_fetcher *fetcher)
+{
+    ckpt_source source = {.url = transfer->source, .length = transfer->original.size};
+
+    ckpt_fetcher_init(fetcher, store, &source);
+    if (passes_through(transfer))
+        ckpt_fetcher_read_ahead(fetcher);
+}
+
+static ckpt_status
+start_writing(ckpt_uploader *uploader, const ckpt_transfer *transfer, ckpt_fetcher *fetcher,
+              const ckpt_deadline *deadline, ckpt_upload **upload, ckpt_error **error)
+{
+    ckpt_writer writer;
+    ckpt_status status;
+
+    ckpt_writer_init(&writer, uploader, &(ckpt_upload_plan){.url = transfer->target}, 0);
+    if (!passes_through(transfer))
+        status = ckpt_writer_copy(&writer, transfer->source, transfer->original.etag,
+                                  transfer->original.size, true, error);
+    else if ((status = ckpt_writer_pour(&writer, fetcher, deadline, error)) == CKPT_OK)
+        status = ckpt_writer_end(&writer, error);
+    if (status == CKPT_OK)
+        *upload = ckpt_upload_retain(writer.upload);
+    else if (status == CKPT_NOT_FOUND)
+        status = ckpt_error_wrap(error, CKPT_DAMAGED, "a source has been removed");
+    ckpt_writer_clear(&writer);
+    return status;
+}
+
+/* Waits for the upload in `slot`, if any, or after a failure aborts it. Gives the status so far. */
+static ckpt_status
+vacate(ckpt_upload **slot, ckpt_status status, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    if (*slot && status == CKPT_OK)
+        status = ckpt_upload_wait(*slot, CKPT_UPLOAD_ENDED, deadline, error);
+    if (*slot && status != CKPT_OK)
+        ckpt_upload_abort(*slot);
+    ckpt_upload_release(*slot);
+    *slot = NULL;
+    return status;
+}
+
+ckpt_status
+ckpt_transfers_run(ckpt_uploader *uploader, ckpt_transfer *transfers, size_t count,
+                   const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_upload *uploads[MOST_UPLOADS] = {0};
+    ckpt_fetcher fetchers[MOST_READ_AHEAD];
+    size_t next = 0;
+    size_t ahead = 0; /* Those from `next` up to here have a fetcher. */
+    ckpt_status status = prepare_targets(uploader->store, transfers, count, deadline, error);
+
+    for (; status == CKPT_OK && next < count; next++) {
+        ckpt_upload **slot = &uploads[next % MOST_UPLOADS];
+        ckpt_fetcher *fetcher = &fetchers[next % MOST_READ_AHEAD];
+
+        for (; ahead < ckpt_min(next + MOST_READ_AHEAD, count); ahead++)
+            start_reading(uploader->store, &transfers[ahead], &fetchers[ahead % MOST_READ_AHEAD]);
+        status = vacate(slot, ckpt_deadline_check(deadline, error), deadline, error);
+        if (status == CKPT_OK && !transfers[next].is_done)
+            status = start_writing(uploader, &transfers[next], fetcher, deadline, slot, error);
+        ckpt_fetcher_destroy(fetcher);
+    }
+    for (size_t i = 0; i < MOST_UPLOADS; i++)
+        status = vacate(&uploads[(next + i) % MOST_UPLOADS], status, deadline, error);
+    for (; next < ahead; next++)
+        ckpt_fetcher_destroy(&fetchers[next % MOST_READ_AHEAD]);
+    return status;
+}
+
+void
+ckpt_transfers_free(ckpt_transfer *transfers, size_t count)
+{
+    for (size_t i = 0; transfers && i < count; i++) {
+        free(transfers[i].source);
+        free(transfers[i].target);
+    }
+    free(transfers);
+}

@@ -1,0 +1,400 @@
+#include "transfer/download.h"
+
+#include "base/fileio.h"
+#include "transfer/span.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Each holds at most one file open, and the contract allows 128. */
+enum { MOST_RANGES = 127 };
+
+#define WRITE_BYTES (128 * CKPT_KIB)
+
+static const char TARGET[] = "the restored file";
+
+typedef struct {
+    size_t index;
+    int fd;
+    uint64_t offset;
+    uint64_t requested;
+    uint64_t checked;
+    ckpt_status status; /* Of the failure that was its own doing. */
+    size_t users;       /* Its ranges, and the download while there is more to request. */
+    char etag[CKPT_ETAG_SIZE];
+} target;
+
+typedef struct {
+    ckpt_range range; /* First, so that an ended operation is also its piece. */
+    target *file;     /* NULL for a span. */
+    char *gathered;   /* The bytes since the last write, while the range is arriving. */
+} piece;
+
+/* Several packed sources in one request. It goes through memory, so that no file need be open while
+ * it is on its way, and the files are made on the caller's thread and not the loop's. */
+typedef struct {
+    piece piece; /* First, likewise. */
+    ckpt_source whole;
+    const ckpt_source *const *members;
+    size_t count;
+    ckpt_spool spool;
+} span;
+
+typedef struct {
+    const ckpt_source *sources;
+    const ckpt_sink *sink;
+    const ckpt_deadline *deadline;
+    ckpt_batch batch;
+    CKPT_ARRAY(const ckpt_source *)
+    stragglers; /* Their span failed, so each is to be read alone. */
+    size_t spans;
+    char *block;
+    ckpt_error *error; /* The first failure. */
+} download;
+
+static void
+note_failure(download *job, ckpt_error *error)
+{
+    if (job->error)
+        ckpt_error_free(error);
+    else
+        job->error = error;
+    job->batch.cancelled = job->error != NULL;
+}
+
+static void
+blame(download *job, target *file, ckpt_error *error)
+{
+    if (error && file->status == CKPT_CANCELLED)
+        file->status = error->status;
+    note_failure(job, error);
+}
+
+static target *
+open_target(download *job, size_t index)
+{
+    target *file = calloc(1, sizeof *file);
+    ckpt_error *error = NULL;
+
+    if (!file) {
+        (void)ckpt_no_memory(&error);
+    } else {
+        *file = (target){.index = index, .fd = -1, .status = CKPT_CANCELLED, .users = 1};
+
+        int number = job->sink->open(job->sink->context, index, &file->fd, &file->offset);
+        if (number == 0)
+            return file;
+        ckpt_error_set_errno(&error, number, "opening %s", TARGET);
+    }
+    note_failure(job, error);
+    free(file);
+    return NULL;
+}
+
+static void
+release_target(download *job, target *file)
+{
+    if (--file->users > 0)
+        return;
+
+    bool whole = file->checked == job->sources[file->index].length;
+    ckpt_status status = whole                            ? CKPT_OK
+                         : file->status == CKPT_NOT_FOUND ? CKPT_DAMAGED
+                                                          : file->status;
+    int number =
+        job->sink->close ? job->sink->close(job->sink->context, file->index, file->fd, status) : 0;
+    if (number != 0) {
+        ckpt_error *error = NULL;
+        ckpt_error_set_errno(&error, number, "closing %s", TARGET);
+        note_failure(job, error);
+    }
+    free(file);
+}
+
+static ckpt_status
+write_target(const target *file, uint64_t position, const void *data, size_t size,
+             ckpt_error **error)
+{
+    return file->fd < 0
+               ? CKPT_OK
+               : ckpt_write_at(file->fd, data, size, file->offset + position, TARGET, error);
+}
+
+/* libcurl hands over 16 KiB at a time, out of step with the pages, which costs the kernel dearly.
+ */
+static ckpt_status
+write_piece(void *range, uint64_t position, const void *data, size_t size, ckpt_error **error)
+{
+    piece *each = range;
+    uint64_t length = each->range.length;
+    ckpt_status status = CKPT_OK;
+
+    for (size_t step; status == CKPT_OK && each->file->fd >= 0 && size > 0;
+         position += step, data = (const char *)data + step, size -= step) {
+        uint64_t within = position % WRITE_BYTES;
+        uint64_t start = position - within;
+        size_t whole = ckpt_min(WRITE_BYTES, length - start);
+
+        step = ckpt_min(size, whole - within);
+        if (step < whole && !each->gathered &&
+            !(each->gathered = malloc(ckpt_min(WRITE_BYTES, length))))
+            return ckpt_no_memory(error);
+        if (step < whole)
+            memcpy(each->gathered + within, data, step);
+        if (within + step == whole)
+            status = write_target(each->file, each->range.start + start,
+                                  step < whole ? each->gathered : data, whole, error);
+    }
+    if (position == length) {
+        free(each->gathered);
+        each->gathered = NULL;
+    }
+    return status;
+}
+
+static void
+note_no_memory(download *job)
+{
+    ckpt_error *error = NULL;
+
+    (void)ckpt_no_memory(&error);
+    note_failure(job, error);
+}
+
+static void
+write_whole(download *job, const ckpt_source *source, const void *bytes)
+{
+    target *file = open_target(job, (size_t)(source - job->sources));
+    ckpt_error *error = NULL;
+
+    if (!file)
+        return;
+    if (write_target(file, 0, bytes, source->length, &error) == CKPT_OK)
+        file->checked = source->length;
+    blame(job, file, error);
+    release_target(job, file);
+}
+
+static void
+unpack(download *job, const span *each, const ckpt_source *member)
+{
+    uint64_t start = member->offset - each->whole.offset;
+    const ckpt_source **straggler;
+
+    if (start + member->length <= each->piece.range.op.received &&
+        ckpt_spool_read(&each->spool, start, job->block, member->length, NULL) == CKPT_OK &&
+        ckpt_crc(0, job->block, member->length) == member->crcs[0])
+        write_whole(job, member, job->block);
+    else if ((straggler = ckpt_array_push(&job->stragglers)))
+        *straggler = member;
+    else
+        note_no_memory(job);
+}
+
+static void
+end_span(download *job, span *each)
+{
+    ckpt_op *op = &each->piece.range.op;
+
+    /* Of an object that is missing or changed, the read of one source alone says more. */
+    if (op->error && op->error->status != CKPT_NOT_FOUND && op->error->status != CKPT_CONFLICT) {
+        note_failure(job, op->error);
+        op->error = NULL;
+    }
+    for (size_t i = 0; i < each->count && !job->error; i++)
+        unpack(job, each, each->members[i]);
+    ckpt_op_clear(op);
+    ckpt_spool_clear(&each->spool);
+    free(each);
+    job->spans--;
+}
+
+/* Waits for one range to end. After a failure they all end soon, being cancelled. */
+static void
+reap(download *job)
+{
+    ckpt_deadline untimed = ckpt_deadline_untimed(job->deadline);
+    ckpt_error *error = NULL;
+    bool resubmitted = false;
+    ckpt_op *op;
+
+    if (ckpt_batch_next(&job->batch, job->error ? NULL : &untimed, &op, &error) != CKPT_OK) {
+        note_failure(job, error);
+        return;
+    }
+
+    piece *each = (piece *)op;
+    if (!each->file) {
+        end_span(job, (span *)each);
+        return;
+    }
+    if (ckpt_range_judge(&each->range, &job->batch, each->file->etag, &resubmitted, &error) !=
+        CKPT_OK)
+        blame(job, each->file, error);
+    else if (resubmitted)
+        return;
+    else
+        each->file->checked += each->range.length;
+    release_target(job, each->file);
+    ckpt_op_clear(op);
+    free(each->gathered);
+    free(each);
+}
+
+static void
+request_next_range(download *job, target *file)
+{
+    const ckpt_source *source = &job->sources[file->index];
+    piece *each = malloc(sizeof *each);
+
+    if (!each) {
+        note_no_memory(job);
+        return;
+    }
+    each->file = file;
+    each->gathered = NULL;
+    each->range = (ckpt_range){
+        .op.deadline_ms = job->deadline->at_ms,
+        .source = source,
+        .start = file->requested,
+        .length = ckpt_min(source->length - file->requested, CKPT_RANGE_BYTES),
+        .consume = write_piece,
+    };
+    file->requested += each->range.length;
+    file->users++;
+    ckpt_range_submit(&each->range, &job->batch, file->etag);
+}
+
+static bool
+may_go_on(download *job)
+{
+    ckpt_error *ended = NULL;
+
+    ckpt_deadline_check(job->deadline, &ended);
+    note_failure(job, ended);
+    return !job->error;
+}
+
+static void
+start_source(download *job, const ckpt_source *source)
+{
+    if (!source->url) {
+        write_whole(job, source, source->bytes);
+        return;
+    }
+
+    target *file = open_target(job, (size_t)(source - job->sources));
+    while (file && !job->error && file->requested < source->length) {
+        if (job->batch.outstanding < MOST_RANGES)
+            request_next_range(job, file);
+        else
+            reap(job);
+    }
+    if (file)
+        release_target(job, file);
+}
+
+static ckpt_status
+keep_bytes(void *range, uint64_t position, const void *data, size_t size, ckpt_error **error)
+{
+    return ckpt_spool_write(&((span *)range)->spool, position, data, size, error);
+}
+
+static void
+start_span(download *job, const ckpt_source *whole, const ckpt_source *const *members, size_t count)
+{
+    ckpt_pool *pool = job->batch.store->pool;
+    ckpt_error *error = NULL;
+
+    while (job->batch.outstanding >= MOST_RANGES ||
+           (job->spans > 0 && !ckpt_pool_can_spare(pool, whole->length)))
+        reap(job);
+
+    span *each = malloc(sizeof *each);
+    if (!each) {
+        note_no_memory(job);
+        return;
+    }
+    *each = (span){.whole = *whole, .members = members, .count = count, .spool.pool = pool};
+    each->piece.range = (ckpt_range){
+        .op.deadline_ms = job->deadline->at_ms,
+        .source = &each->whole,
+        .length = whole->length,
+        .consume = keep_bytes,
+    };
+    if (ckpt_spool_extend(&each->spool, whole->length, job->deadline, &error) == CKPT_OK) {
+        job->spans++;
+        ckpt_range_submit(&each->piece.range, &job->batch, "");
+    } else {
+        note_failure(job, error);
+        ckpt_spool_clear(&each->spool);
+        free(each);
+    }
+}
+
+static bool
+fits_a_span(const ckpt_source *source)
+{
+    return source->is_packed && source->length > 0 && source->length <= CKPT_BLOCK_BYTES;
+}
+
+static void
+start_packed(download *job, const ckpt_source **packed, size_t count)
+{
+    ckpt_sources_sort(packed, count);
+    for (size_t first = 0, taken; first < count && may_go_on(job); first += taken) {
+        ckpt_source whole;
+
+        taken = ckpt_span_find(packed + first, count - first, &whole);
+        if (taken == 1)
+            start_source(job, packed[first]);
+        else
+            start_span(job, &whole, packed + first, taken);
+    }
+}
+
+ckpt_status
+ckpt_download(ckpt_store *store, const ckpt_source *sources, size_t count, const ckpt_sink *sink,
+              const ckpt_deadline *deadline, ckpt_error **error)
+{
+    download job = {.sources = sources, .sink = sink, .deadline = deadline};
+    CKPT_ARRAY(const ckpt_source *) packed = {0};
+
+    ckpt_batch_init(&job.batch, store);
+    for (size_t i = 0; i < count && may_go_on(&job); i++) {
+        const ckpt_source **slot;
+
+        if (!fits_a_span(&sources[i]))
+            start_source(&job, &sources[i]);
+        else if ((slot = ckpt_array_push(&packed)))
+            *slot = &sources[i];
+        else
+            note_no_memory(&job);
+    }
+    if (packed.count > 0 && !(job.block = malloc(CKPT_BLOCK_BYTES)))
+        note_no_memory(&job);
+    else if (packed.count > 0)
+        start_packed(&job, packed.items, packed.count);
+    while (job.batch.outstanding > 0 || (job.stragglers.count > 0 && !job.error)) {
+        if (job.stragglers.count > 0 && !job.error)
+            start_source(&job, job.stragglers.items[--job.stragglers.count]);
+        else
+            reap(&job);
+    }
+    free((void *)packed.items);
+    free((void *)job.stragglers.items);
+    free(job.block);
+    ckpt_batch_destroy(&job.batch);
+
+    ckpt_status status = ckpt_error_copy(job.error, error);
+    ckpt_error_free(job.error);
+    return status;
+}
+
+void
+ckpt_sources_free(ckpt_source *sources, size_t count)
+{
+    for (size_t i = 0; sources && i < count; i++)
+        free((char *)sources[i].url);
+    free(sources);
+}

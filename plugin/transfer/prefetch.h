@@ -1,0 +1,31 @@
+/* Random access to a source, with parallel reading ahead while access is in order. */
+#ifndef CKPT_TRANSFER_PREFETCH_H
+#define CKPT_TRANSFER_PREFETCH_H
+
+#include "transfer/range.h"
+
+typedef struct {
+    ckpt_source source;
+    char etag[CKPT_ETAG_SIZE];
+    bool is_measured; /* The object with that ETag is known to have the length of the source. */
+    ckpt_batch batch;
+    TAILQ_HEAD(ckpt_segments, ckpt_segment) window; /* Adjacent ranges, in order. */
+    uint64_t run_start;                             /* Of the reads in order that led to here. */
+    uint64_t run_end;
+} ckpt_fetcher;
+
+void ckpt_fetcher_init(ckpt_fetcher *fetcher, ckpt_store *store, const ckpt_source *source);
+
+/* For a source that is a whole object: learns its length, with the request for its first bytes. */
+ckpt_status ckpt_fetcher_measure(ckpt_fetcher *fetcher, const ckpt_deadline *deadline,
+                                 ckpt_error **error);
+
+/* Asks for the first block already, if memory is to spare. */
+void ckpt_fetcher_read_ahead(ckpt_fetcher *fetcher);
+
+/* Reads exactly `size` bytes, which the source must have. It can be used again after a failure. */
+ckpt_status ckpt_fetcher_read(ckpt_fetcher *fetcher, uint64_t position, void *data, size_t size,
+                              const ckpt_deadline *deadline, ckpt_error **error);
+void ckpt_fetcher_destroy(ckpt_fetcher *fetcher);
+
+#endif

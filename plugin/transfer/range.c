@@ -1,0 +1,66 @@
+#include "transfer/range.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_MISMATCHES = 3 };
+
+static ckpt_status
+sum_and_consume(void *context, uint64_t position, const void *data, size_t size, ckpt_error **error)
+{
+    ckpt_range *range = context;
+
+    if (range->source->crcs)
+        ckpt_crc_blocks(range->crcs, position, data, size);
+    return range->consume(range, position, data, size, error);
+}
+
+void
+ckpt_range_submit(ckpt_range *range, ckpt_batch *batch, const char *etag)
+{
+    ckpt_op *op = &range->op;
+
+    op->kind = CKPT_OP_READ;
+    op->url = range->source->url;
+    op->offset = range->source->offset + range->start;
+    op->length = range->length;
+    op->if_match = *etag ? etag : NULL;
+    op->consume = sum_and_consume;
+    op->context = range;
+    ckpt_batch_submit(batch, op);
+}
+
+ckpt_status
+ckpt_range_judge(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE], bool *resubmitted,
+                 ckpt_error **error)
+{
+    const ckpt_op *op = &range->op;
+    const ckpt_source *source = range->source;
+
+    *resubmitted = false;
+    if (op->error)
+        return ckpt_error_copy(op->error, error);
+    if (op->received < range->length)
+        return ckpt_fail(error, CKPT_DAMAGED, "%s is shorter than the %" PRIu64 " bytes it had",
+                         source->url, source->offset + source->length);
+    if (!*etag)
+        memcpy(etag, op->object.etag, CKPT_ETAG_SIZE);
+    if (strcmp(etag, op->object.etag) != 0)
+        return ckpt_fail(error, CKPT_CONFLICT, "%s was replaced while it was being read",
+                         source->url);
+
+    for (uint64_t at = 0; source->crcs && at < range->length; at += CKPT_BLOCK_BYTES) {
+        if (range->crcs[at / CKPT_BLOCK_BYTES] ==
+            source->crcs[(range->start + at) / CKPT_BLOCK_BYTES])
+            continue;
+        if (++range->mismatches == MOST_MISMATCHES)
+            return ckpt_fail(error, CKPT_DAMAGED,
+                             "%s is damaged: the block at byte %" PRIu64 " fails its checksum",
+                             source->url, op->offset + at);
+        batch->store->observer->retries++;
+        *resubmitted = true;
+        ckpt_range_submit(range, batch, etag);
+        break;
+    }
+    return CKPT_OK;
+}

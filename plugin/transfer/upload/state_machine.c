@@ -1,0 +1,428 @@
+#include "transfer/upload/state_machine.h"
+
+#include "base/clock.h"
+#include "base/crc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_PARTS_IN_FLIGHT = 64,
+    CLEANUP_MS = 5000,   /* What is left after that is for dispose, or the collector. */
+    MOST_NON_ANSWERS = 4 /* When no attempt is in doubt, so that none can still land. */
+};
+
+static void
+free_part(ckpt_upload *upload, queued_part *each)
+{
+    if (!each)
+        return;
+    upload->uploader->file_parts -= each->part.file != NULL;
+    upload->uploader->copied_parts -= each->part.source != NULL;
+    ckpt_op_clear(&each->op);
+    ckpt_part_clear(&each->part);
+    free(each);
+}
+
+static void
+free_waiting_parts(ckpt_upload *upload)
+{
+    for (queued_part *each; (each = STAILQ_FIRST(&upload->work->waiting));) {
+        STAILQ_REMOVE_HEAD(&upload->work->waiting, link);
+        free_part(upload, each);
+    }
+}
+
+void
+ckpt_upload_free_workspace(ckpt_upload *upload)
+{
+    workspace *work = upload->work;
+
+    free_waiting_parts(upload);
+    free_part(upload, work->whole);
+    ckpt_op_clear(&work->op);
+    free(work->receipts.items);
+    free(work->url);
+    free(work->record_url);
+    free(work->if_match);
+    free(work->upload_id);
+    free(work);
+    upload->work = NULL;
+}
+
+void
+ckpt_upload_fail(ckpt_upload *upload, const ckpt_error *error)
+{
+    if (upload->error || upload->published)
+        return;
+    ckpt_error_copy(error, &upload->error);
+
+    /* To a writer, "not found" would read as "no such checkpoint". */
+    if (error->status == CKPT_NOT_FOUND)
+        ckpt_error_wrap(&upload->error,
+                        upload->work->has_copied_parts && !upload->work->if_match ? CKPT_DAMAGED
+                                                                                  : CKPT_CONFLICT,
+                        "its source or its location has been removed");
+    upload->cancelled = true;
+}
+
+void
+ckpt_upload_abort_locked(ckpt_upload *upload)
+{
+    ckpt_upload_fail(upload, &(ckpt_error){CKPT_CANCELLED, "the upload was aborted"});
+}
+
+void
+ckpt_upload_keep_crcs(ckpt_upload *upload, const queued_part *each)
+{
+    if (each->part.crcs && !upload->work->has_copied_parts)
+        memcpy(upload->crcs + each->position / CKPT_BLOCK_BYTES, each->part.crcs,
+               ckpt_pieces(each->part.length, CKPT_BLOCK_BYTES) * sizeof *upload->crcs);
+}
+
+static void
+note_part_stored(ckpt_upload *upload, const queued_part *each)
+{
+    if (each->part.source)
+        upload->uploader->store->observer->bytes_copied += each->part.length;
+    if (each->part.file) {
+        ckpt_upload_keep_crcs(upload, each);
+        upload->unsummed_parts--;
+    }
+}
+
+static void
+part_ended(ckpt_op *op)
+{
+    queued_part *each = op->context;
+    ckpt_upload *upload = each->upload;
+
+    ckpt_lock(&upload->uploader->monitor);
+    if (op->error) {
+        ckpt_upload_fail(upload, op->error);
+    } else {
+        ckpt_part_receipt *receipt = &upload->work->receipts.items[each->index];
+
+        memcpy(receipt->etag, op->object.etag, sizeof receipt->etag);
+        receipt->crc = op->body ? ckpt_body_crc(op->body) : 0;
+        note_part_stored(upload, each);
+    }
+    free_part(upload, each);
+    upload->in_flight--;
+    ckpt_upload_advance(upload);
+}
+
+static void
+note_published(ckpt_upload *upload, const char *etag)
+{
+    /* An abort that came too late changes nothing. */
+    ckpt_error_clear(&upload->error);
+    upload->published = true;
+    upload->in_doubt = false;
+    memcpy(upload->etag, etag, sizeof upload->etag);
+    if (upload->work->whole)
+        note_part_stored(upload, upload->work->whole);
+    upload->phase = UNRECORDING;
+}
+
+static void
+stop_publishing(ckpt_upload *upload, const ckpt_error *error)
+{
+    if (upload->needs_commit)
+        ckpt_error_copy(error, &upload->commit_error);
+    else
+        ckpt_upload_fail(upload, error);
+    upload->phase = STAGED;
+}
+
+static void
+publishing_ended(ckpt_upload *upload, const ckpt_op *op)
+{
+    ckpt_status status = ckpt_op_status(op);
+
+    upload->in_doubt |= op->in_doubt;
+    if (status == CKPT_OK) {
+        note_published(upload, op->object.etag);
+    } else if ((status == CKPT_CONFLICT || status == CKPT_NOT_FOUND) && !op->source) {
+        upload->work->non_answers++;
+        upload->phase = SETTLING;
+    } else {
+        stop_publishing(upload, op->error);
+    }
+}
+
+static void
+settling_ended(ckpt_upload *upload, const ckpt_op *op)
+{
+    workspace *work = upload->work;
+    ckpt_status status = ckpt_op_status(op);
+    ckpt_error *error = NULL;
+
+    if (status == CKPT_OK && strcmp(op->object.labels.token, upload->labels.token) == 0) {
+        note_published(upload, op->object.etag);
+    } else if (status != CKPT_OK && status != CKPT_NOT_FOUND) {
+        stop_publishing(upload, op->error);
+    } else if (work->if_match ? strcmp(work->if_match, op->object.etag) != 0
+                              : work->if_absent && status == CKPT_OK) {
+        upload->in_doubt = false;
+        ckpt_error_set(&error, CKPT_CONFLICT, "another writer was first to write %s", work->url);
+        ckpt_upload_fail(upload, error);
+    } else if (!upload->in_doubt && work->non_answers >= MOST_NON_ANSWERS) {
+        ckpt_error_set(&error, CKPT_CONFLICT, "the upload of %s was aborted by another", work->url);
+        ckpt_upload_fail(upload, error);
+    } else if (ckpt_clock_ms() >= work->give_up_ms) {
+        ckpt_error_set(&error, CKPT_TIMED_OUT, "the store neither takes %s nor has it", work->url);
+        stop_publishing(upload, error);
+    } else {
+        upload->phase = PUBLISHING;
+    }
+    ckpt_error_free(error);
+}
+
+static void
+beginning_ended(ckpt_upload *upload, ckpt_op *op)
+{
+    workspace *work = upload->work;
+
+    /* An unanswered attempt may have begun another upload, which only the record leads to. */
+    work->recorded &= !op->in_doubt;
+    if (op->error) {
+        ckpt_upload_fail(upload, op->error);
+        return;
+    }
+    work->upload_id = op->data.data;
+    op->data = (ckpt_buffer){0};
+    upload->phase = SENDING;
+}
+
+static void
+step_ended(ckpt_op *op)
+{
+    ckpt_upload *upload = op->context;
+
+    ckpt_lock(&upload->uploader->monitor);
+    switch (upload->phase) {
+    case RECORDING:
+        upload->work->recorded = !op->error || op->in_doubt;
+        upload->phase = BEGINNING;
+        if (op->error)
+            ckpt_upload_fail(upload, op->error);
+        break;
+    case BEGINNING:
+        beginning_ended(upload, op);
+        break;
+    case PUBLISHING:
+        publishing_ended(upload, op);
+        break;
+    case SETTLING:
+        settling_ended(upload, op);
+        break;
+    case ABORTING:
+        upload->phase = op->error ? ENDED : UNRECORDING;
+        break;
+    default:
+        upload->phase = ENDED;
+        break;
+    }
+    upload->in_flight--;
+    ckpt_upload_advance(upload);
+}
+
+static ckpt_op *
+step(ckpt_upload *upload, ckpt_op_kind kind, const char *url)
+{
+    workspace *work = upload->work;
+    bool cleaning = upload->phase >= ABORTING;
+
+    ckpt_op_clear(&work->op);
+    work->op = (ckpt_op){
+        .kind = kind,
+        .url = url,
+        .has_copied_parts = work->has_copied_parts,
+        .deadline_ms = cleaning ? ckpt_clock_ms() + CLEANUP_MS : work->deadline_ms,
+        .cancelled = cleaning ? NULL : &upload->cancelled,
+        .done = step_ended,
+        .context = upload,
+    };
+    return &work->op;
+}
+
+static void
+give_bytes(ckpt_op *op, queued_part *each)
+{
+    const ckpt_part *part = &each->part;
+
+    op->source = part->source;
+    op->body = part->source ? NULL : &each->body;
+    op->offset = part->offset;
+    op->length = part->length;
+}
+
+static ckpt_op *
+publishing_step(ckpt_upload *upload)
+{
+    workspace *work = upload->work;
+    ckpt_op_kind kind = !work->whole               ? CKPT_OP_UPLOAD_COMPLETE
+                        : work->whole->part.source ? CKPT_OP_COPY
+                                                   : CKPT_OP_PUT;
+    ckpt_op *op = step(upload, kind, work->url);
+
+    if (work->whole) {
+        give_bytes(op, work->whole);
+    } else {
+        op->upload_id = work->upload_id;
+        op->receipts = work->receipts.items;
+        op->count = work->receipts.count;
+    }
+    op->labels = &upload->labels;
+    op->is_state = upload->is_state;
+    op->if_absent = work->if_absent;
+    op->if_match = work->if_match;
+    op->delay_ms = work->non_answers ? ckpt_backoff_ms(work->non_answers) : 0;
+    return op;
+}
+
+static ckpt_op *
+part_step(ckpt_upload *upload)
+{
+    workspace *work = upload->work;
+    queued_part *each = STAILQ_FIRST(&work->waiting);
+
+    STAILQ_REMOVE_HEAD(&work->waiting, link);
+    each->op = (ckpt_op){
+        .kind = each->part.source ? CKPT_OP_UPLOAD_COPY : CKPT_OP_UPLOAD_PART,
+        .url = work->url,
+        .if_match = each->part.source_etag,
+        .upload_id = work->upload_id,
+        .part_number = (unsigned)each->index + 1,
+        .part_offset = each->position,
+        .has_copied_parts = work->has_copied_parts,
+        .cancelled = &upload->cancelled,
+        .done = part_ended,
+        .context = each,
+    };
+    give_bytes(&each->op, each);
+    return &each->op;
+}
+
+void
+ckpt_upload_start_publishing(ckpt_upload *upload, uint64_t deadline_ms)
+{
+    const ckpt_store *store = upload->uploader->store;
+    workspace *work = upload->work;
+
+    work->non_answers = 0;
+    work->deadline_ms = deadline_ms;
+    work->give_up_ms = ckpt_store_give_up_ms(store, deadline_ms);
+
+    /* The store is asked first if it ignores conditions, or if an earlier commit went unanswered:
+     * whatever lost that reply may lose them all. */
+    bool asks_first = (store->options->single_writer && work->if_absent) || upload->in_doubt;
+    upload->phase = asks_first ? SETTLING : PUBLISHING;
+}
+
+/* Moves on through the phases that need no request. Nothing is in flight. */
+static void
+skip_ahead(ckpt_upload *upload)
+{
+    workspace *work = upload->work;
+
+    if (upload->error && upload->phase < ABORTING) {
+        free_waiting_parts(upload);
+        upload->phase = work->upload_id ? ABORTING : UNRECORDING;
+    }
+    if (upload->phase == SENDING && upload->has_last_part && STAILQ_EMPTY(&work->waiting))
+        upload->phase = STAGED;
+    if (upload->phase == STAGED && !upload->needs_commit)
+        ckpt_upload_start_publishing(upload, 0);
+    if (upload->phase == UNRECORDING && !work->recorded)
+        upload->phase = ENDED;
+}
+
+static ckpt_op *
+next_op(ckpt_upload *upload)
+{
+    static const char *const itself[] = {""};
+    workspace *work = upload->work;
+    ckpt_op *op = NULL;
+
+    if (upload->phase == SENDING && !upload->error && !STAILQ_EMPTY(&work->waiting))
+        return upload->in_flight < MOST_PARTS_IN_FLIGHT ? part_step(upload) : NULL;
+    if (upload->in_flight > 0)
+        return NULL;
+
+    skip_ahead(upload);
+    switch (upload->phase) {
+    case RECORDING:
+        op = step(upload, CKPT_OP_PUT, work->record_url);
+        op->body = &work->no_bytes;
+        break;
+    case BEGINNING:
+        op = step(upload, CKPT_OP_UPLOAD_BEGIN, work->url);
+        op->labels = &upload->labels;
+        break;
+    case PUBLISHING:
+        op = publishing_step(upload);
+        break;
+    case SETTLING:
+        op = step(upload, CKPT_OP_STAT, work->url);
+        op->settles_doubt = upload->in_doubt;
+        break;
+    case ABORTING:
+        op = step(upload, CKPT_OP_UPLOAD_ABORT, work->url);
+        op->upload_id = work->upload_id;
+        break;
+    case UNRECORDING:
+        op = step(upload, CKPT_OP_DELETE, work->record_url);
+        op->names = itself;
+        op->count = 1;
+        break;
+    default:
+        break;
+    }
+    return op;
+}
+
+static void
+wake_watchers(ckpt_upload *upload)
+{
+    watcher *each;
+
+    LIST_FOREACH (each, &upload->watchers, link) {
+        ckpt_lock(&each->monitor);
+        ckpt_notify(&each->monitor);
+        ckpt_unlock(&each->monitor);
+    }
+}
+
+void
+ckpt_upload_advance(ckpt_upload *upload)
+{
+    ckpt_uploader *uploader = upload->uploader;
+
+    /* One thread at a time, and no recursion when an operation ends inside its submission. */
+    if (!upload->advancing) {
+        upload->advancing = true;
+        for (ckpt_op *op; upload->work && (op = next_op(upload));) {
+            upload->in_flight++;
+            ckpt_unlock(&uploader->monitor);
+            ckpt_store_submit(uploader->store, op);
+            ckpt_lock(&uploader->monitor);
+        }
+        upload->advancing = false;
+
+        if (upload->work && upload->phase == ENDED) {
+            ckpt_upload_free_workspace(upload);
+            TAILQ_REMOVE(&uploader->unfinished, upload, link);
+        }
+        wake_watchers(upload);
+        if (!upload->work && upload->references == 0) {
+            ckpt_error_free(upload->error);
+            ckpt_error_free(upload->commit_error);
+            free(upload->crcs);
+            free(upload);
+        }
+    }
+    ckpt_notify(&uploader->monitor);
+    ckpt_unlock(&uploader->monitor);
+}

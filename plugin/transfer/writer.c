@@ -1,0 +1,291 @@
+#include "transfer/writer.h"
+
+#include "base/crc.h"
+#include "base/fileio.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define COPY_BYTES (256 * CKPT_KIB)
+
+/* A copied part takes no memory, so it can be this many times the size of a sent one. */
+enum { COPIED_PART_FACTOR = 8 };
+
+void
+ckpt_writer_init(ckpt_writer *writer, ckpt_uploader *uploader, const ckpt_upload_plan *plan,
+                 uint64_t small_bytes)
+{
+    *writer = (ckpt_writer){
+        .uploader = uploader,
+        .plan = *plan,
+        .small_bytes = small_bytes,
+        .part.spool.pool = uploader->store->pool,
+    };
+}
+
+static ckpt_status
+send_part(ckpt_writer *writer, bool last)
+{
+    ckpt_status status = CKPT_OK;
+
+    if (!writer->upload)
+        status = ckpt_upload_new(writer->uploader, &writer->plan, &writer->upload, &writer->error);
+    if (status != CKPT_OK)
+        return status;
+    writer->parts_sent++;
+    writer->crc_room = 0;
+    return ckpt_upload_add(writer->upload, &writer->part, last, &writer->error);
+}
+
+/* The first part holds all that may stay in a handle. */
+static ckpt_status
+measure_part(ckpt_writer *writer, size_t index, uint64_t *bytes)
+{
+    ckpt_status status =
+        ckpt_part_size(writer->uploader->store->options, index, bytes, &writer->error);
+
+    if (status == CKPT_OK && index == 0)
+        *bytes = ckpt_max(*bytes, writer->small_bytes);
+    return status;
+}
+
+/* Spares the upload of bytes that the parts which are left cannot hold. */
+static void
+check_fit(ckpt_writer *writer, uint64_t more)
+{
+    uint64_t left = writer->part.length + more;
+
+    for (uint64_t index = writer->parts_sent, size = 0; !writer->error && left > size; index++) {
+        left -= size;
+        measure_part(writer, index, &size);
+    }
+}
+
+/* A full part waits until more is written, since the last one must be known as such. */
+static ckpt_status
+find_room(ckpt_writer *writer, uint64_t *room)
+{
+    ckpt_status status = measure_part(writer, writer->parts_sent, room);
+
+    if (status == CKPT_OK && writer->part.length == *room &&
+        (status = send_part(writer, false)) == CKPT_OK)
+        status = measure_part(writer, writer->parts_sent, room);
+    if (status == CKPT_OK)
+        *room -= writer->part.length;
+    return status;
+}
+
+static ckpt_status
+append(ckpt_writer *writer, const void *data, size_t size, const ckpt_deadline *deadline)
+{
+    ckpt_part *part = &writer->part;
+    size_t blocks = ckpt_pieces(part->length + size, CKPT_BLOCK_BYTES);
+
+    if (blocks > writer->crc_room) {
+        uint32_t *crcs = realloc(part->crcs, (blocks + 7) * sizeof *crcs);
+        if (!crcs)
+            return ckpt_no_memory(&writer->error);
+        part->crcs = crcs;
+        writer->crc_room = blocks + 7;
+    }
+    ckpt_crc_blocks(part->crcs, part->length, data, size);
+    part->length += size;
+    return ckpt_spool_append(&part->spool, data, size, deadline, &writer->error);
+}
+
+static ckpt_status
+append_from_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
+                 const ckpt_deadline *deadline)
+{
+    char *piece = malloc(ckpt_min(length, COPY_BYTES));
+    ckpt_status status = piece ? CKPT_OK : ckpt_no_memory(&writer->error);
+
+    for (uint64_t done = 0, size; status == CKPT_OK && done < length; done += size) {
+        size = ckpt_min(length - done, COPY_BYTES);
+        status = ckpt_read_at(fd, piece, size, offset + done, "the source file", &writer->error);
+        if (status == CKPT_OK)
+            status = append(writer, piece, size, deadline);
+    }
+    free(piece);
+    return status;
+}
+
+/* A part is all of one kind, so a file's range that others follow is read in after all. */
+static ckpt_status
+make_appendable(ckpt_writer *writer, const ckpt_deadline *deadline)
+{
+    ckpt_part range = writer->part;
+
+    if (!range.file)
+        return CKPT_OK;
+    writer->part = (ckpt_part){.spool.pool = range.spool.pool};
+
+    ckpt_status status = append_from_file(writer, ckpt_open_file_fd(range.file), range.offset,
+                                          range.length, deadline);
+    ckpt_part_clear(&range);
+    return status;
+}
+
+ckpt_status
+ckpt_writer_result(ckpt_writer *writer, ckpt_error **error)
+{
+    if (writer->error) {
+        ckpt_part_clear(&writer->part);
+        if (writer->upload)
+            ckpt_upload_abort(writer->upload);
+    }
+    return ckpt_error_copy(writer->error, error);
+}
+
+ckpt_status
+ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size, const ckpt_deadline *deadline,
+                  ckpt_error **error)
+{
+    const char *at = data;
+
+    check_fit(writer, size);
+    for (uint64_t room; !writer->error && size > 0;) {
+        if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
+            find_room(writer, &room) != CKPT_OK || make_appendable(writer, deadline) != CKPT_OK)
+            break;
+
+        /* A piece at a time, so that the copy finds in the cache what the CRC has read. */
+        size_t step = ckpt_min(ckpt_min(size, room), COPY_BYTES);
+        if (append(writer, at, step, deadline) == CKPT_OK)
+            writer->position += step;
+        at += step;
+        size -= step;
+    }
+    return ckpt_writer_result(writer, error);
+}
+
+static ckpt_status
+check_range(int fd, uint64_t offset, uint64_t length, ckpt_error **error)
+{
+    struct stat facts;
+
+    if (fstat(fd, &facts) != 0)
+        return ckpt_fail_errno(error, errno, "examining the source file");
+    if (!S_ISREG(facts.st_mode))
+        return ckpt_fail(error, CKPT_INVALID, "the source is not a regular file");
+    if (offset > (uint64_t)facts.st_size || length > (uint64_t)facts.st_size - offset)
+        return ckpt_fail(error, CKPT_IO,
+                         "the source file ends early: it has %" PRIu64 " bytes, not %" PRIu64
+                         " from %" PRIu64,
+                         (uint64_t)facts.st_size, length, offset);
+    return CKPT_OK;
+}
+
+ckpt_status
+ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
+                       const ckpt_deadline *deadline, ckpt_error **error)
+{
+    bool small = length <= writer->small_bytes && writer->position + length <= writer->small_bytes;
+    ckpt_open_file *file = NULL;
+
+    if (!writer->error)
+        check_range(fd, offset, length, &writer->error);
+    check_fit(writer, length);
+    for (uint64_t room; !writer->error && length > 0;) {
+        if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
+            find_room(writer, &room) != CKPT_OK)
+            break;
+
+        uint64_t step = ckpt_min(length, room);
+        if (small || writer->part.length > 0) {
+            if (make_appendable(writer, deadline) == CKPT_OK)
+                append_from_file(writer, fd, offset, step, deadline);
+        } else if (file || ckpt_open_file_new(writer->uploader, fd, deadline, &file,
+                                              &writer->error) == CKPT_OK) {
+            writer->part.file = ckpt_open_file_retain(file);
+            writer->part.offset = offset;
+            writer->part.length = step;
+        }
+        writer->position += writer->error ? 0 : step;
+        offset += step;
+        length -= step;
+    }
+    ckpt_open_file_release(file);
+    return ckpt_writer_result(writer, error);
+}
+
+ckpt_status
+ckpt_writer_copy(ckpt_writer *writer, const char *source, const char *etag, uint64_t length,
+                 bool whole, ckpt_error **error)
+{
+    const ckpt_options *options = writer->uploader->store->options;
+    uint64_t most = ckpt_min(COPIED_PART_FACTOR * options->part_bytes, 4 * CKPT_GIB);
+    uint64_t count = ckpt_max(ckpt_min(ckpt_pieces(length, most), options->max_parts / 2), 1);
+
+    /* Even shares, so that none is too small to have another after it. */
+    for (uint64_t i = 0; !writer->error && i < count; i++) {
+        ckpt_part *part = &writer->part;
+
+        part->source = strdup(source);
+        part->source_etag = etag ? strdup(etag) : NULL;
+        part->offset = writer->position;
+        part->length = ckpt_min(ckpt_pieces(length, count), length - writer->position);
+        writer->position += part->length;
+        if (!part->source || (etag && !part->source_etag))
+            (void)ckpt_no_memory(&writer->error);
+        else
+            send_part(writer, whole && i == count - 1);
+    }
+    return ckpt_writer_result(writer, error);
+}
+
+ckpt_status
+ckpt_writer_pour(ckpt_writer *writer, ckpt_fetcher *source, const ckpt_deadline *deadline,
+                 ckpt_error **error)
+{
+    char *piece = malloc(COPY_BYTES);
+
+    if (!piece && !writer->error)
+        (void)ckpt_no_memory(&writer->error);
+    for (uint64_t at = 0; piece && !writer->error && at < source->source.length; at += COPY_BYTES) {
+        size_t size = ckpt_min(COPY_BYTES, source->source.length - at);
+
+        if (ckpt_fetcher_read(source, at, piece, size, deadline, &writer->error) == CKPT_OK)
+            ckpt_writer_write(writer, piece, size, deadline, NULL);
+    }
+    free(piece);
+    return ckpt_writer_result(writer, error);
+}
+
+ckpt_status
+ckpt_writer_take(ckpt_writer *writer, void *bytes, ckpt_error **error)
+{
+    if (!writer->error)
+        ckpt_spool_read(&writer->part.spool, 0, bytes, writer->position, &writer->error);
+    ckpt_part_clear(&writer->part);
+    return ckpt_writer_result(writer, error);
+}
+
+ckpt_status
+ckpt_writer_wait(ckpt_writer *writer, ckpt_upload_stage stage, const ckpt_deadline *deadline,
+                 ckpt_error **error)
+{
+    if (!writer->error && writer->upload)
+        ckpt_upload_wait(writer->upload, stage, deadline, &writer->error);
+    return ckpt_writer_result(writer, error);
+}
+
+ckpt_status
+ckpt_writer_end(ckpt_writer *writer, ckpt_error **error)
+{
+    if (!writer->error)
+        send_part(writer, true);
+    return ckpt_writer_result(writer, error);
+}
+
+void
+ckpt_writer_clear(ckpt_writer *writer)
+{
+    ckpt_part_clear(&writer->part);
+    ckpt_upload_release(writer->upload);
+    writer->upload = NULL;
+    ckpt_error_clear(&writer->error);
+}

@@ -1,0 +1,57 @@
+/* Cuts a stream of writes and file ranges into the parts of an upload. One caller at a time. */
+#ifndef CKPT_TRANSFER_WRITER_H
+#define CKPT_TRANSFER_WRITER_H
+
+#include "transfer/prefetch.h"
+#include "transfer/upload/upload.h"
+
+#define CKPT_SMALLEST_PART (5 * CKPT_MIB)
+
+typedef struct {
+    ckpt_uploader *uploader;
+    ckpt_upload_plan plan; /* Its strings must outlive the writer. */
+    uint64_t small_bytes;  /* A stream up to this long is sure to be whole in `part.spool`. */
+
+    uint64_t position;
+    ckpt_part part; /* The one being filled. */
+    size_t crc_room;
+    size_t parts_sent;
+    ckpt_upload *upload; /* NULL until the first part goes. */
+    ckpt_error *error;   /* The first failure, which every later call repeats. */
+} ckpt_writer;
+
+void ckpt_writer_init(ckpt_writer *writer, ckpt_uploader *uploader, const ckpt_upload_plan *plan,
+                      uint64_t small_bytes);
+
+ckpt_status ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size,
+                              const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
+                                   const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Has the store copy the first `length` bytes of `source`, which is of its own kind, as the start
+ * of the stream. `etag` may be NULL. With `whole`, that is all of both, and the stream is ended;
+ * otherwise it is at least CKPT_SMALLEST_PART. */
+ckpt_status ckpt_writer_copy(ckpt_writer *writer, const char *source, const char *etag,
+                             uint64_t length, bool whole, ckpt_error **error);
+
+/* Appends all that `source` has, by reading it. */
+ckpt_status ckpt_writer_pour(ckpt_writer *writer, ckpt_fetcher *source,
+                             const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Takes a small stream's bytes instead of sending them. */
+ckpt_status ckpt_writer_take(ckpt_writer *writer, void *bytes, ckpt_error **error);
+
+/* Waits for the parts sent so far to reach `stage`. */
+ckpt_status ckpt_writer_wait(ckpt_writer *writer, ckpt_upload_stage stage,
+                             const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Sends the last part. After a success there is an upload, even of no bytes. */
+ckpt_status ckpt_writer_end(ckpt_writer *writer, ckpt_error **error);
+
+/* Makes a failure that is in `writer->error` final, and reports it. CKPT_OK if there is none. */
+ckpt_status ckpt_writer_result(ckpt_writer *writer, ckpt_error **error);
+
+/* Releases the upload, which aborts it unless it goes on by itself. */
+void ckpt_writer_clear(ckpt_writer *writer);
+
+#endif
