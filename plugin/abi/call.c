@@ -110,7 +110,7 @@ ckpt_end(ckpt_frame *frame, ckpt_error **error)
 }
 
 bool
-ckpt_take_origin(ckpt_frame *frame, const ckpt_origin *origin, ckpt_site *site)
+ckpt_take_origin(ckpt_frame *frame, const ckpt_origin *origin, ckpt_resolver *resolver)
 {
     ckpt_origin ours;
 
@@ -121,10 +121,10 @@ ckpt_take_origin(ckpt_frame *frame, const ckpt_origin *origin, ckpt_site *site)
     if (!!ours.location + !!ours.completed + !!ours.storage != 1)
         return REFUSE(frame,
                       "an origin is one of a location, a completed checkpoint and a storage");
-    *site = ours.location    ? ours.location->site
-            : ours.completed ? ours.completed->site
-                             : ckpt_site_of_job(ours.storage);
-    return use_storage(frame, site->storage);
+    *resolver = ours.location    ? ours.location->resolver
+                : ours.completed ? ours.completed->resolver
+                                 : ckpt_resolver_of_job(ours.storage);
+    return use_storage(frame, resolver->storage);
 }
 
 bool

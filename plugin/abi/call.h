@@ -51,8 +51,8 @@ bool ckpt_take_struct(ckpt_frame *frame, const char *name, const void *theirs, s
 /* In a forked child, locks may be held by threads that no longer exist, and sockets are shared. */
 bool ckpt_is_inherited(const ckpt_storage *storage);
 
-/* Finds the site of an origin, and makes its storage the frame's. */
-bool ckpt_take_origin(ckpt_frame *frame, const ckpt_origin *origin, ckpt_site *site);
+/* Finds the resolver of an origin, and makes its storage the frame's. */
+bool ckpt_take_origin(ckpt_frame *frame, const ckpt_origin *origin, ckpt_resolver *resolver);
 bool ckpt_take_sink(ckpt_frame *frame, const ckpt_sink *theirs, ckpt_sink *ours);
 
 /* Parses a URL from the host. The caller frees *url. */

@@ -12,7 +12,7 @@
 static ckpt_storage *
 storage_of(const ckpt_completed *completed)
 {
-    return completed ? completed->site.storage : NULL;
+    return completed ? completed->resolver.storage : NULL;
 }
 
 static const ckpt_checkpoint_info *
@@ -35,7 +35,7 @@ metadata(const ckpt_completed *completed, ckpt_handle **handle, ckpt_error **err
 static size_t
 handle_count(const ckpt_completed *completed)
 {
-    return completed ? completed->record.manifest.references.count : 0;
+    return completed ? completed->stored.manifest.references.count : 0;
 }
 
 static ckpt_status
@@ -48,7 +48,7 @@ handle_at(const ckpt_completed *completed, size_t index, ckpt_handle **handle, c
         return ckpt_end(&frame, error);
 
     if (index < handle_count(completed))
-        *handle = ckpt_handle_retain(completed->record.manifest.references.items[index].handle);
+        *handle = ckpt_handle_retain(completed->stored.manifest.references.items[index].handle);
     else
         frame.status = ckpt_fail(&frame.error, CKPT_INVALID, "there is no handle %zu of %zu", index,
                                  handle_count(completed));
@@ -74,9 +74,9 @@ dispose(ckpt_completed *completed, const ckpt_call *call, ckpt_error **error)
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(completed), call) && completed->site.folder)
+    if (ckpt_begin_on(&frame, storage_of(completed), call) && completed->resolver.folder)
         frame.status =
-            ckpt_dispose(frame.storage->store, completed->site.folder, &(ckpt_disposal){0},
+            ckpt_dispose(frame.storage->store, completed->resolver.folder, &(ckpt_disposal){0},
                          &(uint64_t){0}, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }

@@ -60,12 +60,12 @@ handle_open(ckpt_handle *handle, const ckpt_origin *origin, const ckpt_call *cal
             ckpt_reader **reader, ckpt_error **error)
 {
     ckpt_frame frame;
-    ckpt_site site;
+    ckpt_resolver resolver;
 
     ckpt_clear_output(reader);
     if (begin(&frame, handle, call) && ckpt_need(&frame, reader) &&
-        ckpt_take_origin(&frame, origin, &site))
-        frame.status = ckpt_reader_open(&site, handle, &frame.deadline, reader, &frame.error);
+        ckpt_take_origin(&frame, origin, &resolver))
+        frame.status = ckpt_reader_open(&resolver, handle, &frame.deadline, reader, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -74,13 +74,13 @@ read_into(ckpt_handle *const *handles, size_t count, const ckpt_origin *origin,
           const ckpt_sink *sink, const ckpt_call *call, ckpt_error **error)
 {
     ckpt_frame frame;
-    ckpt_site site;
+    ckpt_resolver resolver;
     ckpt_sink ours;
 
     if (ckpt_begin(&frame, call) && ckpt_check_handles(&frame, handles, count, false) &&
-        ckpt_take_origin(&frame, origin, &site) && ckpt_take_sink(&frame, sink, &ours))
+        ckpt_take_origin(&frame, origin, &resolver) && ckpt_take_sink(&frame, sink, &ours))
         frame.status =
-            ckpt_site_read_into(&site, handles, count, &ours, &frame.deadline, &frame.error);
+            ckpt_handles_read_into(&resolver, handles, count, &ours, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -88,12 +88,12 @@ static ckpt_status
 locate(const ckpt_handle *handle, const ckpt_origin *origin, ckpt_place *place, ckpt_error **error)
 {
     ckpt_frame frame;
-    ckpt_site site;
+    ckpt_resolver resolver;
 
     if (begin(&frame, handle, NULL) && ckpt_need(&frame, place) &&
         ckpt_check_size(&frame, "ckpt_place", place->size, CKPT_SIZE_THROUGH(ckpt_place, url)) &&
-        ckpt_take_origin(&frame, origin, &site))
-        frame.status = ckpt_site_locate(&site, &handle->extent, place, &frame.error);
+        ckpt_take_origin(&frame, origin, &resolver))
+        frame.status = ckpt_resolver_locate(&resolver, &handle->extent, place, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -101,10 +101,10 @@ static ckpt_status
 discard(ckpt_handle *handle, const ckpt_origin *origin, const ckpt_call *call, ckpt_error **error)
 {
     ckpt_frame frame;
-    ckpt_site site;
+    ckpt_resolver resolver;
 
-    if (begin(&frame, handle, call) && ckpt_take_origin(&frame, origin, &site))
-        frame.status = ckpt_site_discard(&site, handle, &frame.deadline, &frame.error);
+    if (begin(&frame, handle, call) && ckpt_take_origin(&frame, origin, &resolver))
+        frame.status = ckpt_handle_discard(&resolver, handle, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 

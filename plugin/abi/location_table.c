@@ -8,7 +8,7 @@
 static ckpt_storage *
 storage_of(const ckpt_location *location)
 {
-    return location ? location->site.storage : NULL;
+    return location ? location->resolver.storage : NULL;
 }
 
 static int64_t
@@ -20,7 +20,7 @@ id(const ckpt_location *location)
 static const char *
 pointer(const ckpt_location *location)
 {
-    return location ? ckpt_site_pointer(&location->site) : NULL;
+    return location ? ckpt_resolver_pointer(&location->resolver) : NULL;
 }
 
 static const void *
@@ -66,11 +66,11 @@ static int
 can_duplicate(const ckpt_location *location, const ckpt_handle *handle, const ckpt_origin *origin)
 {
     ckpt_frame frame;
-    ckpt_site site;
+    ckpt_resolver resolver;
 
     if (ckpt_begin_on(&frame, storage_of(location), NULL) && ckpt_need(&frame, handle) &&
-        ckpt_take_origin(&frame, origin, &site))
-        frame.status = ckpt_check_duplicable(location, handle, &site, NULL);
+        ckpt_take_origin(&frame, origin, &resolver))
+        frame.status = ckpt_check_duplicable(location, handle, &resolver, NULL);
     return ckpt_end(&frame, NULL) == CKPT_OK;
 }
 
@@ -79,13 +79,14 @@ duplicate(ckpt_location *location, ckpt_handle *handle, const ckpt_origin *origi
           const ckpt_call *call, ckpt_handle **copy, ckpt_error **error)
 {
     ckpt_frame frame;
-    ckpt_site site;
+    ckpt_resolver resolver;
 
     ckpt_clear_output(copy);
     if (ckpt_begin_on(&frame, storage_of(location), call) && ckpt_need(&frame, copy) &&
         ckpt_check_flags(&frame, flags, CKPT_STATE_SHARED | CKPT_NO_WAIT) &&
-        ckpt_check_handles(&frame, &handle, 1, false) && ckpt_take_origin(&frame, origin, &site))
-        frame.status = ckpt_duplicate(location, scope_of(flags), handle, &site,
+        ckpt_check_handles(&frame, &handle, 1, false) &&
+        ckpt_take_origin(&frame, origin, &resolver))
+        frame.status = ckpt_duplicate(location, scope_of(flags), handle, &resolver,
                                       !(flags & CKPT_NO_WAIT), &frame.deadline, copy, &frame.error);
     return ckpt_end(&frame, error);
 }

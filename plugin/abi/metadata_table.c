@@ -6,7 +6,7 @@
 static ckpt_storage *
 storage_of(const ckpt_metadata *metadata)
 {
-    return metadata ? metadata->location->site.storage : NULL;
+    return metadata ? metadata->location->resolver.storage : NULL;
 }
 
 static ckpt_status

@@ -249,21 +249,21 @@ copy_missing(ckpt_storage *storage, const char *const *sources, const char *cons
         !ckpt_need(&frame, targets) || !ckpt_need(&frame, least) || !ckpt_need(&frame, most))
         return ckpt_end(&frame, error);
 
-    ckpt_transfer *transfers = calloc(count, sizeof *transfers);
-    if (!transfers)
+    ckpt_bulk_item *items = calloc(count, sizeof *items);
+    if (!items)
         frame.status = ckpt_no_memory(&frame.error);
-    for (size_t i = 0; transfers && frame.status == CKPT_OK && i < count; i++) {
-        transfers[i].size = (ckpt_size_bounds){least[i], most[i]};
-        if (take_key(&frame, sources[i], &transfers[i].source))
-            take_target(&frame, targets[i], &transfers[i].target);
+    for (size_t i = 0; items && frame.status == CKPT_OK && i < count; i++) {
+        items[i].size = (ckpt_size_bounds){least[i], most[i]};
+        if (take_key(&frame, sources[i], &items[i].source))
+            take_target(&frame, targets[i], &items[i].target);
     }
     if (frame.status == CKPT_OK)
         frame.status =
-            ckpt_transfers_measure(storage->store, transfers, count, &frame.deadline, &frame.error);
+            ckpt_bulk_measure(storage->store, items, count, &frame.deadline, &frame.error);
     if (frame.status == CKPT_OK)
         frame.status =
-            ckpt_transfers_run(&storage->uploader, transfers, count, &frame.deadline, &frame.error);
-    ckpt_transfers_free(transfers, count);
+            ckpt_bulk_copy(&storage->uploader, items, count, &frame.deadline, &frame.error);
+    ckpt_bulk_free(items, count);
     return ckpt_end(&frame, error);
 }
 

@@ -41,7 +41,7 @@ position(const ckpt_reader *reader)
 static uint64_t
 length(const ckpt_reader *reader)
 {
-    return reader ? reader->fetcher.source.length : 0;
+    return reader ? reader->prefetcher.source.length : 0;
 }
 
 static void

@@ -60,7 +60,7 @@ ckpt_body_read(ckpt_body_pass *pass, void *data, size_t size, ckpt_error **error
 }
 
 ckpt_status
-ckpt_body_pour(ckpt_body *body, ckpt_bytes_fn consume, void *context, ckpt_error **error)
+ckpt_body_copy(ckpt_body *body, ckpt_bytes_fn consume, void *context, ckpt_error **error)
 {
     size_t room = ckpt_min(body->length + 1, 256 * CKPT_KIB);
     char *piece = malloc(room);

@@ -46,7 +46,7 @@ typedef ckpt_status (*ckpt_bytes_fn)(void *context, uint64_t position, const voi
                                      size_t size, ckpt_error **error);
 
 /* Hands the whole body to `consume`, piece by piece. */
-ckpt_status ckpt_body_pour(ckpt_body *body, ckpt_bytes_fn consume, void *context,
+ckpt_status ckpt_body_copy(ckpt_body *body, ckpt_bytes_fn consume, void *context,
                            ckpt_error **error);
 
 #endif

@@ -67,7 +67,7 @@ ckpt_buffer_printf(ckpt_buffer *buffer, const char *format, ...)
 }
 
 void
-ckpt_buffer_seal(ckpt_buffer *buffer)
+ckpt_buffer_add_crc(ckpt_buffer *buffer)
 {
     ckpt_buffer_add_integer(buffer, ckpt_crc(0, buffer->data, buffer->length), 4);
 }
@@ -109,14 +109,14 @@ ckpt_buffer_wipe(ckpt_buffer *buffer)
 }
 
 ckpt_cursor
-ckpt_cursor_open_sealed(const void *bytes, size_t size)
+ckpt_cursor_open_checked(const void *bytes, size_t size)
 {
     if (size < 4)
         return (ckpt_cursor){.failed = true};
 
-    ckpt_cursor seal = {(const uint8_t *)bytes + size - 4, 4, false};
+    ckpt_cursor trailer = {(const uint8_t *)bytes + size - 4, 4, false};
     return (ckpt_cursor){bytes, size - 4,
-                         ckpt_cursor_integer(&seal, 4) != ckpt_crc(0, bytes, size - 4)};
+                         ckpt_cursor_integer(&trailer, 4) != ckpt_crc(0, bytes, size - 4)};
 }
 
 const void *

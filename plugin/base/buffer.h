@@ -18,8 +18,8 @@ void ckpt_buffer_add_text(ckpt_buffer *buffer, const char *text);
 void ckpt_buffer_add_integer(ckpt_buffer *buffer, uint64_t value, size_t width);
 void ckpt_buffer_printf(ckpt_buffer *buffer, const char *format, ...) CKPT_PRINTF(2);
 
-/* Appends the CRC32C of all that the buffer holds; ckpt_cursor_open_sealed() checks it. */
-void ckpt_buffer_seal(ckpt_buffer *buffer);
+/* Appends the CRC32C of all that the buffer holds; ckpt_cursor_open_checked() checks it. */
+void ckpt_buffer_add_crc(ckpt_buffer *buffer);
 
 const char *ckpt_buffer_text(const ckpt_buffer *buffer);
 ckpt_status ckpt_buffer_check(const ckpt_buffer *buffer, ckpt_error **error);
@@ -37,7 +37,7 @@ typedef struct {
 } ckpt_cursor;
 
 /* A cursor over sealed bytes, without their CRC. It starts out failed if that does not match. */
-ckpt_cursor ckpt_cursor_open_sealed(const void *bytes, size_t size);
+ckpt_cursor ckpt_cursor_open_checked(const void *bytes, size_t size);
 const void *ckpt_cursor_bytes(ckpt_cursor *cursor, uint64_t size);
 uint64_t ckpt_cursor_integer(ckpt_cursor *cursor, size_t width);
 

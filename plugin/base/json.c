@@ -22,12 +22,12 @@ check_limits(const char *text, size_t length, ckpt_error **error)
         if (quoted || letter == '"') {
             i += letter == '\\';
             quoted ^= letter == '"';
-        } else if (opens && ++depth > CKPT_JSON_MOST_LEVELS) {
+        } else if (opens && ++depth > CKPT_JSON_MAX_LEVELS) {
             return ckpt_fail(error, CKPT_TOO_LARGE, "its JSON nests past the limit of %d levels",
-                             CKPT_JSON_MOST_LEVELS);
-        } else if ((opens || letter == ',') && ++members > CKPT_JSON_MOST_MEMBERS) {
+                             CKPT_JSON_MAX_LEVELS);
+        } else if ((opens || letter == ',') && ++members > CKPT_JSON_MAX_MEMBERS) {
             return ckpt_fail(error, CKPT_TOO_LARGE, "its JSON passes the limit of %d members",
-                             CKPT_JSON_MOST_MEMBERS);
+                             CKPT_JSON_MAX_MEMBERS);
         } else if ((letter == '}' || letter == ']') && depth > 0) {
             depth--;
         }

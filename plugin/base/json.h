@@ -7,7 +7,7 @@
 #include <cJSON.h>
 
 /* Members are those of all objects and arrays together; an empty one counts as having one. */
-enum { CKPT_JSON_MOST_LEVELS = 32, CKPT_JSON_MOST_MEMBERS = 100000 };
+enum { CKPT_JSON_MAX_LEVELS = 32, CKPT_JSON_MAX_MEMBERS = 100000 };
 
 /* Parses `length` bytes that are followed by a NUL. CKPT_DAMAGED unless they are one object, and
  * CKPT_TOO_LARGE past those limits. */

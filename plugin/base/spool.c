@@ -157,8 +157,8 @@ ckpt_spool_extend(ckpt_spool *spool, uint64_t size, const ckpt_deadline *deadlin
 }
 
 static ckpt_status
-transfer(const ckpt_spool *spool, uint64_t offset, char *data, size_t size, bool writing,
-         ckpt_error **error)
+copy_bytes(const ckpt_spool *spool, uint64_t offset, char *data, size_t size, bool writing,
+           ckpt_error **error)
 {
     ckpt_status status = CKPT_OK;
 
@@ -186,7 +186,7 @@ ckpt_status
 ckpt_spool_write(ckpt_spool *spool, uint64_t offset, const void *data, size_t size,
                  ckpt_error **error)
 {
-    return transfer(spool, offset, (char *)data, size, true, error);
+    return copy_bytes(spool, offset, (char *)data, size, true, error);
 }
 
 ckpt_status
@@ -204,7 +204,7 @@ ckpt_status
 ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *data, size_t size,
                 ckpt_error **error)
 {
-    return transfer(spool, offset, data, size, false, error);
+    return copy_bytes(spool, offset, data, size, false, error);
 }
 
 void

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct ckpt_workers {
-    size_t most_threads;
+    size_t max_threads;
 
     ckpt_monitor monitor;
     TAILQ_HEAD(work_queue, ckpt_work) queue; /* By due time. */
@@ -66,13 +66,13 @@ add_thread(ckpt_workers *workers, ckpt_error **error)
 }
 
 ckpt_status
-ckpt_workers_new(size_t most_threads, ckpt_workers **workers, ckpt_error **error)
+ckpt_workers_new(size_t max_threads, ckpt_workers **workers, ckpt_error **error)
 {
-    ckpt_workers *made = calloc(1, sizeof *made + most_threads * sizeof made->threads[0]);
+    ckpt_workers *made = calloc(1, sizeof *made + max_threads * sizeof made->threads[0]);
 
     if (!made)
         return ckpt_no_memory(error);
-    made->most_threads = most_threads;
+    made->max_threads = max_threads;
     ckpt_monitor_init(&made->monitor);
     TAILQ_INIT(&made->queue);
 
@@ -101,7 +101,7 @@ ckpt_workers_post(ckpt_workers *workers, ckpt_work *work, uint64_t delay_ms)
         TAILQ_INSERT_HEAD(&workers->queue, work, link);
 
     if (workers->busy + ++workers->queued > workers->thread_count &&
-        workers->thread_count < workers->most_threads && !workers->stopping)
+        workers->thread_count < workers->max_threads && !workers->stopping)
         add_thread(workers, NULL);
     ckpt_notify(&workers->monitor);
     ckpt_unlock(&workers->monitor);

@@ -18,7 +18,7 @@ typedef struct ckpt_work {
     TAILQ_ENTRY(ckpt_work) link;
 } ckpt_work;
 
-ckpt_status ckpt_workers_new(size_t most_threads, ckpt_workers **workers, ckpt_error **error);
+ckpt_status ckpt_workers_new(size_t max_threads, ckpt_workers **workers, ckpt_error **error);
 void ckpt_workers_post(ckpt_workers *workers, ckpt_work *work, uint64_t delay_ms);
 
 /* True if the work was still queued, and so will not run. */

@@ -68,7 +68,7 @@ static const option known[] = {
 
 enum { LONGEST_NAME = 48, LONGEST_RANGE = 96, LONGEST_VALUE = 16384 };
 
-_Static_assert(CKPT_COUNT(known) <= CKPT_MOST_OPTIONS, "each option needs a place in file_lines");
+_Static_assert(CKPT_COUNT(known) <= CKPT_MAX_OPTIONS, "each option needs a place in file_lines");
 
 static int
 fold(char letter)

@@ -7,12 +7,12 @@
 enum { CKPT_ADDRESSING_AUTO, CKPT_ADDRESSING_PATH, CKPT_ADDRESSING_VIRTUAL };
 enum { CKPT_SSE_DEFAULT, CKPT_SSE_S3, CKPT_SSE_KMS };
 enum { CKPT_CHECKSUM_CRC32C, CKPT_CHECKSUM_MD5, CKPT_CHECKSUM_NONE };
-enum { CKPT_MOST_OPTIONS = 64 };
+enum { CKPT_MAX_OPTIONS = 64 };
 
 /* Text is NULL when it is not set. Switches and choices are numbers too. */
 typedef struct {
     char *config_file;
-    unsigned file_lines[CKPT_MOST_OPTIONS]; /* For ckpt_options_file_line(). */
+    unsigned file_lines[CKPT_MAX_OPTIONS]; /* For ckpt_options_file_line(). */
 
     char *endpoint;
     char *region;

@@ -10,7 +10,7 @@
 
 enum {
     TRANSFER_BUFFER_BYTES = 256 * 1024,
-    MOST_REPLY_HEADERS = 256,
+    MAX_REPLY_HEADERS = 256,
     ERROR_REPLY_BYTES = 1024 * 1024,
     SMALL_BODY_BYTES = 64 * 1024,
     PROXY_WANTS_PASSWORD = 407,
@@ -49,9 +49,9 @@ keep_header(ckpt_http_attempt *attempt, const char *line, size_t size)
     ckpt_fields_add_line(headers, line, size);
     if (headers->failed)
         (void)ckpt_no_memory(&attempt->refusal);
-    else if (headers->list.count > MOST_REPLY_HEADERS)
+    else if (headers->list.count > MAX_REPLY_HEADERS)
         ckpt_error_set(&attempt->refusal, CKPT_TOO_LARGE, "the reply has over %d headers",
-                       MOST_REPLY_HEADERS);
+                       MAX_REPLY_HEADERS);
 }
 
 static size_t
@@ -252,7 +252,7 @@ ckpt_http_origin_length(const char *url)
 }
 
 static ckpt_http_verdict
-judge_transport(const ckpt_http_attempt *attempt, CURLcode result, ckpt_error **error)
+classify_transport(const ckpt_http_attempt *attempt, CURLcode result, ckpt_error **error)
 {
     const char *cause =
         attempt->curl_message[0] ? attempt->curl_message : curl_easy_strerror(result);
@@ -296,7 +296,7 @@ judge_transport(const ckpt_http_attempt *attempt, CURLcode result, ckpt_error **
 }
 
 ckpt_http_verdict
-ckpt_http_attempt_judge(ckpt_http_attempt *attempt, CURLcode result, ckpt_error **error)
+ckpt_http_attempt_classify(ckpt_http_attempt *attempt, CURLcode result, ckpt_error **error)
 {
     ckpt_http_request *request = attempt->request;
 
@@ -309,11 +309,11 @@ ckpt_http_attempt_judge(ckpt_http_attempt *attempt, CURLcode result, ckpt_error 
     if (result != CURLE_OK || attempt->exchange.status < 200) {
         request->in_doubt |= attempt->connected;
         request->loop.connection_broke |= attempt->connected;
-        return judge_transport(attempt, result, error);
+        return classify_transport(attempt, result, error);
     }
 
     *request->server_answered = true;
-    ckpt_http_verdict verdict = request->handler->judge(request, &attempt->exchange, error);
+    ckpt_http_verdict verdict = request->handler->classify(request, &attempt->exchange, error);
     request->in_doubt |= verdict == CKPT_HTTP_RETRY || verdict == CKPT_HTTP_THROTTLED ||
                          (*error && (*error)->status == CKPT_NO_MEMORY);
     return verdict;

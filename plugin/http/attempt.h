@@ -38,8 +38,8 @@ int ckpt_http_origin_length(const char *url);
 void ckpt_http_attempt_measure(ckpt_http_attempt *attempt, uint64_t now_ms);
 
 /* Judges an attempt that libcurl has ended with `result`. */
-ckpt_http_verdict ckpt_http_attempt_judge(ckpt_http_attempt *attempt, CURLcode result,
-                                          ckpt_error **error);
+ckpt_http_verdict ckpt_http_attempt_classify(ckpt_http_attempt *attempt, CURLcode result,
+                                             ckpt_error **error);
 
 /* Makes the attempt ready for another request. Calls nothing in libcurl that could use TLS. */
 void ckpt_http_attempt_reset(ckpt_http_attempt *attempt);

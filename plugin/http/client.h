@@ -61,8 +61,8 @@ typedef struct {
     ckpt_status (*receive)(ckpt_http_request *request, ckpt_http_exchange *exchange,
                            const char *data, size_t size, ckpt_error **error);
     /* Judges a reply that arrived whole. */
-    ckpt_http_verdict (*judge)(ckpt_http_request *request, ckpt_http_exchange *exchange,
-                               ckpt_error **error);
+    ckpt_http_verdict (*classify)(ckpt_http_request *request, ckpt_http_exchange *exchange,
+                                  ckpt_error **error);
     /* Called once, last. It takes over `error`, which is NULL after a success. */
     void (*done)(ckpt_http_request *request, ckpt_error *error);
 } ckpt_http_handler;
@@ -102,7 +102,7 @@ struct ckpt_http_request {
         bool connection_broke;
         uint64_t due_ms;
         uint64_t progress_ms; /* When an attempt last got further than all before it. */
-        uint64_t most_moved;
+        uint64_t max_moved;
         uint64_t cancelled_ms;
     } loop;
 };

@@ -52,7 +52,7 @@ send_body(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, 
 }
 
 static ckpt_http_verdict
-judge(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **error)
+classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **error)
 {
     ckpt_http_fetch *fetch = ((errand *)request)->fetch;
     int64_t date_ms = ckpt_http_header_time_us(exchange, "date") / 1000;
@@ -88,7 +88,7 @@ ckpt_http_fetch_run(ckpt_http_client *client, ckpt_http_fetch *fetch, const atom
                     ckpt_error **error)
 {
     static const ckpt_http_handler handler = {
-        .prepare = prepare, .send = send_body, .judge = judge, .done = done};
+        .prepare = prepare, .send = send_body, .classify = classify, .done = done};
     errand job = {.fetch = fetch};
 
     job.request = (ckpt_http_request){

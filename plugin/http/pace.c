@@ -7,11 +7,11 @@ enum {
     LOWEST_LIMIT = 2,
     CAUTION_MS = 10000, /* After a throttle, the limit grows by one a round trip for this long. */
 
-    FEWEST_FELLOWS = 3,
+    MIN_SAMPLES = 3,
     MEMORY = 16, /* Of the running means, in requests. */
     LEAST_PATIENCE_MS = 250,
     FIRST_HEDGES = 4,
-    MOST_SAVED_HEDGES = 16,
+    MAX_SAVED_HEDGES = 16,
 };
 
 static const double HEDGES_PER_REQUEST = 0.1;
@@ -44,11 +44,11 @@ clamp(double value, double least, double most)
 }
 
 void
-ckpt_pace_init(ckpt_pace *pace, size_t most_in_flight)
+ckpt_pace_init(ckpt_pace *pace, size_t max_in_flight)
 {
     *pace = (ckpt_pace){
-        .limit = (double)ckpt_min(USUAL_LIMIT, most_in_flight),
-        .most = most_in_flight,
+        .limit = (double)ckpt_min(USUAL_LIMIT, max_in_flight),
+        .most = max_in_flight,
         .hedge_credit = FIRST_HEDGES,
     };
 }
@@ -60,48 +60,47 @@ ckpt_pace_limit(const ckpt_pace *pace)
 }
 
 static void
-add_sample(ckpt_pace_record *record, double duration_ms, double ageing)
+add_sample(ckpt_pace_stats *stats, double duration_ms, double ageing)
 {
-    double difference = duration_ms - record->mean_ms;
+    double difference = duration_ms - stats->mean_ms;
 
-    record->count += record->count < MEMORY;
-    record->mean_ms += difference / record->count;
-    if (record->count > 1)
-        record->deviation_ms +=
-            ((difference < 0 ? -difference : difference) - record->deviation_ms) /
-            (record->count - 1);
-    record->best_mean_ms = record->count <= FEWEST_FELLOWS
-                               ? record->mean_ms
-                               : clamp(record->mean_ms, 0, record->best_mean_ms * ageing);
+    stats->count += stats->count < MEMORY;
+    stats->mean_ms += difference / stats->count;
+    if (stats->count > 1)
+        stats->deviation_ms += ((difference < 0 ? -difference : difference) - stats->deviation_ms) /
+                               (stats->count - 1);
+    stats->best_mean_ms = stats->count <= MIN_SAMPLES
+                              ? stats->mean_ms
+                              : clamp(stats->mean_ms, 0, stats->best_mean_ms * ageing);
 }
 
 static double
-change_of_limit(const ckpt_pace *pace, const ckpt_pace_record *record, bool cautious)
+change_of_limit(const ckpt_pace *pace, const ckpt_pace_stats *stats, bool cautious)
 {
-    double usual_ms = record ? record->best_mean_ms + JITTER_MS : 0;
+    double usual_ms = stats ? stats->best_mean_ms + JITTER_MS : 0;
 
-    if (pace->limit < USUAL_LIMIT || (record && record->mean_ms <= usual_ms * ROOMY))
+    if (pace->limit < USUAL_LIMIT || (stats && stats->mean_ms <= usual_ms * ROOMY))
         return cautious ? 1 / pace->limit : 1;
-    return record && record->mean_ms > usual_ms * QUEUEING && pace->limit >= USUAL_LIMIT + 1 ? -0.5
-                                                                                             : 0;
+    return stats && stats->mean_ms > usual_ms * QUEUEING && pace->limit >= USUAL_LIMIT + 1 ? -0.5
+                                                                                           : 0;
 }
 
 void
 ckpt_pace_note_success(ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes, uint64_t started_ms,
                        uint64_t now_ms, bool crowded)
 {
-    ckpt_pace_record *record = kind ? &pace->records[kind - 1][size_class(bytes)] : NULL;
+    ckpt_pace_stats *stats = kind ? &pace->stats[kind - 1][size_class(bytes)] : NULL;
     bool cautious = pace->throttled_ms && now_ms < pace->throttled_ms + CAUTION_MS;
 
     /* One that stalled for a minute says no more about the rest than one that was merely slow. */
-    if (record)
-        add_sample(record,
+    if (stats)
+        add_sample(stats,
                    (double)ckpt_min(now_ms - started_ms, ckpt_pace_patience_ms(pace, kind, bytes)),
                    ckpt_pace_limit(pace) <= USUAL_LIMIT ? AGEING : 1);
     if (crowded)
         pace->limit =
-            clamp(pace->limit + change_of_limit(pace, record, cautious), 1, (double)pace->most);
-    pace->hedge_credit = clamp(pace->hedge_credit + HEDGES_PER_REQUEST, 0, MOST_SAVED_HEDGES);
+            clamp(pace->limit + change_of_limit(pace, stats, cautious), 1, (double)pace->most);
+    pace->hedge_credit = clamp(pace->hedge_credit + HEDGES_PER_REQUEST, 0, MAX_SAVED_HEDGES);
 }
 
 void
@@ -124,11 +123,10 @@ ckpt_pace_patience_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes
     /* Failing fellows, larger ones give a safe bound, and so do those of half the size, doubled. */
     for (size_t i = own; kind && i <= CKPT_PACE_SIZES; i++) {
         bool smaller = i == CKPT_PACE_SIZES;
-        const ckpt_pace_record *record = &pace->records[kind - 1][smaller ? own - (own > 1) : i];
+        const ckpt_pace_stats *stats = &pace->stats[kind - 1][smaller ? own - (own > 1) : i];
 
-        if (record->count >= FEWEST_FELLOWS)
-            return (uint64_t)(2 * record->mean_ms + 4 * record->deviation_ms) *
-                       (smaller ? 2U : 1U) +
+        if (stats->count >= MIN_SAMPLES)
+            return (uint64_t)(2 * stats->mean_ms + 4 * stats->deviation_ms) * (smaller ? 2U : 1U) +
                    LEAST_PATIENCE_MS;
     }
     return UINT64_MAX;

@@ -19,17 +19,17 @@ typedef struct {
     double mean_ms;
     double deviation_ms;
     double best_mean_ms;
-} ckpt_pace_record;
+} ckpt_pace_stats;
 
 typedef struct {
-    ckpt_pace_record records[2][CKPT_PACE_SIZES];
+    ckpt_pace_stats stats[2][CKPT_PACE_SIZES];
     double limit;
     size_t most;
     uint64_t throttled_ms; /* When the limit was last cut, or 0. */
     double hedge_credit;
 } ckpt_pace;
 
-void ckpt_pace_init(ckpt_pace *pace, size_t most_in_flight);
+void ckpt_pace_init(ckpt_pace *pace, size_t max_in_flight);
 size_t ckpt_pace_limit(const ckpt_pace *pace);
 
 /* For an attempt that was answered. `crowded`: others were waiting for their turn. */

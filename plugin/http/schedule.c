@@ -56,8 +56,8 @@ measure(ckpt_http_attempt *attempt, uint64_t now_ms)
     ckpt_http_request *request = attempt->request;
 
     ckpt_http_attempt_measure(attempt, now_ms);
-    if (attempt->moved > request->loop.most_moved) {
-        request->loop.most_moved = attempt->moved;
+    if (attempt->moved > request->loop.max_moved) {
+        request->loop.max_moved = attempt->moved;
         request->loop.progress_ms = now_ms;
     }
 }
@@ -238,7 +238,7 @@ conclude(ckpt_schedule *schedule, ckpt_http_attempt *attempt, CURLcode result)
     ckpt_error *error = NULL;
 
     measure(attempt, ckpt_clock_ms());
-    ckpt_http_verdict verdict = ckpt_http_attempt_judge(attempt, result, &error);
+    ckpt_http_verdict verdict = ckpt_http_attempt_classify(attempt, result, &error);
     note_pace(schedule, attempt, verdict, error == NULL);
     end_attempt(schedule, attempt);
 

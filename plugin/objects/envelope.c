@@ -4,20 +4,20 @@
 
 #include <string.h>
 
-enum { FORMAT = 1, LETTERS = 3, MOST_READS = 3 };
+enum { FORMAT = 1, LETTERS = 3, MAX_READS = 3 };
 
 void
-ckpt_sealed_begin(ckpt_buffer *bytes, const char *letters)
+ckpt_envelope_begin(ckpt_buffer *bytes, const char *letters)
 {
     ckpt_buffer_add(bytes, letters, LETTERS);
     ckpt_buffer_add_integer(bytes, FORMAT, 1);
 }
 
 ckpt_status
-ckpt_sealed_open(const void *bytes, size_t size, const char *letters, ckpt_cursor *content,
-                 ckpt_error **error)
+ckpt_envelope_open(const void *bytes, size_t size, const char *letters, ckpt_cursor *content,
+                   ckpt_error **error)
 {
-    *content = ckpt_cursor_open_sealed(bytes, size);
+    *content = ckpt_cursor_open_checked(bytes, size);
 
     const void *found = ckpt_cursor_bytes(content, LETTERS);
     uint64_t format = ckpt_cursor_integer(content, 1);
@@ -31,16 +31,16 @@ ckpt_sealed_open(const void *bytes, size_t size, const char *letters, ckpt_curso
 }
 
 ckpt_status
-ckpt_sealed_accept(ckpt_store *store, ckpt_op *fetch, const char *letters,
-                   const ckpt_deadline *deadline, ckpt_cursor *content, ckpt_error **error)
+ckpt_envelope_accept(ckpt_store *store, ckpt_op *fetch, const char *letters,
+                     const ckpt_deadline *deadline, ckpt_cursor *content, ckpt_error **error)
 {
     ckpt_status status = ckpt_error_copy(fetch->error, error);
 
     for (int reads = 1; status == CKPT_OK; reads++) {
-        status = ckpt_sealed_open(fetch->data.data, fetch->data.length, letters, content, error);
+        status = ckpt_envelope_open(fetch->data.data, fetch->data.length, letters, content, error);
         if (status == CKPT_OK)
             return status;
-        if (status != CKPT_DAMAGED || reads == MOST_READS)
+        if (status != CKPT_DAMAGED || reads == MAX_READS)
             return ckpt_error_wrap(error, status, "reading %s", fetch->url);
         status = ckpt_store_run(store, fetch, deadline, error);
     }

@@ -130,7 +130,8 @@ copy_in_store(ckpt_writer *writer, const char *source, const ckpt_deadline *dead
     ckpt_status status = ckpt_store_run(writer->uploader->store, &op, deadline, error);
 
     if (status == CKPT_OK)
-        status = ckpt_writer_copy(writer, source, op.object.etag, op.object.size, true, error);
+        status =
+            ckpt_writer_copy_in_store(writer, source, op.object.etag, op.object.size, true, error);
     ckpt_op_clear(&op);
     return status;
 }
@@ -139,13 +140,13 @@ static ckpt_status
 copy_between_stores(ckpt_writer *writer, const char *source, const ckpt_deadline *deadline,
                     ckpt_error **error)
 {
-    ckpt_fetcher fetcher;
+    ckpt_prefetcher prefetcher;
 
-    ckpt_fetcher_init(&fetcher, writer->uploader->store, &(ckpt_source){.url = source});
-    ckpt_status status = ckpt_fetcher_measure(&fetcher, deadline, error);
+    ckpt_prefetcher_init(&prefetcher, writer->uploader->store, &(ckpt_source){.url = source});
+    ckpt_status status = ckpt_prefetcher_measure(&prefetcher, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_writer_pour(writer, &fetcher, deadline, error);
-    ckpt_fetcher_destroy(&fetcher);
+        status = ckpt_writer_copy_from(writer, &prefetcher, deadline, error);
+    ckpt_prefetcher_destroy(&prefetcher);
     return status == CKPT_OK ? ckpt_writer_end(writer, error) : status;
 }
 

@@ -29,7 +29,7 @@ reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_writer *writer = &output->writer;
     uint64_t length = output->published_bytes;
-    ckpt_fetcher published;
+    ckpt_prefetcher published;
 
     ckpt_text_copy(output->etag, sizeof output->etag, ckpt_upload_etag(writer->upload));
     ckpt_writer_clear(writer);
@@ -38,15 +38,15 @@ reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
         &(ckpt_upload_plan){.url = output->url, .needs_commit = true, .if_match = output->etag}, 0);
     output->state = CKPT_OUTPUT_WRITING;
     if (length >= CKPT_SMALLEST_PART)
-        return ckpt_writer_copy(writer, output->url, output->etag, length, false, error);
+        return ckpt_writer_copy_in_store(writer, output->url, output->etag, length, false, error);
 
-    ckpt_fetcher_init(&published, output->storage->store,
-                      &(ckpt_source){.url = output->url, .length = length});
+    ckpt_prefetcher_init(&published, output->storage->store,
+                         &(ckpt_source){.url = output->url, .length = length});
     memcpy(published.etag, output->etag, sizeof published.etag);
     published.is_measured = true;
-    if (ckpt_writer_pour(writer, &published, deadline, NULL) == CKPT_NOT_FOUND)
+    if (ckpt_writer_copy_from(writer, &published, deadline, NULL) == CKPT_NOT_FOUND)
         ckpt_error_wrap(&writer->error, CKPT_CONFLICT, "what was published has been removed");
-    ckpt_fetcher_destroy(&published);
+    ckpt_prefetcher_destroy(&published);
     return ckpt_writer_result(writer, error);
 }
 

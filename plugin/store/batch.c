@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* Well above any number of connections, yet few enough that others' work gets its turn. */
-enum { MOST_OUTSTANDING = 256 };
+enum { MAX_OUTSTANDING = 256 };
 
 void
 ckpt_batch_init(ckpt_batch *batch, ckpt_store *store)
@@ -88,7 +88,7 @@ ckpt_store_run_all(ckpt_store *store, ckpt_op *ops, size_t count, const ckpt_dea
     for (size_t next = 0; status == CKPT_OK && (next < count || batch.outstanding > 0);) {
         ckpt_op *ended;
 
-        if (next < count && batch.outstanding < MOST_OUTSTANDING) {
+        if (next < count && batch.outstanding < MAX_OUTSTANDING) {
             status = ckpt_deadline_check(deadline, error);
             ops[next].deadline_ms = deadline->at_ms;
             if (status == CKPT_OK)

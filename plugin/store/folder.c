@@ -11,7 +11,7 @@
 enum { ENTRY_BYTES = 64, LARGEST_LISTING = 1 << 30 };
 
 /* S3 answers with empty pages while it skips the delete markers of a versioned bucket. */
-enum { MOST_EMPTY_PAGES = 10000 };
+enum { MAX_EMPTY_PAGES = 10000 };
 
 /* How far a listing has come, to tell when it will not end. */
 typedef struct {
@@ -66,10 +66,10 @@ check_page(paging *progress, const ckpt_op *op, ckpt_error **error)
         return CKPT_OK;
 
     progress->empty_pages = op->listing.entries.count ? 0 : progress->empty_pages + 1;
-    if (progress->empty_pages > MOST_EMPTY_PAGES)
+    if (progress->empty_pages > MAX_EMPTY_PAGES)
         return ckpt_fail(error, CKPT_TOO_LARGE,
                          "the listing of %s passes the limit of %d empty pages in a row", op->url,
-                         MOST_EMPTY_PAGES);
+                         MAX_EMPTY_PAGES);
     if (progress->landmark.data && strcmp(progress->landmark.data, op->next_cursor) == 0)
         return ckpt_fail(error, CKPT_REJECTED, "the listing of %s does not advance", op->url);
     if (__builtin_popcountll(++progress->pages) == 1) {
@@ -288,9 +288,10 @@ ckpt_folder_delete(ckpt_store *store, const char *folder, const char *const *nam
 }
 
 static ckpt_status
-prune(ckpt_store *store, const char *folder, const ckpt_deadline *deadline, ckpt_error **error)
+remove_folders(ckpt_store *store, const char *folder, const ckpt_deadline *deadline,
+               ckpt_error **error)
 {
-    ckpt_op op = {.kind = CKPT_OP_PRUNE, .url = folder};
+    ckpt_op op = {.kind = CKPT_OP_REMOVE_FOLDERS, .url = folder};
     ckpt_status status = ckpt_store_run(store, &op, deadline, error);
 
     ckpt_op_clear(&op);
@@ -321,7 +322,7 @@ ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt_listing *ob
     }
     if (status == CKPT_OK) {
         *removed += objects->entries.count + uploads.entries.count;
-        status = prune(store, folder, deadline, error);
+        status = remove_folders(store, folder, deadline, error);
     }
     ckpt_listing_clear(&uploads);
     free((void *)names);

@@ -14,7 +14,7 @@ ckpt_op_activity(const ckpt_op *op)
         [CKPT_OP_COPY] = "copying to",
         [CKPT_OP_LIST] = "listing",
         [CKPT_OP_DELETE] = "deleting",
-        [CKPT_OP_PRUNE] = "removing the folder",
+        [CKPT_OP_REMOVE_FOLDERS] = "removing the folder",
         [CKPT_OP_UPLOAD_BEGIN] = "starting the upload of",
         [CKPT_OP_UPLOAD_PART] = "writing a part of",
         [CKPT_OP_UPLOAD_COPY] = "copying a part of",

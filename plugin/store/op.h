@@ -24,7 +24,8 @@ typedef enum {
     /* `url` is a prefix of keys. recursive, cursor, page_size -> listing, next_cursor */
     CKPT_OP_LIST,
     CKPT_OP_DELETE, /* `url` is a prefix. names, count: at most a batch. Absent ones are fine. */
-    CKPT_OP_PRUNE,  /* Removes empty folders at and under `url`, where a store has folders. */
+    CKPT_OP_REMOVE_FOLDERS, /* Removes empty folders at and under `url`, where a store has folders.
+                             */
 
     CKPT_OP_UPLOAD_BEGIN,    /* labels, has_copied_parts -> data: the upload's id */
     CKPT_OP_UPLOAD_PART,     /* upload_id, part_number, part_offset, body -> object.etag */

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOOKUPS_AT_ONCE = 4096, MOST_UPLOADS = 256, MOST_READ_AHEAD = 16 };
+enum { LOOKUPS_AT_ONCE = 4096, MAX_UPLOADS = 256, MAX_READ_AHEAD = 16 };
 
 /* Of one folder that has targets in it. */
 typedef struct {
@@ -18,20 +18,20 @@ typedef struct {
 } contents;
 
 static ckpt_status
-take_measure(ckpt_transfer *transfer, const ckpt_op *lookup, ckpt_error **error)
+take_measure(ckpt_bulk_item *item, const ckpt_op *lookup, ckpt_error **error)
 {
     if (ckpt_op_status(lookup) == CKPT_NOT_FOUND)
-        return ckpt_fail(error, CKPT_DAMAGED, "%s is missing", transfer->source);
-    if (!lookup->error && !ckpt_size_fits(transfer->size, lookup->object.size))
+        return ckpt_fail(error, CKPT_DAMAGED, "%s is missing", item->source);
+    if (!lookup->error && !ckpt_size_fits(item->size, lookup->object.size))
         return ckpt_fail(error, CKPT_DAMAGED, "%s has %" PRIu64 " bytes instead of %" PRIu64,
-                         transfer->source, lookup->object.size, transfer->size.least);
-    transfer->original = lookup->object;
+                         item->source, lookup->object.size, item->size.least);
+    item->original = lookup->object;
     return ckpt_error_copy(lookup->error, error);
 }
 
 ckpt_status
-ckpt_transfers_measure(ckpt_store *store, ckpt_transfer *transfers, size_t count,
-                       const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_bulk_measure(ckpt_store *store, ckpt_bulk_item *items, size_t count,
+                  const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_op *ops = calloc(ckpt_min(count, LOOKUPS_AT_ONCE) + 1, sizeof *ops);
     ckpt_status status = ops ? CKPT_OK : ckpt_no_memory(error);
@@ -40,11 +40,11 @@ ckpt_transfers_measure(ckpt_store *store, ckpt_transfer *transfers, size_t count
         size_t taken = ckpt_min(count - first, LOOKUPS_AT_ONCE);
 
         for (size_t i = 0; i < taken; i++)
-            ops[i] = (ckpt_op){.kind = CKPT_OP_STAT, .url = transfers[first + i].source};
+            ops[i] = (ckpt_op){.kind = CKPT_OP_STAT, .url = items[first + i].source};
         status = ckpt_store_run_all(store, ops, taken, deadline, error);
         for (size_t i = 0; i < taken; i++) {
             if (status == CKPT_OK)
-                status = take_measure(&transfers[first + i], &ops[i], error);
+                status = take_measure(&items[first + i], &ops[i], error);
             ckpt_op_clear(&ops[i]);
         }
     }
@@ -77,14 +77,14 @@ look_beside(ckpt_store *store, ckpt_index *folders, const char *target,
 }
 
 static ckpt_status
-note_presence(ckpt_transfer *transfer, const contents *found, ckpt_error **error)
+note_presence(ckpt_bulk_item *item, const contents *found, ckpt_error **error)
 {
-    const ckpt_entry *entry = ckpt_listing_find(&found->objects, ckpt_url_name(transfer->target));
+    const ckpt_entry *entry = ckpt_listing_find(&found->objects, ckpt_url_name(item->target));
 
-    transfer->is_done = entry != NULL;
-    if (entry && !ckpt_size_fits(transfer->size, entry->size))
+    item->is_done = entry != NULL;
+    if (entry && !ckpt_size_fits(item->size, entry->size))
         return ckpt_fail(error, CKPT_CONFLICT, "%s exists, with another length than %s",
-                         transfer->target, transfer->source);
+                         item->target, item->source);
     return CKPT_OK;
 }
 
@@ -106,7 +106,7 @@ abort_leftovers(ckpt_store *store, const ckpt_index_node *folder, const char *na
 }
 
 static ckpt_status
-prepare_targets(ckpt_store *store, ckpt_transfer *transfers, size_t count,
+prepare_targets(ckpt_store *store, ckpt_bulk_item *items, size_t count,
                 const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_index folders = {0};
@@ -114,15 +114,15 @@ prepare_targets(ckpt_store *store, ckpt_transfer *transfers, size_t count,
     ckpt_status status = CKPT_OK;
 
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        status = look_beside(store, &folders, transfers[i].target, deadline, &folder, error);
+        status = look_beside(store, &folders, items[i].target, deadline, &folder, error);
         if (status == CKPT_OK)
-            status = note_presence(&transfers[i], folder->value, error);
+            status = note_presence(&items[i], folder->value, error);
     }
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        status = look_beside(store, &folders, transfers[i].target, deadline, &folder, error);
+        status = look_beside(store, &folders, items[i].target, deadline, &folder, error);
         if (status == CKPT_OK)
             status =
-                abort_leftovers(store, folder, ckpt_url_name(transfers[i].target), deadline, error);
+                abort_leftovers(store, folder, ckpt_url_name(items[i].target), deadline, error);
     }
     for (folder = folders.head.next[0]; folder; folder = folder->next[0]) {
         if (!folder->value)
@@ -135,34 +135,33 @@ prepare_targets(ckpt_store *store, ckpt_transfer *transfers, size_t count,
 }
 
 static bool
-passes_through(const ckpt_transfer *transfer)
+passes_through(const ckpt_bulk_item *item)
 {
-    return !transfer->is_done &&
-           ckpt_url_scheme(transfer->source) != ckpt_url_scheme(transfer->target);
+    return !item->is_done && ckpt_url_scheme(item->source) != ckpt_url_scheme(item->target);
 }
 
 static void
-start_reading(ckpt_store *store, const ckpt_transfer *transfer, ckpt_fetcher *fetcher)
+start_reading(ckpt_store *store, const ckpt_bulk_item *item, ckpt_prefetcher *prefetcher)
 {
-    ckpt_source source = {.url = transfer->source, .length = transfer->original.size};
+    ckpt_source source = {.url = item->source, .length = item->original.size};
 
-    ckpt_fetcher_init(fetcher, store, &source);
-    if (passes_through(transfer))
-        ckpt_fetcher_read_ahead(fetcher);
+    ckpt_prefetcher_init(prefetcher, store, &source);
+    if (passes_through(item))
+        ckpt_prefetcher_read_ahead(prefetcher);
 }
 
 static ckpt_status
-start_writing(ckpt_uploader *uploader, const ckpt_transfer *transfer, ckpt_fetcher *fetcher,
+start_writing(ckpt_uploader *uploader, const ckpt_bulk_item *item, ckpt_prefetcher *prefetcher,
               const ckpt_deadline *deadline, ckpt_upload **upload, ckpt_error **error)
 {
     ckpt_writer writer;
     ckpt_status status;
 
-    ckpt_writer_init(&writer, uploader, &(ckpt_upload_plan){.url = transfer->target}, 0);
-    if (!passes_through(transfer))
-        status = ckpt_writer_copy(&writer, transfer->source, transfer->original.etag,
-                                  transfer->original.size, true, error);
-    else if ((status = ckpt_writer_pour(&writer, fetcher, deadline, error)) == CKPT_OK)
+    ckpt_writer_init(&writer, uploader, &(ckpt_upload_plan){.url = item->target}, 0);
+    if (!passes_through(item))
+        status = ckpt_writer_copy_in_store(&writer, item->source, item->original.etag,
+                                           item->original.size, true, error);
+    else if ((status = ckpt_writer_copy_from(&writer, prefetcher, deadline, error)) == CKPT_OK)
         status = ckpt_writer_end(&writer, error);
     if (status == CKPT_OK)
         *upload = ckpt_upload_retain(writer.upload);
@@ -186,39 +185,39 @@ vacate(ckpt_upload **slot, ckpt_status status, const ckpt_deadline *deadline, ck
 }
 
 ckpt_status
-ckpt_transfers_run(ckpt_uploader *uploader, ckpt_transfer *transfers, size_t count,
-                   const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
+               const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_upload *uploads[MOST_UPLOADS] = {0};
-    ckpt_fetcher fetchers[MOST_READ_AHEAD];
+    ckpt_upload *uploads[MAX_UPLOADS] = {0};
+    ckpt_prefetcher prefetchers[MAX_READ_AHEAD];
     size_t next = 0;
-    size_t ahead = 0; /* Those from `next` up to here have a fetcher. */
-    ckpt_status status = prepare_targets(uploader->store, transfers, count, deadline, error);
+    size_t ahead = 0; /* Those from `next` up to here have a prefetcher. */
+    ckpt_status status = prepare_targets(uploader->store, items, count, deadline, error);
 
     for (; status == CKPT_OK && next < count; next++) {
-        ckpt_upload **slot = &uploads[next % MOST_UPLOADS];
-        ckpt_fetcher *fetcher = &fetchers[next % MOST_READ_AHEAD];
+        ckpt_upload **slot = &uploads[next % MAX_UPLOADS];
+        ckpt_prefetcher *prefetcher = &prefetchers[next % MAX_READ_AHEAD];
 
-        for (; ahead < ckpt_min(next + MOST_READ_AHEAD, count); ahead++)
-            start_reading(uploader->store, &transfers[ahead], &fetchers[ahead % MOST_READ_AHEAD]);
+        for (; ahead < ckpt_min(next + MAX_READ_AHEAD, count); ahead++)
+            start_reading(uploader->store, &items[ahead], &prefetchers[ahead % MAX_READ_AHEAD]);
         status = vacate(slot, ckpt_deadline_check(deadline, error), deadline, error);
-        if (status == CKPT_OK && !transfers[next].is_done)
-            status = start_writing(uploader, &transfers[next], fetcher, deadline, slot, error);
-        ckpt_fetcher_destroy(fetcher);
+        if (status == CKPT_OK && !items[next].is_done)
+            status = start_writing(uploader, &items[next], prefetcher, deadline, slot, error);
+        ckpt_prefetcher_destroy(prefetcher);
     }
-    for (size_t i = 0; i < MOST_UPLOADS; i++)
-        status = vacate(&uploads[(next + i) % MOST_UPLOADS], status, deadline, error);
+    for (size_t i = 0; i < MAX_UPLOADS; i++)
+        status = vacate(&uploads[(next + i) % MAX_UPLOADS], status, deadline, error);
     for (; next < ahead; next++)
-        ckpt_fetcher_destroy(&fetchers[next % MOST_READ_AHEAD]);
+        ckpt_prefetcher_destroy(&prefetchers[next % MAX_READ_AHEAD]);
     return status;
 }
 
 void
-ckpt_transfers_free(ckpt_transfer *transfers, size_t count)
+ckpt_bulk_free(ckpt_bulk_item *items, size_t count)
 {
-    for (size_t i = 0; transfers && i < count; i++) {
-        free(transfers[i].source);
-        free(transfers[i].target);
+    for (size_t i = 0; items && i < count; i++) {
+        free(items[i].source);
+        free(items[i].target);
     }
-    free(transfers);
+    free(items);
 }

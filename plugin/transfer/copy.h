@@ -12,17 +12,17 @@ typedef struct {
 
     ckpt_object original;
     bool is_done;
-} ckpt_transfer;
+} ckpt_bulk_item;
 
 /* Looks up the originals. CKPT_DAMAGED if one is missing or out of bounds. */
-ckpt_status ckpt_transfers_measure(ckpt_store *store, ckpt_transfer *transfers, size_t count,
-                                   const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_bulk_measure(ckpt_store *store, ckpt_bulk_item *items, size_t count,
+                              const ckpt_deadline *deadline, ckpt_error **error);
 
 /* After measuring. A target that exists is kept or, if it is out of bounds, is CKPT_CONFLICT before
  * anything is written. Unfinished uploads to the targets are aborted. */
-ckpt_status ckpt_transfers_run(ckpt_uploader *uploader, ckpt_transfer *transfers, size_t count,
-                               const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
+                           const ckpt_deadline *deadline, ckpt_error **error);
 
-void ckpt_transfers_free(ckpt_transfer *transfers, size_t count);
+void ckpt_bulk_free(ckpt_bulk_item *items, size_t count);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Each holds at most one file open, and the contract allows 128. */
-enum { MOST_RANGES = 127 };
+enum { MAX_RANGES = 127 };
 
 #define WRITE_BYTES (128 * CKPT_KIB)
 
@@ -228,7 +228,7 @@ reap(download *job)
         end_span(job, (span *)each);
         return;
     }
-    if (ckpt_range_judge(&each->range, &job->batch, each->file->etag, &resubmitted, &error) !=
+    if (ckpt_range_classify(&each->range, &job->batch, each->file->etag, &resubmitted, &error) !=
         CKPT_OK)
         blame(job, each->file, error);
     else if (resubmitted)
@@ -285,7 +285,7 @@ start_source(download *job, const ckpt_source *source)
 
     target *file = open_target(job, (size_t)(source - job->sources));
     while (file && !job->error && file->requested < source->length) {
-        if (job->batch.outstanding < MOST_RANGES)
+        if (job->batch.outstanding < MAX_RANGES)
             request_next_range(job, file);
         else
             reap(job);
@@ -306,7 +306,7 @@ start_span(download *job, const ckpt_source *whole, const ckpt_source *const *me
     ckpt_pool *pool = job->batch.store->pool;
     ckpt_error *error = NULL;
 
-    while (job->batch.outstanding >= MOST_RANGES ||
+    while (job->batch.outstanding >= MAX_RANGES ||
            (job->spans > 0 && !ckpt_pool_can_spare(pool, whole->length)))
         reap(job);
 

@@ -16,11 +16,11 @@ typedef struct ckpt_segment {
 } segment;
 
 void
-ckpt_fetcher_init(ckpt_fetcher *fetcher, ckpt_store *store, const ckpt_source *source)
+ckpt_prefetcher_init(ckpt_prefetcher *prefetcher, ckpt_store *store, const ckpt_source *source)
 {
-    *fetcher = (ckpt_fetcher){.source = *source};
-    ckpt_batch_init(&fetcher->batch, store);
-    TAILQ_INIT(&fetcher->window);
+    *prefetcher = (ckpt_prefetcher){.source = *source};
+    ckpt_batch_init(&prefetcher->batch, store);
+    TAILQ_INIT(&prefetcher->window);
 }
 
 static void
@@ -40,14 +40,14 @@ end_of(const segment *each)
 
 /* Drops segments until the first holds `position`. */
 static void
-trim_window(ckpt_fetcher *fetcher, uint64_t position)
+trim_window(ckpt_prefetcher *prefetcher, uint64_t position)
 {
-    segment *each = TAILQ_FIRST(&fetcher->window);
+    segment *each = TAILQ_FIRST(&prefetcher->window);
 
     while (each && (position < each->range.start || position >= end_of(each))) {
         segment *next = TAILQ_NEXT(each, link);
 
-        TAILQ_REMOVE(&fetcher->window, each, link);
+        TAILQ_REMOVE(&prefetcher->window, each, link);
         if (each->ended)
             free_segment(each);
         else
@@ -63,8 +63,8 @@ store_bytes(void *range, uint64_t position, const void *data, size_t size, ckpt_
 }
 
 static ckpt_status
-add_segment(ckpt_fetcher *fetcher, uint64_t start, uint64_t length, const ckpt_deadline *deadline,
-            ckpt_error **error)
+add_segment(ckpt_prefetcher *prefetcher, uint64_t start, uint64_t length,
+            const ckpt_deadline *deadline, ckpt_error **error)
 {
     segment *each = calloc(1, sizeof *each);
 
@@ -72,89 +72,91 @@ add_segment(ckpt_fetcher *fetcher, uint64_t start, uint64_t length, const ckpt_d
         return ckpt_no_memory(error);
     each->range = (ckpt_range){
         .op.cancelled = &each->abandoned,
-        .source = &fetcher->source,
+        .source = &prefetcher->source,
         .start = start,
         .length = length,
         .consume = store_bytes,
     };
-    each->spool.pool = fetcher->batch.store->pool;
+    each->spool.pool = prefetcher->batch.store->pool;
 
     ckpt_status status = ckpt_spool_extend(&each->spool, length, deadline, error);
     if (status != CKPT_OK) {
         free_segment(each);
         return status;
     }
-    TAILQ_INSERT_TAIL(&fetcher->window, each, link);
-    ckpt_range_submit(&each->range, &fetcher->batch, fetcher->etag);
+    TAILQ_INSERT_TAIL(&prefetcher->window, each, link);
+    ckpt_range_submit(&each->range, &prefetcher->batch, prefetcher->etag);
     return CKPT_OK;
 }
 
 /* The window reaches further the longer reading has been in order, as memory allows. */
 static ckpt_status
-fill_window(ckpt_fetcher *fetcher, uint64_t position, const ckpt_deadline *deadline,
+fill_window(ckpt_prefetcher *prefetcher, uint64_t position, const ckpt_deadline *deadline,
             ckpt_error **error)
 {
-    uint64_t run = fetcher->run_end - fetcher->run_start;
+    uint64_t run = prefetcher->run_end - prefetcher->run_start;
     uint64_t reach = ckpt_min(run < CKPT_BLOCK_BYTES / 4 ? 1 : 8 * run, LARGEST_WINDOW);
-    uint64_t goal = ckpt_min(position + reach, fetcher->source.length);
+    uint64_t goal = ckpt_min(position + reach, prefetcher->source.length);
     uint64_t most = reach < LARGEST_WINDOW ? CKPT_BLOCK_BYTES : LARGEST_SEGMENT;
-    const segment *last = TAILQ_LAST(&fetcher->window, ckpt_segments);
+    const segment *last = TAILQ_LAST(&prefetcher->window, ckpt_segments);
     uint64_t start = last ? end_of(last) : position - position % CKPT_BLOCK_BYTES;
     ckpt_status status = CKPT_OK;
 
     for (uint64_t length; status == CKPT_OK && start < goal; start += length) {
-        length = ckpt_min(most, fetcher->source.length - start);
-        if (!ckpt_pool_can_spare(fetcher->batch.store->pool, length)) {
-            if (!TAILQ_EMPTY(&fetcher->window))
+        length = ckpt_min(most, prefetcher->source.length - start);
+        if (!ckpt_pool_can_spare(prefetcher->batch.store->pool, length)) {
+            if (!TAILQ_EMPTY(&prefetcher->window))
                 break;
             length = ckpt_min(length, CKPT_BLOCK_BYTES);
         }
-        status = add_segment(fetcher, start, length, deadline, error);
+        status = add_segment(prefetcher, start, length, deadline, error);
     }
     return status;
 }
 
 static ckpt_status
-reap(ckpt_fetcher *fetcher, const ckpt_deadline *deadline, ckpt_error **error)
+reap(ckpt_prefetcher *prefetcher, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_op *op;
-    ckpt_status status = ckpt_batch_next(&fetcher->batch, deadline, &op, error);
+    ckpt_status status = ckpt_batch_next(&prefetcher->batch, deadline, &op, error);
 
     if (status != CKPT_OK)
-        return ckpt_error_wrap(error, status, "reading %s", fetcher->source.url);
+        return ckpt_error_wrap(error, status, "reading %s", prefetcher->source.url);
 
     segment *each = (segment *)op;
     bool resubmitted;
     if (each->abandoned) {
         free_segment(each);
     } else {
-        ckpt_range_judge(&each->range, &fetcher->batch, fetcher->etag, &resubmitted, &each->error);
+        ckpt_range_classify(&each->range, &prefetcher->batch, prefetcher->etag, &resubmitted,
+                            &each->error);
         each->ended = !resubmitted;
 
         /* MinIO refuses a range past the end before it looks at the condition. */
-        if (fetcher->is_measured && !resubmitted && !op->error && op->received < each->range.length)
+        if (prefetcher->is_measured && !resubmitted && !op->error &&
+            op->received < each->range.length)
             ckpt_error_set(&each->error, CKPT_CONFLICT, "%s was replaced while it was being read",
-                           fetcher->source.url);
+                           prefetcher->source.url);
     }
     return CKPT_OK;
 }
 
 static ckpt_status
-read_some(ckpt_fetcher *fetcher, uint64_t position, void *data, size_t *size,
+read_some(ckpt_prefetcher *prefetcher, uint64_t position, void *data, size_t *size,
           const ckpt_deadline *deadline, ckpt_error **error)
 {
-    trim_window(fetcher, position);
+    trim_window(prefetcher, position);
 
-    ckpt_status status = fill_window(fetcher, position, deadline, error);
-    segment *first = TAILQ_FIRST(&fetcher->window);
+    ckpt_status status = fill_window(prefetcher, position, deadline, error);
+    segment *first = TAILQ_FIRST(&prefetcher->window);
     while (status == CKPT_OK && !first->ended)
-        status = reap(fetcher, deadline, error);
+        status = reap(prefetcher, deadline, error);
     if (status != CKPT_OK)
         return status;
 
     if (first->error) {
         status = ckpt_error_copy(first->error, error);
-        trim_window(fetcher, UINT64_MAX);
+        trim_window(prefetcher, UINT64_MAX);
         return status;
     }
     *size = ckpt_min(*size, end_of(first) - position);
@@ -162,63 +164,65 @@ read_some(ckpt_fetcher *fetcher, uint64_t position, void *data, size_t *size,
 }
 
 ckpt_status
-ckpt_fetcher_measure(ckpt_fetcher *fetcher, const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_prefetcher_measure(ckpt_prefetcher *prefetcher, const ckpt_deadline *deadline,
+                        ckpt_error **error)
 {
     ckpt_op *op;
-    ckpt_status status = add_segment(fetcher, 0, CKPT_BLOCK_BYTES, deadline, error);
+    ckpt_status status = add_segment(prefetcher, 0, CKPT_BLOCK_BYTES, deadline, error);
 
     if (status == CKPT_OK)
-        status = ckpt_batch_next(&fetcher->batch, deadline, &op, error);
+        status = ckpt_batch_next(&prefetcher->batch, deadline, &op, error);
     if (status != CKPT_OK)
-        return ckpt_error_wrap(error, status, "opening %s", fetcher->source.url);
+        return ckpt_error_wrap(error, status, "opening %s", prefetcher->source.url);
 
     segment *first = (segment *)op;
     first->ended = true;
     first->range.length = op->received;
-    fetcher->source.length = op->object.size;
-    fetcher->is_measured = true;
-    memcpy(fetcher->etag, op->object.etag, sizeof fetcher->etag);
+    prefetcher->source.length = op->object.size;
+    prefetcher->is_measured = true;
+    memcpy(prefetcher->etag, op->object.etag, sizeof prefetcher->etag);
     ckpt_spool_truncate(&first->spool, op->received);
     return ckpt_error_copy(op->error, error);
 }
 
 void
-ckpt_fetcher_read_ahead(ckpt_fetcher *fetcher)
+ckpt_prefetcher_read_ahead(ckpt_prefetcher *prefetcher)
 {
     static const ckpt_deadline no_waiting = {.at_ms = 1};
 
     /* After a failure, the first read asks again. */
-    if (ckpt_pool_can_spare(fetcher->batch.store->pool,
-                            ckpt_min(fetcher->source.length, CKPT_BLOCK_BYTES)))
-        fill_window(fetcher, 0, &no_waiting, NULL);
+    if (ckpt_pool_can_spare(prefetcher->batch.store->pool,
+                            ckpt_min(prefetcher->source.length, CKPT_BLOCK_BYTES)))
+        fill_window(prefetcher, 0, &no_waiting, NULL);
 }
 
 ckpt_status
-ckpt_fetcher_read(ckpt_fetcher *fetcher, uint64_t position, void *data, size_t size,
-                  const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_prefetcher_read(ckpt_prefetcher *prefetcher, uint64_t position, void *data, size_t size,
+                     const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_status status = CKPT_OK;
 
-    if (!fetcher->source.url) {
-        memcpy(data, (const char *)fetcher->source.bytes + position, size);
+    if (!prefetcher->source.url) {
+        memcpy(data, (const char *)prefetcher->source.bytes + position, size);
         return CKPT_OK;
     }
-    if (position != fetcher->run_end)
-        fetcher->run_start = position;
-    fetcher->run_end = position + size;
+    if (position != prefetcher->run_end)
+        prefetcher->run_start = position;
+    prefetcher->run_end = position + size;
 
     for (size_t done = 0, step; status == CKPT_OK && done < size; done += step) {
         step = size - done;
-        status = read_some(fetcher, position + done, (char *)data + done, &step, deadline, error);
+        status =
+            read_some(prefetcher, position + done, (char *)data + done, &step, deadline, error);
     }
     return status;
 }
 
 void
-ckpt_fetcher_destroy(ckpt_fetcher *fetcher)
+ckpt_prefetcher_destroy(ckpt_prefetcher *prefetcher)
 {
-    trim_window(fetcher, UINT64_MAX);
-    while (fetcher->batch.outstanding > 0)
-        reap(fetcher, NULL, NULL);
-    ckpt_batch_destroy(&fetcher->batch);
+    trim_window(prefetcher, UINT64_MAX);
+    while (prefetcher->batch.outstanding > 0)
+        reap(prefetcher, NULL, NULL);
+    ckpt_batch_destroy(&prefetcher->batch);
 }

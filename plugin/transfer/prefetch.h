@@ -12,20 +12,21 @@ typedef struct {
     TAILQ_HEAD(ckpt_segments, ckpt_segment) window; /* Adjacent ranges, in order. */
     uint64_t run_start;                             /* Of the reads in order that led to here. */
     uint64_t run_end;
-} ckpt_fetcher;
+} ckpt_prefetcher;
 
-void ckpt_fetcher_init(ckpt_fetcher *fetcher, ckpt_store *store, const ckpt_source *source);
+void ckpt_prefetcher_init(ckpt_prefetcher *prefetcher, ckpt_store *store,
+                          const ckpt_source *source);
 
 /* For a source that is a whole object: learns its length, with the request for its first bytes. */
-ckpt_status ckpt_fetcher_measure(ckpt_fetcher *fetcher, const ckpt_deadline *deadline,
-                                 ckpt_error **error);
+ckpt_status ckpt_prefetcher_measure(ckpt_prefetcher *prefetcher, const ckpt_deadline *deadline,
+                                    ckpt_error **error);
 
 /* Asks for the first block already, if memory is to spare. */
-void ckpt_fetcher_read_ahead(ckpt_fetcher *fetcher);
+void ckpt_prefetcher_read_ahead(ckpt_prefetcher *prefetcher);
 
 /* Reads exactly `size` bytes, which the source must have. It can be used again after a failure. */
-ckpt_status ckpt_fetcher_read(ckpt_fetcher *fetcher, uint64_t position, void *data, size_t size,
-                              const ckpt_deadline *deadline, ckpt_error **error);
-void ckpt_fetcher_destroy(ckpt_fetcher *fetcher);
+ckpt_status ckpt_prefetcher_read(ckpt_prefetcher *prefetcher, uint64_t position, void *data,
+                                 size_t size, const ckpt_deadline *deadline, ckpt_error **error);
+void ckpt_prefetcher_destroy(ckpt_prefetcher *prefetcher);
 
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_MISMATCHES = 3 };
+enum { MAX_MISMATCHES = 3 };
 
 static ckpt_status
 sum_and_consume(void *context, uint64_t position, const void *data, size_t size, ckpt_error **error)
@@ -31,8 +31,8 @@ ckpt_range_submit(ckpt_range *range, ckpt_batch *batch, const char *etag)
 }
 
 ckpt_status
-ckpt_range_judge(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE], bool *resubmitted,
-                 ckpt_error **error)
+ckpt_range_classify(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE],
+                    bool *resubmitted, ckpt_error **error)
 {
     const ckpt_op *op = &range->op;
     const ckpt_source *source = range->source;
@@ -53,7 +53,7 @@ ckpt_range_judge(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE]
         if (range->crcs[at / CKPT_BLOCK_BYTES] ==
             source->crcs[(range->start + at) / CKPT_BLOCK_BYTES])
             continue;
-        if (++range->mismatches == MOST_MISMATCHES)
+        if (++range->mismatches == MAX_MISMATCHES)
             return ckpt_fail(error, CKPT_DAMAGED,
                              "%s is damaged: the block at byte %" PRIu64 " fails its checksum",
                              source->url, op->offset + at);

@@ -33,7 +33,7 @@ void ckpt_range_submit(ckpt_range *range, ckpt_batch *batch, const char *etag);
 
 /* For a range that has ended. Bytes that fail their CRC may have been damaged on the way, so the
  * range may be submitted again instead, which *resubmitted tells. */
-ckpt_status ckpt_range_judge(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE],
-                             bool *resubmitted, ckpt_error **error);
+ckpt_status ckpt_range_classify(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE],
+                                bool *resubmitted, ckpt_error **error);
 
 #endif

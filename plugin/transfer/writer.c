@@ -213,8 +213,8 @@ ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t le
 }
 
 ckpt_status
-ckpt_writer_copy(ckpt_writer *writer, const char *source, const char *etag, uint64_t length,
-                 bool whole, ckpt_error **error)
+ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, const char *etag,
+                          uint64_t length, bool whole, ckpt_error **error)
 {
     const ckpt_options *options = writer->uploader->store->options;
     uint64_t most = ckpt_min(COPIED_PART_FACTOR * options->part_bytes, 4 * CKPT_GIB);
@@ -238,8 +238,8 @@ ckpt_writer_copy(ckpt_writer *writer, const char *source, const char *etag, uint
 }
 
 ckpt_status
-ckpt_writer_pour(ckpt_writer *writer, ckpt_fetcher *source, const ckpt_deadline *deadline,
-                 ckpt_error **error)
+ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source, const ckpt_deadline *deadline,
+                      ckpt_error **error)
 {
     char *piece = malloc(COPY_BYTES);
 
@@ -248,7 +248,7 @@ ckpt_writer_pour(ckpt_writer *writer, ckpt_fetcher *source, const ckpt_deadline 
     for (uint64_t at = 0; piece && !writer->error && at < source->source.length; at += COPY_BYTES) {
         size_t size = ckpt_min(COPY_BYTES, source->source.length - at);
 
-        if (ckpt_fetcher_read(source, at, piece, size, deadline, &writer->error) == CKPT_OK)
+        if (ckpt_prefetcher_read(source, at, piece, size, deadline, &writer->error) == CKPT_OK)
             ckpt_writer_write(writer, piece, size, deadline, NULL);
     }
     free(piece);

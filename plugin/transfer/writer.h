@@ -31,12 +31,12 @@ ckpt_status ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset,
 /* Has the store copy the first `length` bytes of `source`, which is of its own kind, as the start
  * of the stream. `etag` may be NULL. With `whole`, that is all of both, and the stream is ended;
  * otherwise it is at least CKPT_SMALLEST_PART. */
-ckpt_status ckpt_writer_copy(ckpt_writer *writer, const char *source, const char *etag,
-                             uint64_t length, bool whole, ckpt_error **error);
+ckpt_status ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, const char *etag,
+                                      uint64_t length, bool whole, ckpt_error **error);
 
 /* Appends all that `source` has, by reading it. */
-ckpt_status ckpt_writer_pour(ckpt_writer *writer, ckpt_fetcher *source,
-                             const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source,
+                                  const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Takes a small stream's bytes instead of sending them. */
 ckpt_status ckpt_writer_take(ckpt_writer *writer, void *bytes, ckpt_error **error);

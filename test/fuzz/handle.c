@@ -7,7 +7,7 @@
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    ckpt_buffer stored = fuzz_sealed(data, size);
+    ckpt_buffer stored = fuzz_add_crc(data, size);
     ckpt_handle *handle = NULL;
     ckpt_error *error = NULL;
 

@@ -23,7 +23,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool accepted = fuzz_succeeded(ckpt_json_parse(text.data, size, &json, &error), &error);
 
     REQUIRE(accepted == (json != NULL));
-    REQUIRE(accepted == (cJSON_IsObject(unchecked) && levels(unchecked) <= CKPT_JSON_MOST_LEVELS));
+    REQUIRE(accepted == (cJSON_IsObject(unchecked) && levels(unchecked) <= CKPT_JSON_MAX_LEVELS));
     cJSON_Delete(json);
     cJSON_Delete(unchecked);
     ckpt_buffer_free(&text);

@@ -43,7 +43,8 @@ require_round_trip(const ckpt_manifest *manifest)
 static void
 require_confinement(const ckpt_manifest *manifest)
 {
-    const ckpt_site site = {.folder = FUZZ_JOB "/chk-1", .job = FUZZ_JOB, .manifest = manifest};
+    const ckpt_resolver resolver = {
+        .folder = FUZZ_JOB "/chk-1", .job = FUZZ_JOB, .manifest = manifest};
 
     for (size_t i = 0; i < manifest->references.count; i++) {
         const ckpt_extent *extent = &manifest->references.items[i].handle->extent;
@@ -51,11 +52,11 @@ require_confinement(const ckpt_manifest *manifest)
         char *url = NULL;
 
         REQUIRE(ckpt_manifest_find(manifest, extent));
-        if (fuzz_succeeded(ckpt_site_url(&site, extent, &url, &error), &error)) {
+        if (fuzz_succeeded(ckpt_resolver_url(&resolver, extent, &url, &error), &error)) {
             REQUIRE(ckpt_url_scheme(url) == CKPT_SCHEME_MEMORY);
             REQUIRE(fuzz_is_plain_path(ckpt_url_place(url)));
             REQUIRE(strcmp(ckpt_url_name(url), extent->name) == 0);
-            REQUIRE(extent->scope != CKPT_SCOPE_EXCLUSIVE || ckpt_url_below(url, site.folder));
+            REQUIRE(extent->scope != CKPT_SCOPE_EXCLUSIVE || ckpt_url_below(url, resolver.folder));
         }
         free(url);
     }

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_LINES = 32 };
+enum { MAX_LINES = 32 };
 
 static void
 require_exact(const char *text, bool (*parse)(const char *, uint64_t *), const char *least_unit)
@@ -46,13 +46,13 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     ckpt_buffer text = fuzz_copy(data, size);
-    const char *pairs[MOST_LINES + 3] = {0};
+    const char *pairs[MAX_LINES + 3] = {0};
     char *rest = text.data;
     ckpt_options options;
     ckpt_error *error = NULL;
     size_t count = 0;
 
-    for (; rest && count < MOST_LINES; count++) {
+    for (; rest && count < MAX_LINES; count++) {
         pairs[count] = strsep(&rest, "\n");
         require_exact(pairs[count], ckpt_parse_size, "");
         require_exact(pairs[count], ckpt_parse_duration_ms, "ms");

@@ -41,7 +41,7 @@ deliver(ckpt_s3_call *call, ckpt_http_exchange *exchange, const char *body, size
     }
     for (size_t at = 0; at < size && !*error; at += PIECE)
         ckpt_s3_receive(&call->request, exchange, body + at, ckpt_min(PIECE, size - at), error);
-    return *error ? CKPT_HTTP_FINAL : ckpt_s3_judge(&call->request, exchange, error);
+    return *error ? CKPT_HTTP_FINAL : ckpt_s3_classify(&call->request, exchange, error);
 }
 
 static void

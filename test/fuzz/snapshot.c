@@ -25,7 +25,7 @@ restore(ckpt_buffer stored)
     ckpt_snapshot *snapshot = NULL;
     ckpt_error *error = NULL;
     bool sound = stored.length >= 8 && memcmp(stored.data, "CKS\1", 4) == 0 &&
-                 !ckpt_cursor_open_sealed(stored.data, stored.length).failed;
+                 !ckpt_cursor_open_checked(stored.data, stored.length).failed;
 
     fuzz_put(FUZZ_ROOT "/_snapshots/cluster", &stored);
     ckpt_status status =
@@ -41,7 +41,7 @@ restore(ckpt_buffer stored)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    restore(fuzz_sealed(data, size));
+    restore(fuzz_add_crc(data, size));
     restore(fuzz_copy(data, size));
     return 0;
 }

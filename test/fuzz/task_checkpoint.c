@@ -22,7 +22,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static ckpt_tasks *tasks;
     static char *url;
-    ckpt_buffer stored = fuzz_sealed(data, size);
+    ckpt_buffer stored = fuzz_add_crc(data, size);
     ckpt_buffer found = {0};
     ckpt_error *error = NULL;
 

@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_UNSYNCED = 256 };
+enum { MAX_UNSYNCED = 256 };
 
 /* The bytes of the file at `path`, or its name. */
 typedef struct unsynced {
@@ -25,7 +25,7 @@ typedef struct unsynced {
 } unsynced;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static unsynced pending[MOST_UNSYNCED];
+static unsynced pending[MAX_UNSYNCED];
 static size_t pending_count;
 static char breach[2 * PATH_MAX];
 
@@ -43,7 +43,7 @@ add(const char *path, bool is_name)
 {
     if (find(path, is_name) != NULL)
         return;
-    if (pending_count == MOST_UNSYNCED)
+    if (pending_count == MAX_UNSYNCED)
         abort();
     pending[pending_count] = (unsynced){.is_name = is_name};
     (void)snprintf(pending[pending_count++].path, PATH_MAX, "%s", path);

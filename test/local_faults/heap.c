@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LIVE_BLOCKS = 1 << 16 };
+enum { MAX_LIVE_BLOCKS = 1 << 16 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static void *live[MOST_LIVE_BLOCKS];
+static void *live[MAX_LIVE_BLOCKS];
 static size_t live_count;
 
 static void *
@@ -20,7 +20,7 @@ track(void *block)
     if (block == NULL || !injector_is_watching())
         return block;
     pthread_mutex_lock(&mutex);
-    if (live_count == MOST_LIVE_BLOCKS)
+    if (live_count == MAX_LIVE_BLOCKS)
         abort();
     live[live_count++] = block;
     pthread_mutex_unlock(&mutex);

@@ -13,7 +13,7 @@ typedef struct stored_content {
         uint32_t shared;
         uint32_t size;
         char bytes[LONGEST_HANDLE];
-    } states[MOST_STATES];
+    } states[MAX_STATES];
 } stored_content;
 
 static char filler[PART_BYTES];

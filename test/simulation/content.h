@@ -6,7 +6,7 @@
 
 #define ROOT "mem://simulation"
 
-enum { JOBS = 2, MOST_STATES = 4 };
+enum { JOBS = 2, MAX_STATES = 4 };
 
 extern const ckpt_plugin *ckpt;
 
@@ -23,7 +23,7 @@ typedef struct content {
         uint64_t mark; /* What the state begins with. */
         bool shared;
         ckpt_handle *handle;
-    } states[MOST_STATES];
+    } states[MAX_STATES];
 } content;
 
 /* Adds a state, which takes several parts if `large`. */

@@ -9,21 +9,21 @@
 #include "network.h"
 #include "store/memory/memory.h"
 
-enum { MOST_SAVES = 128, MOST_IDS = 256 };
+enum { MAX_SAVES = 128, MAX_IDS = 256 };
 
 tally totals;
 
 static struct books {
     ckpt_storage *inspector;
-    save saves[MOST_SAVES];
+    save saves[MAX_SAVES];
     uint32_t save_count;
     removal *removals;
     bool has_given_ids;
-    unsigned claims[JOBS][MOST_IDS]; /* How often each was taken. */
+    unsigned claims[JOBS][MAX_IDS]; /* How often each was taken. */
 
     /* What the store held when it last changed. */
     bool changed;
-    bool visible[MOST_SAVES];
+    bool visible[MAX_SAVES];
 } books;
 
 void
@@ -51,7 +51,7 @@ ledger_add_save(int job, const ckpt_location *location, bool automatic)
 {
     int64_t id = ckpt->location->id(location);
 
-    if (books.save_count == MOST_SAVES || id >= MOST_IDS)
+    if (books.save_count == MAX_SAVES || id >= MAX_IDS)
         violation("the ledger is full");
     for (size_t i = 0; automatic && i < books.save_count; i++) {
         const save *earlier = &books.saves[i];
@@ -142,7 +142,7 @@ ledger_note_change(const ckpt_op *op)
 
     books.changed |= claim == NULL;
     if (claim && op->body && op->body->length > 0 && (op->if_absent || op->if_match) &&
-        ckpt_parse_u64(claim + strlen("/_claims/"), &id) && id < MOST_IDS)
+        ckpt_parse_u64(claim + strlen("/_claims/"), &id) && id < MAX_IDS)
         books.claims[job_of(op->url)][id]++;
 }
 

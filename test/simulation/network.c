@@ -315,7 +315,7 @@ REPLACEMENT(void, ckpt_store_submit, (ckpt_store *store, ckpt_op *op))
 {
     actor *sender = store->observer->log_context;
 
-    if (sender == NULL || sender->crashed || op->kind == CKPT_OP_PRUNE) {
+    if (sender == NULL || sender->crashed || op->kind == CKPT_OP_REMOVE_FOLDERS) {
         if (sender == NULL)
             ckpt_memory_apply(store->observer, op);
         else if (sender->crashed)

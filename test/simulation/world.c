@@ -9,7 +9,7 @@
 
 #include "base/workers.h"
 
-enum { MOST_EVENTS = 4096, MOST_STEPS = 1000000, STACK_BYTES = 256 * 1024 };
+enum { MAX_EVENTS = 4096, MAX_STEPS = 1000000, STACK_BYTES = 256 * 1024 };
 
 /* The memory store's time stamps never go back, so each seed has a later day than the one before.
  */
@@ -26,9 +26,9 @@ static struct {
     bool tracing;
     uint64_t dice;
     uint64_t now_us;
-    event events[MOST_EVENTS];
+    event events[MAX_EVENTS];
     size_t event_count;
-    actor actors[MOST_ACTORS];
+    actor actors[MAX_ACTORS];
     size_t actor_count;
     actor *running;
     ucontext_t scheduler;
@@ -98,7 +98,7 @@ chance(unsigned percent)
 void
 schedule(uint64_t delay_us, void (*run)(void *context), void *context)
 {
-    if (world.event_count == MOST_EVENTS)
+    if (world.event_count == MAX_EVENTS)
         violation("too much is going on at once");
     world.events[world.event_count++] = (event){world.now_us + delay_us, run, context};
 }
@@ -163,7 +163,7 @@ world_begin(uint64_t seed, bool tracing)
 actor *
 world_add_actor(const char *role, void (*play)(actor *self))
 {
-    static _Alignas(16) char stacks[MOST_ACTORS][STACK_BYTES];
+    static _Alignas(16) char stacks[MAX_ACTORS][STACK_BYTES];
     size_t index = world.actor_count++;
     actor *made = &world.actors[index];
 
@@ -217,7 +217,7 @@ world_run(void (*after_step)(void))
         run_actors();
         if (world.event_count == 0)
             break;
-        if (steps == MOST_STEPS)
+        if (steps == MAX_STEPS)
             violation("the schedule does not end");
         run_next_event();
     }

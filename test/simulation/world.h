@@ -19,7 +19,7 @@
     type __wrap_##name parameters;                                                                 \
     type __wrap_##name parameters
 
-enum { MOST_ACTORS = 12 };
+enum { MAX_ACTORS = 12 };
 
 typedef struct actor {
     char name[16];

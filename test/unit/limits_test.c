@@ -188,7 +188,7 @@ handle_of(size_t size)
 
     assert_non_null(bytes.data);
     ckpt_text_copy(bytes.data, size, "CKH\1");
-    ckpt_buffer_seal(&bytes);
+    ckpt_buffer_add_crc(&bytes);
     ckpt_status status = ckpt_handle_decode(bytes.data, size, &handle, &error);
     ckpt_handle_release(handle);
     ckpt_buffer_free(&bytes);

@@ -87,7 +87,7 @@ a_wave_of_throttles_cuts_it_once_and_it_comes_back_slowly(void **state)
 }
 
 static void
-patience_follows_the_fellows(void **state)
+patience_follows_similar_requests(void **state)
 {
     ckpt_pace pace = new_pace(16);
     (void)state;
@@ -126,7 +126,7 @@ main(void)
         cmocka_unit_test(concurrency_stops_growing_on_a_full_link),
         cmocka_unit_test(concurrency_does_not_grow_unused),
         cmocka_unit_test(a_wave_of_throttles_cuts_it_once_and_it_comes_back_slowly),
-        cmocka_unit_test(patience_follows_the_fellows),
+        cmocka_unit_test(patience_follows_similar_requests),
         cmocka_unit_test(hedges_are_a_tenth_of_the_requests_at_most),
     };
 

@@ -17,7 +17,7 @@ enum {
     NEXT_NOTICE_MS = 1000,
 };
 
-struct ckpt_keyring {
+struct ckpt_credential_cache {
     ckpt_provider provider;
     ckpt_observer *observer;
 
@@ -34,126 +34,127 @@ struct ckpt_keyring {
 };
 
 static void
-adopt(ckpt_keyring *keyring, ckpt_credentials *credentials)
+adopt(ckpt_credential_cache *cache, ckpt_credentials *credentials)
 {
     uint64_t life_ms = credentials->lifetime_ms > SHORTEST_LIFE_MS
                            ? (uint64_t)credentials->lifetime_ms
                            : SHORTEST_LIFE_MS;
     uint64_t expiry_ms = ckpt_clock_ms() + life_ms;
 
-    ckpt_credentials_release(keyring->current);
-    keyring->current = credentials;
-    keyring->renew_at_ms = expiry_ms - ckpt_min(life_ms / 2, LONGEST_LEAD_MS);
-    keyring->usable_until_ms = expiry_ms - ckpt_min(life_ms / 8, LONGEST_MARGIN_MS);
-    keyring->failures = 0;
+    ckpt_credentials_release(cache->current);
+    cache->current = credentials;
+    cache->renew_at_ms = expiry_ms - ckpt_min(life_ms / 2, LONGEST_LEAD_MS);
+    cache->usable_until_ms = expiry_ms - ckpt_min(life_ms / 8, LONGEST_MARGIN_MS);
+    cache->failures = 0;
 }
 
 static void
-note_failure(ckpt_keyring *keyring, ckpt_error *failure)
+note_failure(ckpt_credential_cache *cache, ckpt_error *failure)
 {
     uint64_t now_ms = ckpt_clock_ms();
-    uint64_t left_ms = keyring->usable_until_ms - ckpt_min(now_ms, keyring->usable_until_ms);
+    uint64_t left_ms = cache->usable_until_ms - ckpt_min(now_ms, cache->usable_until_ms);
 
-    keyring->failure = failure;
-    keyring->renew_at_ms =
-        now_ms + FAILURE_KEPT_MS + ckpt_max(left_ms / 16, ckpt_backoff_ms(++keyring->failures));
+    cache->failure = failure;
+    cache->renew_at_ms =
+        now_ms + FAILURE_KEPT_MS + ckpt_max(left_ms / 16, ckpt_backoff_ms(++cache->failures));
 }
 
 static void *
 renew(void *argument)
 {
-    ckpt_keyring *keyring = argument;
-    const ckpt_key_source *source = keyring->provider.settings->keys;
+    ckpt_credential_cache *cache = argument;
+    const ckpt_key_source *source = cache->provider.settings->keys;
     ckpt_credentials *credentials = NULL;
     ckpt_error *failure = NULL;
 
-    if (ckpt_provider_get(&keyring->provider, source, &credentials, &failure) == CKPT_OK)
-        ckpt_log(keyring->observer, CKPT_LOG_INFO, "got credentials from %s", source->description);
-    else if (keyring->current && !keyring->provider.cancelled)
-        ckpt_log(keyring->observer, CKPT_LOG_WARNING, "%s", failure->message);
-    if (failure && keyring->current)
-        ckpt_observe_fault(keyring->observer, failure);
+    if (ckpt_provider_get(&cache->provider, source, &credentials, &failure) == CKPT_OK)
+        ckpt_log(cache->observer, CKPT_LOG_INFO, "got credentials from %s", source->description);
+    else if (cache->current && !cache->provider.cancelled)
+        ckpt_log(cache->observer, CKPT_LOG_WARNING, "%s", failure->message);
+    if (failure && cache->current)
+        ckpt_observe_fault(cache->observer, failure);
 
-    pthread_mutex_lock(&keyring->mutex);
+    pthread_mutex_lock(&cache->mutex);
     if (credentials)
-        adopt(keyring, credentials);
+        adopt(cache, credentials);
     else
-        note_failure(keyring, failure);
-    keyring->renewing = false;
-    pthread_mutex_unlock(&keyring->mutex);
+        note_failure(cache, failure);
+    cache->renewing = false;
+    pthread_mutex_unlock(&cache->mutex);
     return NULL;
 }
 
 static void
-start_renewal(ckpt_keyring *keyring)
+start_renewal(ckpt_credential_cache *cache)
 {
     ckpt_error *failure = NULL;
 
-    if (keyring->has_thread)
-        pthread_join(keyring->thread, NULL);
-    ckpt_error_clear(&keyring->failure);
-    keyring->notice_at_ms = ckpt_clock_ms() + FIRST_NOTICE_MS;
-    keyring->renewing = keyring->has_thread =
-        ckpt_thread_start("ckpt-keys", renew, keyring, &keyring->thread, &failure) == CKPT_OK;
+    if (cache->has_thread)
+        pthread_join(cache->thread, NULL);
+    ckpt_error_clear(&cache->failure);
+    cache->notice_at_ms = ckpt_clock_ms() + FIRST_NOTICE_MS;
+    cache->renewing = cache->has_thread =
+        ckpt_thread_start("ckpt-keys", renew, cache, &cache->thread, &failure) == CKPT_OK;
     if (failure)
-        note_failure(keyring, failure);
+        note_failure(cache, failure);
 }
 
 /* A source that has worked and does not answer now is waited for, as the store itself would be. */
 static ckpt_status
-report_failure(const ckpt_keyring *keyring, ckpt_error **error)
+report_failure(const ckpt_credential_cache *cache, ckpt_error **error)
 {
-    ckpt_status status = keyring->failure->status;
+    ckpt_status status = cache->failure->status;
 
-    if (keyring->current && (status == CKPT_UNREACHABLE || status == CKPT_TIMED_OUT))
+    if (cache->current && (status == CKPT_UNREACHABLE || status == CKPT_TIMED_OUT))
         return CKPT_OK;
     if (status != CKPT_NO_MEMORY && status != CKPT_CANCELLED)
         status = CKPT_DENIED;
-    return ckpt_fail(error, status, "%s", keyring->failure->message);
+    return ckpt_fail(error, status, "%s", cache->failure->message);
 }
 
 static void
-give_notice(const ckpt_keyring *keyring)
+give_notice(const ckpt_credential_cache *cache)
 {
     ckpt_error *notice = NULL;
 
     ckpt_error_set(&notice, CKPT_TIMED_OUT, "no credentials have come yet from %s",
-                   keyring->provider.settings->keys->description);
-    ckpt_observe_fault(keyring->observer, notice);
+                   cache->provider.settings->keys->description);
+    ckpt_observe_fault(cache->observer, notice);
     ckpt_error_free(notice);
 }
 
 ckpt_status
-ckpt_keyring_get(ckpt_keyring *keyring, ckpt_credentials **credentials, ckpt_error **error)
+ckpt_credential_cache_get(ckpt_credential_cache *cache, ckpt_credentials **credentials,
+                          ckpt_error **error)
 {
     uint64_t now_ms = ckpt_clock_ms();
     ckpt_status status = CKPT_OK;
     bool is_overdue = false;
 
     *credentials = NULL;
-    pthread_mutex_lock(&keyring->mutex);
-    if (!keyring->renewing && now_ms >= keyring->renew_at_ms)
-        start_renewal(keyring);
-    if (now_ms < keyring->usable_until_ms)
-        *credentials = ckpt_credentials_retain(keyring->current);
-    else if (keyring->failure)
-        status = report_failure(keyring, error);
+    pthread_mutex_lock(&cache->mutex);
+    if (!cache->renewing && now_ms >= cache->renew_at_ms)
+        start_renewal(cache);
+    if (now_ms < cache->usable_until_ms)
+        *credentials = ckpt_credentials_retain(cache->current);
+    else if (cache->failure)
+        status = report_failure(cache, error);
     else
-        is_overdue = now_ms >= keyring->notice_at_ms;
+        is_overdue = now_ms >= cache->notice_at_ms;
     if (is_overdue)
-        keyring->notice_at_ms = now_ms + NEXT_NOTICE_MS;
-    pthread_mutex_unlock(&keyring->mutex);
+        cache->notice_at_ms = now_ms + NEXT_NOTICE_MS;
+    pthread_mutex_unlock(&cache->mutex);
     if (is_overdue)
-        give_notice(keyring);
+        give_notice(cache);
     return status;
 }
 
 ckpt_credentials *
-ckpt_keyring_peek(ckpt_keyring *keyring)
+ckpt_credential_cache_peek(ckpt_credential_cache *cache)
 {
-    pthread_mutex_lock(&keyring->mutex);
-    ckpt_credentials *last = keyring->current ? ckpt_credentials_retain(keyring->current) : NULL;
-    pthread_mutex_unlock(&keyring->mutex);
+    pthread_mutex_lock(&cache->mutex);
+    ckpt_credentials *last = cache->current ? ckpt_credentials_retain(cache->current) : NULL;
+    pthread_mutex_unlock(&cache->mutex);
     return last;
 }
 
@@ -164,25 +165,25 @@ is_fixed(const ckpt_key_source *source)
 }
 
 bool
-ckpt_keyring_reject(ckpt_keyring *keyring, const ckpt_credentials *credentials)
+ckpt_credential_cache_reject(ckpt_credential_cache *cache, const ckpt_credentials *credentials)
 {
-    if (is_fixed(keyring->provider.settings->keys))
+    if (is_fixed(cache->provider.settings->keys))
         return false;
-    pthread_mutex_lock(&keyring->mutex);
-    if (credentials == keyring->current && keyring->usable_until_ms > 0)
-        keyring->renew_at_ms = keyring->usable_until_ms = 0;
-    pthread_mutex_unlock(&keyring->mutex);
+    pthread_mutex_lock(&cache->mutex);
+    if (credentials == cache->current && cache->usable_until_ms > 0)
+        cache->renew_at_ms = cache->usable_until_ms = 0;
+    pthread_mutex_unlock(&cache->mutex);
     return true;
 }
 
 ckpt_status
-ckpt_keyring_new(const ckpt_options *options, const ckpt_aws_settings *settings,
-                 ckpt_http_client *client, ckpt_observer *observer, ckpt_keyring **keyring,
-                 ckpt_error **error)
+ckpt_credential_cache_new(const ckpt_options *options, const ckpt_aws_settings *settings,
+                          ckpt_http_client *client, ckpt_observer *observer,
+                          ckpt_credential_cache **cache, ckpt_error **error)
 {
     /* The reference that it starts with is never given up. */
     static ckpt_credentials anonymous = {.lifetime_ms = INT64_MAX, .references = 1};
-    ckpt_keyring *made = calloc(1, sizeof *made);
+    ckpt_credential_cache *made = calloc(1, sizeof *made);
     ckpt_credentials *fixed = NULL;
     ckpt_status status = CKPT_OK;
 
@@ -198,22 +199,22 @@ ckpt_keyring_new(const ckpt_options *options, const ckpt_aws_settings *settings,
     if (fixed)
         adopt(made, fixed);
     if (status == CKPT_OK)
-        *keyring = made;
+        *cache = made;
     else
-        ckpt_keyring_free(made);
+        ckpt_credential_cache_free(made);
     return status;
 }
 
 void
-ckpt_keyring_free(ckpt_keyring *keyring)
+ckpt_credential_cache_free(ckpt_credential_cache *cache)
 {
-    if (!keyring)
+    if (!cache)
         return;
-    keyring->provider.cancelled = true;
-    if (keyring->has_thread)
-        pthread_join(keyring->thread, NULL);
-    ckpt_credentials_release(keyring->current);
-    ckpt_error_free(keyring->failure);
-    pthread_mutex_destroy(&keyring->mutex);
-    free(keyring);
+    cache->provider.cancelled = true;
+    if (cache->has_thread)
+        pthread_join(cache->thread, NULL);
+    ckpt_credentials_release(cache->current);
+    ckpt_error_free(cache->failure);
+    pthread_mutex_destroy(&cache->mutex);
+    free(cache);
 }

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { STS_TIMEOUT_MS = 15000, MOST_TRIES = 3 };
+enum { STS_TIMEOUT_MS = 15000, MAX_TRIES = 3 };
 
 typedef struct {
     ckpt_arena strings;
@@ -103,11 +103,11 @@ refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret
         ckpt_error **error)
 {
     const char *code = reply->code && !ckpt_quotes_secret(reply->code, secret) ? reply->code : "";
-    bool passing =
+    bool transient =
         strcmp(code, "IDPCommunicationError") == 0 || ckpt_starts_with(code, "Throttling");
     bool shown = reply->message && !ckpt_quotes_secret(reply->message, secret);
 
-    return ckpt_fail(error, passing ? CKPT_UNREACHABLE : CKPT_DENIED,
+    return ckpt_fail(error, transient ? CKPT_UNREACHABLE : CKPT_DENIED,
                      "STS answered HTTP %ld %.80s \"%.400s\"", fetch->status, code,
                      shown ? reply->message : "");
 }
@@ -166,7 +166,7 @@ ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source *source,
     int64_t skew_ms = 0;
     bool again = true;
 
-    for (unsigned tries = 0; again && tries < MOST_TRIES; tries++) {
+    for (unsigned tries = 0; again && tries < MAX_TRIES; tries++) {
         if (tries > 0)
             ckpt_sleep(ckpt_backoff_ms(tries + 2), &(ckpt_deadline){0}, NULL);
         ckpt_error_clear(error);

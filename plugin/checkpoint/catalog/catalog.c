@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Both bound what is loaded at a time, though a larger manifest is loaded too, alone. */
-enum { RECORDS_AT_A_TIME = 32, MANIFEST_BYTES_AT_A_TIME = 4 << 20 };
+enum { CHECKPOINTS_AT_A_TIME = 32, MANIFEST_BYTES_AT_A_TIME = 4 << 20 };
 
 static int64_t
 later(int64_t a, int64_t b)
@@ -16,104 +16,105 @@ later(int64_t a, int64_t b)
 }
 
 static void
-merge(ckpt_spot *spot, const ckpt_spot *other)
+merge(ckpt_catalog_entry *entry, const ckpt_catalog_entry *other)
 {
-    spot->has_metadata |= other->has_metadata;
-    spot->has_manifest |= other->has_manifest;
-    spot->bytes += other->bytes;
-    spot->manifest_bytes += other->manifest_bytes;
-    spot->newest_us = later(spot->newest_us, other->newest_us);
-    spot->committed_us = later(spot->committed_us, other->committed_us);
-    spot->claimed_us = later(spot->claimed_us, other->claimed_us);
+    entry->has_metadata |= other->has_metadata;
+    entry->has_manifest |= other->has_manifest;
+    entry->bytes += other->bytes;
+    entry->manifest_bytes += other->manifest_bytes;
+    entry->newest_us = later(entry->newest_us, other->newest_us);
+    entry->committed_us = later(entry->committed_us, other->committed_us);
+    entry->claimed_us = later(entry->claimed_us, other->claimed_us);
 }
 
-/* Takes over `folder`. Most objects follow another of the same folder, and need no new spot. */
+/* Takes over `folder`. Most objects follow another of the same folder, and need no new entry. */
 static ckpt_status
-note(ckpt_survey *survey, char *folder, const ckpt_spot *facts, ckpt_error **error)
+note(ckpt_catalog *catalog, char *folder, const ckpt_catalog_entry *facts, ckpt_error **error)
 {
-    ckpt_spot *spot = survey->spots.count ? &survey->spots.items[survey->spots.count - 1] : NULL;
+    ckpt_catalog_entry *entry =
+        catalog->entries.count ? &catalog->entries.items[catalog->entries.count - 1] : NULL;
 
-    if (folder && spot && strcmp(spot->folder, folder) == 0) {
+    if (folder && entry && strcmp(entry->folder, folder) == 0) {
         free(folder);
     } else {
         char *job = folder ? ckpt_url_parent(folder) : NULL;
 
-        if (!job || !(spot = ckpt_array_push(&survey->spots))) {
+        if (!job || !(entry = ckpt_array_push(&catalog->entries))) {
             free(folder);
             free(job);
             return ckpt_no_memory(error);
         }
-        *spot = (ckpt_spot){.folder = folder, .job = job};
-        spot->id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
+        *entry = (ckpt_catalog_entry){.folder = folder, .job = job};
+        entry->id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
     }
-    merge(spot, facts);
+    merge(entry, facts);
     return CKPT_OK;
 }
 
 static ckpt_status
-note_claim(ckpt_survey *survey, char *claims, const ckpt_entry *entry, const char *name,
+note_claim(ckpt_catalog *catalog, char *claims, const ckpt_entry *object, const char *name,
            ckpt_error **error)
 {
     int64_t id = -1;
     const char *suffix = ckpt_scan_id(name, &id);
-    ckpt_spot facts = {.newest_us = entry->time_us, .claimed_us = entry->time_us};
+    ckpt_catalog_entry facts = {.newest_us = object->time_us, .claimed_us = object->time_us};
 
-    if (!suffix || *suffix || entry->size == 0)
+    if (!suffix || *suffix || object->size == 0)
         return CKPT_OK;
 
-    char *renewal_name = ckpt_format("%s" CKPT_LEASE_SUFFIX, entry->name);
+    char *renewal_name = ckpt_format("%s" CKPT_LEASE_SUFFIX, object->name);
     if (!renewal_name)
         return ckpt_no_memory(error);
-    const ckpt_entry *renewal = ckpt_listing_find(&survey->listing, renewal_name);
+    const ckpt_entry *renewal = ckpt_listing_find(&catalog->listing, renewal_name);
     free(renewal_name);
     if (renewal)
         facts.claimed_us = later(facts.claimed_us, renewal->time_us);
 
     claims[strlen(claims) - strlen("/" CKPT_CLAIMS)] = '\0';
-    return note(survey, ckpt_checkpoint_url(claims, id), &facts, error);
+    return note(catalog, ckpt_checkpoint_url(claims, id), &facts, error);
 }
 
 static ckpt_status
-note_entry(ckpt_survey *survey, const char *url, const ckpt_entry *entry, ckpt_error **error)
+note_entry(ckpt_catalog *catalog, const char *url, const ckpt_entry *object, ckpt_error **error)
 {
-    const char *name = ckpt_last_segment(entry->name);
-    int path_length = (int)(name - entry->name);
+    const char *name = ckpt_last_segment(object->name);
+    int path_length = (int)(name - object->name);
     char *folder =
-        path_length ? ckpt_format("%s/%.*s", url, path_length - 1, entry->name) : strdup(url);
-    ckpt_spot facts = {
+        path_length ? ckpt_format("%s/%.*s", url, path_length - 1, object->name) : strdup(url);
+    ckpt_catalog_entry facts = {
         .has_metadata = strcmp(name, CKPT_METADATA) == 0,
         .has_manifest = strcmp(name, CKPT_MANIFEST) == 0,
-        .bytes = strcmp(name, CKPT_PENDING) == 0 ? 0 : entry->size,
-        .newest_us = entry->time_us,
+        .bytes = strcmp(name, CKPT_PENDING) == 0 ? 0 : object->size,
+        .newest_us = object->time_us,
     };
     ckpt_status status = CKPT_OK;
 
     if (!folder)
         return ckpt_no_memory(error);
-    facts.committed_us = facts.has_metadata ? entry->time_us : 0;
-    facts.manifest_bytes = facts.has_manifest ? entry->size : 0;
+    facts.committed_us = facts.has_metadata ? object->time_us : 0;
+    facts.manifest_bytes = facts.has_manifest ? object->size : 0;
     if (facts.has_metadata || ckpt_is_checkpoint_folder(folder))
-        return note(survey, folder, &facts, error);
+        return note(catalog, folder, &facts, error);
 
-    char *metadata = ckpt_format("%.*s" CKPT_METADATA, path_length, entry->name);
-    bool beside_metadata = metadata && ckpt_listing_find(&survey->listing, metadata);
+    char *metadata = ckpt_format("%.*s" CKPT_METADATA, path_length, object->name);
+    bool beside_metadata = metadata && ckpt_listing_find(&catalog->listing, metadata);
     if (!metadata)
         status = ckpt_no_memory(error);
     free(metadata);
     if (beside_metadata)
-        return note(survey, folder, &facts, error);
+        return note(catalog, folder, &facts, error);
 
     if (status == CKPT_OK && strcmp(ckpt_url_name(folder), CKPT_CLAIMS) == 0)
-        status = note_claim(survey, folder, entry, name, error);
+        status = note_claim(catalog, folder, object, name, error);
     free(folder);
     return status;
 }
 
 static int
-compare_spots(const void *left, const void *right)
+compare_entries(const void *left, const void *right)
 {
-    const ckpt_spot *a = left;
-    const ckpt_spot *b = right;
+    const ckpt_catalog_entry *a = left;
+    const ckpt_catalog_entry *b = right;
     int order = strcmp(a->job, b->job);
 
     if (order == 0)
@@ -122,107 +123,107 @@ compare_spots(const void *left, const void *right)
 }
 
 static ckpt_status
-take(ckpt_store *store, const char *url, const char *start, ckpt_survey *survey,
+take(ckpt_store *store, const char *url, const char *start, ckpt_catalog *catalog,
      const ckpt_deadline *deadline, ckpt_error **error)
 {
-    const ckpt_folder_query query = {url, CKPT_LIST_TREE, &survey->listing, start};
+    const ckpt_folder_query query = {url, CKPT_LIST_TREE, &catalog->listing, start};
     ckpt_status status = ckpt_folder_list_by(store, &query, deadline, error);
 
-    for (size_t i = 0; status == CKPT_OK && i < survey->listing.entries.count; i++)
-        status = note_entry(survey, url, &survey->listing.entries.items[i], error);
-    if (status != CKPT_OK || survey->spots.count == 0)
+    for (size_t i = 0; status == CKPT_OK && i < catalog->listing.entries.count; i++)
+        status = note_entry(catalog, url, &catalog->listing.entries.items[i], error);
+    if (status != CKPT_OK || catalog->entries.count == 0)
         return status;
 
-    ckpt_spot *spots = survey->spots.items;
+    ckpt_catalog_entry *entries = catalog->entries.items;
     size_t kept = 1;
-    qsort(spots, survey->spots.count, sizeof *spots, compare_spots);
-    for (size_t i = 1; i < survey->spots.count; i++) {
-        if (strcmp(spots[kept - 1].folder, spots[i].folder) != 0) {
-            spots[kept++] = spots[i];
+    qsort(entries, catalog->entries.count, sizeof *entries, compare_entries);
+    for (size_t i = 1; i < catalog->entries.count; i++) {
+        if (strcmp(entries[kept - 1].folder, entries[i].folder) != 0) {
+            entries[kept++] = entries[i];
             continue;
         }
-        merge(&spots[kept - 1], &spots[i]);
-        free(spots[i].folder);
-        free(spots[i].job);
+        merge(&entries[kept - 1], &entries[i]);
+        free(entries[i].folder);
+        free(entries[i].job);
     }
-    survey->spots.count = kept;
+    catalog->entries.count = kept;
     return CKPT_OK;
 }
 
 ckpt_status
-ckpt_survey_take(ckpt_store *store, const char *url, ckpt_survey *survey,
-                 const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_catalog_load(ckpt_store *store, const char *url, ckpt_catalog *catalog,
+                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return take(store, url, NULL, survey, deadline, error);
+    return take(store, url, NULL, catalog, deadline, error);
 }
 
 ckpt_status
-ckpt_survey_take_job(ckpt_store *store, const char *job, ckpt_survey *survey,
-                     const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catalog *catalog,
+                      const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return take(store, job, CKPT_CHECKPOINT_PREFIX, survey, deadline, error);
+    return take(store, job, CKPT_CHECKPOINT_PREFIX, catalog, deadline, error);
 }
 
 static bool
-has_record(const ckpt_spot *spot)
+is_stored(const ckpt_catalog_entry *entry)
 {
-    return spot->has_metadata || spot->has_manifest;
+    return entry->has_metadata || entry->has_manifest;
 }
 
-/* The index after the spots that are loaded together with the one at `first`. */
+/* The index after the entries that are loaded together with the one at `first`. */
 static size_t
-end_of_group(const ckpt_survey *survey, size_t first)
+end_of_group(const ckpt_catalog *catalog, size_t first)
 {
-    const ckpt_spot *spots = survey->spots.items;
-    size_t most = ckpt_min(first + RECORDS_AT_A_TIME, survey->spots.count);
-    uint64_t bytes = spots[first].manifest_bytes;
+    const ckpt_catalog_entry *entries = catalog->entries.items;
+    size_t most = ckpt_min(first + CHECKPOINTS_AT_A_TIME, catalog->entries.count);
+    uint64_t bytes = entries[first].manifest_bytes;
     size_t end = first + 1;
 
-    while (end < most && (bytes += spots[end].manifest_bytes) <= MANIFEST_BYTES_AT_A_TIME)
+    while (end < most && (bytes += entries[end].manifest_bytes) <= MANIFEST_BYTES_AT_A_TIME)
         end++;
     return end;
 }
 
 ckpt_status
-ckpt_survey_visit(ckpt_store *store, const ckpt_survey *survey, ckpt_spot_fn visit, void *context,
-                  const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog, ckpt_catalog_fn visit,
+                   void *context, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    const ckpt_spot *spots = survey->spots.items;
+    const ckpt_catalog_entry *entries = catalog->entries.items;
     ckpt_status status = CKPT_OK;
     bool stop = false;
 
-    for (size_t first = 0, end; status == CKPT_OK && !stop && first < survey->spots.count;
+    for (size_t first = 0, end; status == CKPT_OK && !stop && first < catalog->entries.count;
          first = end) {
-        ckpt_record records[RECORDS_AT_A_TIME];
+        ckpt_stored loaded[CHECKPOINTS_AT_A_TIME];
         size_t count = 0;
 
-        end = end_of_group(survey, first);
+        end = end_of_group(catalog, first);
         for (size_t i = first; i < end; i++) {
-            if (has_record(&spots[i]))
-                records[count++] = (ckpt_record){.folder = strdup(spots[i].folder)};
+            if (is_stored(&entries[i]))
+                loaded[count++] = (ckpt_stored){.folder = strdup(entries[i].folder)};
         }
-        status = ckpt_records_load(store, records, count, deadline, error);
+        status = ckpt_stored_load_many(store, loaded, count, deadline, error);
         for (size_t i = first, next = 0; status == CKPT_OK && !stop && i < end; i++) {
-            ckpt_record empty = {.folder = spots[i].folder};
-            status = visit(context, &spots[i], has_record(&spots[i]) ? &records[next++] : &empty,
+            ckpt_stored empty = {.folder = entries[i].folder};
+            status = visit(context, &entries[i], is_stored(&entries[i]) ? &loaded[next++] : &empty,
                            &stop, error);
         }
         while (count > 0)
-            ckpt_record_clear(&records[--count]);
+            ckpt_stored_clear(&loaded[--count]);
     }
     return status;
 }
 
 void
-ckpt_survey_clear(ckpt_survey *survey)
+ckpt_catalog_clear(ckpt_catalog *catalog)
 {
-    for (size_t i = 0; i < survey->spots.count; i++) {
-        free(survey->spots.items[i].folder);
-        free(survey->spots.items[i].job);
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        free(catalog->entries.items[i].folder);
+        free(catalog->entries.items[i].job);
     }
-    free(survey->spots.items);
-    ckpt_listing_clear(&survey->listing);
-    *survey = (ckpt_survey){0};
+    free(catalog->entries.items);
+    ckpt_listing_clear(&catalog->listing);
+    *catalog = (ckpt_catalog){0};
 }
 
 typedef struct {
@@ -231,19 +232,19 @@ typedef struct {
 } host_visitor;
 
 static ckpt_status
-report(void *context, const ckpt_spot *spot, const ckpt_record *record, bool *stop,
+report(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
        ckpt_error **error)
 {
     const host_visitor *host = context;
-    ckpt_checkpoint_info info = ckpt_record_describe(record, spot->job);
+    ckpt_checkpoint_info info = ckpt_stored_describe(stored, entry->job);
 
     (void)error;
     if (!(info.flags & CKPT_CHECKPOINT_DECLARED))
-        info.bytes = ckpt_max(info.bytes, spot->bytes);
-    if (!record->complete)
-        info.time_ms = spot->newest_us / 1000;
-    else if (spot->committed_us)
-        info.time_ms = spot->committed_us / 1000;
+        info.bytes = ckpt_max(info.bytes, entry->bytes);
+    if (!stored->complete)
+        info.time_ms = entry->newest_us / 1000;
+    else if (entry->committed_us)
+        info.time_ms = entry->committed_us / 1000;
     *stop = host->visit(host->context, &info) != 0;
     return CKPT_OK;
 }
@@ -252,12 +253,12 @@ ckpt_status
 ckpt_list_checkpoints(ckpt_store *store, const char *url, ckpt_checkpoint_fn visit, void *context,
                       const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_survey survey = {0};
-    ckpt_status status = ckpt_survey_take(store, url, &survey, deadline, error);
+    ckpt_catalog catalog = {0};
+    ckpt_status status = ckpt_catalog_load(store, url, &catalog, deadline, error);
 
     if (status == CKPT_OK)
-        status = ckpt_survey_visit(store, &survey, report, &(host_visitor){visit, context},
-                                   deadline, error);
-    ckpt_survey_clear(&survey);
+        status = ckpt_catalog_visit(store, &catalog, report, &(host_visitor){visit, context},
+                                    deadline, error);
+    ckpt_catalog_clear(&catalog);
     return status;
 }

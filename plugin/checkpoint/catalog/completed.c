@@ -13,11 +13,12 @@ ckpt_completed_new(ckpt_storage *storage, const char *folder)
     if (!made)
         return NULL;
     made->references = 1;
-    made->record.folder = strdup(folder ? folder : CKPT_NO_POINTER);
+    made->stored.folder = strdup(folder ? folder : CKPT_NO_POINTER);
     made->job = folder ? ckpt_url_parent(folder) : NULL;
-    made->site = (ckpt_site){ckpt_storage_retain(storage), folder ? made->record.folder : NULL,
-                             made->job, &made->record.manifest, made->record.metadata.etag};
-    if (made->record.folder && (made->job || !folder))
+    made->resolver =
+        (ckpt_resolver){ckpt_storage_retain(storage), folder ? made->stored.folder : NULL,
+                        made->job, &made->stored.manifest, made->stored.metadata.etag};
+    if (made->stored.folder && (made->job || !folder))
         return made;
     ckpt_completed_release(made);
     return NULL;
@@ -27,7 +28,7 @@ void
 ckpt_completed_describe(ckpt_completed *completed)
 {
     completed->info =
-        ckpt_record_describe(&completed->record, completed->job ? completed->job : "");
+        ckpt_stored_describe(&completed->stored, completed->job ? completed->job : "");
 }
 
 ckpt_status
@@ -39,15 +40,15 @@ ckpt_completed_open(ckpt_storage *storage, const char *folder, const ckpt_deadli
     if (!made)
         return ckpt_no_memory(error);
 
-    const ckpt_record *record = &made->record;
-    ckpt_status status = ckpt_records_load(storage->store, &made->record, 1, deadline, error);
-    if (status == CKPT_OK && !record->complete)
+    const ckpt_stored *stored = &made->stored;
+    ckpt_status status = ckpt_stored_load_many(storage->store, &made->stored, 1, deadline, error);
+    if (status == CKPT_OK && !stored->complete)
         status =
             ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint at %s: %s", folder,
-                      record->has_metadata ? "its " CKPT_METADATA " has lost its " CKPT_MANIFEST
+                      stored->has_metadata ? "its " CKPT_METADATA " has lost its " CKPT_MANIFEST
                                            : "there is no " CKPT_METADATA);
     if (status == CKPT_OK)
-        status = ckpt_error_copy(record->damage, error);
+        status = ckpt_error_copy(stored->damage, error);
 
     if (status == CKPT_OK) {
         ckpt_completed_describe(made);
@@ -61,14 +62,14 @@ ckpt_completed_open(ckpt_storage *storage, const char *folder, const ckpt_deadli
 ckpt_status
 ckpt_completed_metadata(const ckpt_completed *completed, ckpt_handle **handle, ckpt_error **error)
 {
-    const ckpt_record *record = &completed->record;
+    const ckpt_stored *stored = &completed->stored;
     ckpt_extent foreign = {
         .kind = CKPT_HANDLE_UNCHECKED,
         .name = CKPT_METADATA,
-        .length = record->metadata.size,
+        .length = stored->metadata.size,
     };
 
-    *handle = record->manifest.metadata ? ckpt_handle_retain(record->manifest.metadata)
+    *handle = stored->manifest.metadata ? ckpt_handle_retain(stored->manifest.metadata)
                                         : ckpt_handle_new(&foreign, true);
     return *handle ? CKPT_OK : ckpt_no_memory(error);
 }
@@ -85,8 +86,8 @@ ckpt_completed_release(ckpt_completed *completed)
 {
     if (!completed || --completed->references > 0)
         return;
-    ckpt_record_clear(&completed->record);
+    ckpt_stored_clear(&completed->stored);
     free(completed->job);
-    ckpt_storage_release(completed->site.storage);
+    ckpt_storage_release(completed->resolver.storage);
     free(completed);
 }

@@ -7,9 +7,9 @@
 
 struct ckpt_completed {
     atomic_size_t references;
-    ckpt_record record;
+    ckpt_stored stored;
     char *job;
-    ckpt_site site;
+    ckpt_resolver resolver;
     ckpt_checkpoint_info info;
 };
 

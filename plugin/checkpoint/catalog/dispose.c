@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROUNDS = 5 };
+enum { MAX_ROUNDS = 5 };
 
 typedef struct {
     ckpt_store *store;
@@ -31,7 +31,7 @@ check_holder(const removal *job, const ckpt_op *metadata)
     bool unlabelled =
         !*label && ckpt_url_scheme(job->folder) == CKPT_SCHEME_FILE && job->disposal->has_committed;
     if (!metadata->error && !unlabelled &&
-        !ckpt_same_writer(label, ckpt_lease_stamp(lease)->writer))
+        !ckpt_same_writer(label, ckpt_lease_token(lease)->writer))
         return ckpt_fail(job->error, CKPT_CONFLICT, "another writer has finalized %s", job->folder);
     if (job->claim.state != CKPT_CLAIM_HELD && job->disposal->lease_may_be_released)
         return CKPT_OK;
@@ -65,7 +65,7 @@ static ckpt_status
 secure_abandoned(removal *job)
 {
     ckpt_claim expired = job->claim;
-    ckpt_record record = {0};
+    ckpt_stored stored = {0};
     ckpt_status status = CKPT_OK;
 
     if (strcmp(expired.token, job->disposal->expired_token) != 0)
@@ -73,14 +73,14 @@ secure_abandoned(removal *job)
     if (expired.state == CKPT_CLAIM_HELD)
         status = take_claim_away(job);
     if (status == CKPT_OK)
-        status = ckpt_record_load(job->store, job->folder, &record, job->deadline, job->error);
-    if (status == CKPT_OK && record.complete && expired.state == CKPT_CLAIM_HELD)
+        status = ckpt_stored_load(job->store, job->folder, &stored, job->deadline, job->error);
+    if (status == CKPT_OK && stored.complete && expired.state == CKPT_CLAIM_HELD)
         status =
             ckpt_claim_overwrite(job->store, job->claim_url, &expired, job->deadline, job->error);
-    if (status == CKPT_OK && record.complete)
+    if (status == CKPT_OK && stored.complete)
         status =
             ckpt_fail(job->error, CKPT_CONFLICT, "%s has been committed after all", job->folder);
-    ckpt_record_clear(&record);
+    ckpt_stored_clear(&stored);
     return status;
 }
 
@@ -118,7 +118,7 @@ secure(removal *job)
 static ckpt_status
 list_under_claim(removal *job)
 {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
+    for (int round = 0; round < MAX_ROUNDS; round++) {
         ckpt_claim after;
         ckpt_status status = secure(job);
 
@@ -244,16 +244,16 @@ remove_named_folder(removal *job, uint64_t *removed)
 static ckpt_status
 remove_by_manifest(removal *job, uint64_t *removed)
 {
-    ckpt_record record = {0};
-    const ckpt_manifest *manifest = &record.manifest;
+    ckpt_stored stored = {0};
+    const ckpt_manifest *manifest = &stored.manifest;
     ckpt_status status =
-        ckpt_record_load(job->store, job->folder, &record, job->deadline, job->error);
+        ckpt_stored_load(job->store, job->folder, &stored, job->deadline, job->error);
     const char **names = calloc(manifest->references.count + 2, sizeof *names);
     size_t count = 0;
 
     if (status == CKPT_OK && !names)
         status = ckpt_no_memory(job->error);
-    if (status == CKPT_OK && !(record.has_manifest && manifest->declared))
+    if (status == CKPT_OK && !(stored.has_manifest && manifest->declared))
         status = refuse(job, "it is not named chk-<id> or savepoint-<job>-<random>, and no "
                              "manifest says what belongs to it");
     if (status == CKPT_OK) {
@@ -277,7 +277,7 @@ remove_by_manifest(removal *job, uint64_t *removed)
     if (status == CKPT_OK)
         *removed += count;
     free((void *)names);
-    ckpt_record_clear(&record);
+    ckpt_stored_clear(&stored);
     return status;
 }
 

@@ -94,8 +94,8 @@ search_job(search *state, const char *job, id_list *ids, ckpt_completed **found)
 static ckpt_status
 sharpen_time(search *state, ckpt_completed *completed)
 {
-    ckpt_record *record = &completed->record;
-    ckpt_op op = {.kind = CKPT_OP_LIST, .url = ckpt_url_child(record->folder, CKPT_METADATA)};
+    ckpt_stored *stored = &completed->stored;
+    ckpt_op op = {.kind = CKPT_OP_LIST, .url = ckpt_url_child(stored->folder, CKPT_METADATA)};
     ckpt_status status =
         op.url ? ckpt_store_run(state->storage->store, &op, state->deadline, state->error)
                : ckpt_no_memory(state->error);
@@ -103,7 +103,7 @@ sharpen_time(search *state, ckpt_completed *completed)
     ckpt_listing_sort(&op.listing);
     const ckpt_entry *entry = ckpt_listing_find(&op.listing, "");
     if (entry)
-        record->metadata.time_us = entry->time_us;
+        stored->metadata.time_us = entry->time_us;
     ckpt_ops_release(&op, 1);
     return status;
 }
@@ -112,8 +112,8 @@ sharpen_time(search *state, ckpt_completed *completed)
 static ckpt_status
 weigh(search *state, ckpt_completed *found)
 {
-    const ckpt_object *theirs = &found->record.metadata;
-    const ckpt_object *ours = state->best ? &state->best->record.metadata : NULL;
+    const ckpt_object *theirs = &found->stored.metadata;
+    const ckpt_object *ours = state->best ? &state->best->stored.metadata : NULL;
     ckpt_status status = CKPT_OK;
 
     if (ours && ours->time_us / 1000000 == theirs->time_us / 1000000 &&

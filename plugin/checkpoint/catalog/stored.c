@@ -8,78 +8,78 @@
 #include <string.h>
 
 /* A manifest that fails its checksum this often was not damaged on the way. */
-enum { MOST_READS = 3 };
+enum { MAX_READS = 3 };
 
-enum { METADATA, MANIFEST, OPS_PER_RECORD };
+enum { METADATA, MANIFEST, OPS_PER_CHECKPOINT };
 
 static ckpt_status
-take_manifest(ckpt_record *record, const ckpt_op *op, ckpt_error **error)
+take_manifest(ckpt_stored *stored, const ckpt_op *op, ckpt_error **error)
 {
-    ckpt_status status = ckpt_error_copy(op->error, &record->damage);
+    ckpt_status status = ckpt_error_copy(op->error, &stored->damage);
 
-    ckpt_manifest_clear(&record->manifest);
+    ckpt_manifest_clear(&stored->manifest);
     if (status == CKPT_OK)
         status = ckpt_manifest_parse(ckpt_buffer_text(&op->data), op->data.length,
-                                     &record->manifest, &record->damage);
-    record->has_manifest = status == CKPT_OK;
+                                     &stored->manifest, &stored->damage);
+    stored->has_manifest = status == CKPT_OK;
     if (status == CKPT_OK || status == CKPT_NOT_FOUND)
-        ckpt_error_clear(&record->damage);
+        ckpt_error_clear(&stored->damage);
     else
-        ckpt_error_wrap(&record->damage, status, "the manifest of %s", record->folder);
+        ckpt_error_wrap(&stored->damage, status, "the manifest of %s", stored->folder);
     return status == CKPT_NO_MEMORY ? ckpt_no_memory(error) : CKPT_OK;
 }
 
 /* The label of a `_metadata` of several parts is set too early to name more than the writer. */
 static bool
-belong_together(const ckpt_record *record)
+belong_together(const ckpt_stored *stored)
 {
-    const char *wanted = record->metadata.labels.manifest;
+    const char *wanted = stored->metadata.labels.manifest;
 
     if (!*wanted)
         return true;
-    return record->has_manifest &&
-           (strlen(wanted) == CKPT_WRITER_DIGITS ? ckpt_same_writer(wanted, record->manifest.token)
-                                                 : strcmp(wanted, record->manifest.token) == 0);
+    return stored->has_manifest &&
+           (strlen(wanted) == CKPT_WRITER_DIGITS ? ckpt_same_writer(wanted, stored->manifest.token)
+                                                 : strcmp(wanted, stored->manifest.token) == 0);
 }
 
 static ckpt_status
-judge(ckpt_store *store, ckpt_record *record, ckpt_op *ops, const ckpt_deadline *deadline,
-      ckpt_error **error)
+classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadline *deadline,
+         ckpt_error **error)
 {
-    ckpt_status status = take_manifest(record, &ops[MANIFEST], error);
+    ckpt_status status = take_manifest(stored, &ops[MANIFEST], error);
 
-    record->has_metadata = !ops[METADATA].error;
-    record->metadata = ops[METADATA].object;
+    stored->has_metadata = !ops[METADATA].error;
+    stored->metadata = ops[METADATA].object;
 
     /* The two were read at once, so the manifest may have been missed by a moment. */
     for (int reads = 1; status == CKPT_OK; reads++) {
-        bool missed = reads == 1 && record->has_metadata && !record->has_manifest;
-        if (!missed && !(record->damage && reads < MOST_READS))
+        bool missed = reads == 1 && stored->has_metadata && !stored->has_manifest;
+        if (!missed && !(stored->damage && reads < MAX_READS))
             break;
         status = ckpt_store_run_all(store, &ops[MANIFEST], 1, deadline, error);
         if (status == CKPT_OK)
-            status = take_manifest(record, &ops[MANIFEST], error);
+            status = take_manifest(stored, &ops[MANIFEST], error);
     }
 
-    record->complete = record->has_metadata && (record->damage || belong_together(record));
-    if (record->complete && record->has_manifest &&
-        record->manifest.metadata->extent.length != record->metadata.size)
-        ckpt_error_set(&record->damage, CKPT_DAMAGED,
+    stored->complete = stored->has_metadata && (stored->damage || belong_together(stored));
+    if (stored->complete && stored->has_manifest &&
+        stored->manifest.metadata->extent.length != stored->metadata.size)
+        ckpt_error_set(&stored->damage, CKPT_DAMAGED,
                        "%s/" CKPT_METADATA " is not of the size that its manifest gives",
-                       record->folder);
+                       stored->folder);
     return status;
 }
 
 ckpt_status
-ckpt_records_load(ckpt_store *store, ckpt_record *records, size_t count,
-                  const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_stored_load_many(ckpt_store *store, ckpt_stored *loaded, size_t count,
+                      const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_op *ops = calloc(count * OPS_PER_RECORD + 1, sizeof *ops);
+    ckpt_op *ops = calloc(count * OPS_PER_CHECKPOINT + 1, sizeof *ops);
     ckpt_status status = ops ? CKPT_OK : ckpt_no_memory(error);
 
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        ckpt_op *pair = &ops[i * OPS_PER_RECORD];
-        const char *folder = records[i].folder;
+        ckpt_op *pair = &ops[i * OPS_PER_CHECKPOINT];
+        const char *folder = loaded[i].folder;
 
         pair[METADATA].kind = CKPT_OP_STAT;
         pair[MANIFEST].kind = CKPT_OP_FETCH;
@@ -89,77 +89,77 @@ ckpt_records_load(ckpt_store *store, ckpt_record *records, size_t count,
             status = ckpt_no_memory(error);
     }
     if (status == CKPT_OK)
-        status = ckpt_store_run_all(store, ops, count * OPS_PER_RECORD, deadline, error);
+        status = ckpt_store_run_all(store, ops, count * OPS_PER_CHECKPOINT, deadline, error);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        ckpt_op *pair = &ops[i * OPS_PER_RECORD];
+        ckpt_op *pair = &ops[i * OPS_PER_CHECKPOINT];
 
         if (ckpt_op_status(&pair[METADATA]) != CKPT_NOT_FOUND)
             status = ckpt_error_copy(pair[METADATA].error, error);
         if (status == CKPT_OK)
-            status = judge(store, &records[i], pair, deadline, error);
+            status = classify(store, &loaded[i], pair, deadline, error);
     }
-    ckpt_ops_release(ops, count * OPS_PER_RECORD);
+    ckpt_ops_release(ops, count * OPS_PER_CHECKPOINT);
     free(ops);
     return status;
 }
 
 ckpt_status
-ckpt_record_load(ckpt_store *store, const char *folder, ckpt_record *record,
+ckpt_stored_load(ckpt_store *store, const char *folder, ckpt_stored *stored,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    record->folder = strdup(folder);
-    return ckpt_records_load(store, record, 1, deadline, error);
+    stored->folder = strdup(folder);
+    return ckpt_stored_load_many(store, stored, 1, deadline, error);
 }
 
 ckpt_status
-ckpt_record_confirm(ckpt_store *store, const char *folder, const char *etag,
+ckpt_stored_confirm(ckpt_store *store, const char *folder, const char *etag,
                     const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_record record = {0};
-    ckpt_status status = ckpt_record_load(store, folder, &record, deadline, error);
+    ckpt_stored stored = {0};
+    ckpt_status status = ckpt_stored_load(store, folder, &stored, deadline, error);
 
-    if (status == CKPT_OK && (!record.complete || strcmp(record.metadata.etag, etag) != 0))
+    if (status == CKPT_OK && (!stored.complete || strcmp(stored.metadata.etag, etag) != 0))
         status =
             ckpt_fail(error, CKPT_NOT_FOUND, "%s was disposed while it was being read", folder);
-    ckpt_record_clear(&record);
+    ckpt_stored_clear(&stored);
     return status;
 }
 
 ckpt_checkpoint_info
-ckpt_record_describe(const ckpt_record *record, const char *job)
+ckpt_stored_describe(const ckpt_stored *stored, const char *job)
 {
-    const ckpt_manifest *manifest = &record->manifest;
-    const char *slash = strrchr(record->folder, '/');
+    const ckpt_manifest *manifest = &stored->manifest;
+    const char *slash = strrchr(stored->folder, '/');
     const char *name = slash ? slash + 1 : "";
-    bool usable = record->complete && record->has_manifest;
+    bool usable = stored->complete && stored->has_manifest;
     ckpt_checkpoint_info info = {
         .size = sizeof info,
-        .pointer = record->folder,
+        .pointer = stored->folder,
         .job_url = job,
         .id = ckpt_checkpoint_id(name, ""),
-        .time_ms = record->metadata.time_us / 1000,
-        .bytes = record->metadata.size,
+        .time_ms = stored->metadata.time_us / 1000,
+        .bytes = stored->metadata.size,
     };
 
-    if (info.id < 0 && record->has_manifest)
+    if (info.id < 0 && stored->has_manifest)
         info.id = manifest->id;
     for (size_t i = 0; usable && i < manifest->references.count; i++)
         info.bytes += manifest->references.items[i].handle->extent.length;
 
-    info.flags |= record->complete ? CKPT_CHECKPOINT_COMPLETE : 0;
+    info.flags |= stored->complete ? CKPT_CHECKPOINT_COMPLETE : 0;
     info.flags |= usable ? CKPT_CHECKPOINT_MANIFEST : 0;
     info.flags |= usable && manifest->declared ? CKPT_CHECKPOINT_DECLARED : 0;
     info.flags |=
         manifest->savepoint || ckpt_is_savepoint_name(name) ? CKPT_CHECKPOINT_SAVEPOINT : 0;
-    info.flags |= record->damage ? CKPT_CHECKPOINT_DAMAGED : 0;
+    info.flags |= stored->damage ? CKPT_CHECKPOINT_DAMAGED : 0;
     return info;
 }
 
 void
-ckpt_record_clear(ckpt_record *record)
+ckpt_stored_clear(ckpt_stored *stored)
 {
-    free(record->folder);
-    ckpt_manifest_clear(&record->manifest);
-    ckpt_error_free(record->damage);
-    *record = (ckpt_record){0};
+    free(stored->folder);
+    ckpt_manifest_clear(&stored->manifest);
+    ckpt_error_free(stored->damage);
+    *stored = (ckpt_stored){0};
 }

@@ -15,24 +15,24 @@ typedef struct {
     /* False with a `_metadata` that came after its manifest was deleted: that is debris. */
     bool complete;
     ckpt_error *damage; /* Why the manifest cannot be used. */
-} ckpt_record;
+} ckpt_stored;
 
 /* Loads them side by side. Absence and damage are not failures. */
-ckpt_status ckpt_records_load(ckpt_store *store, ckpt_record *records, size_t count,
-                              const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_stored_load_many(ckpt_store *store, ckpt_stored *loaded, size_t count,
+                                  const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Likewise for one, which starts zeroed. Clear it whatever the result. */
-ckpt_status ckpt_record_load(ckpt_store *store, const char *folder, ckpt_record *record,
+ckpt_status ckpt_stored_load(ckpt_store *store, const char *folder, ckpt_stored *stored,
                              const ckpt_deadline *deadline, ckpt_error **error);
 
 /* CKPT_NOT_FOUND unless the checkpoint whose `_metadata` had `etag` is still complete. That the
  * object is there proves nothing: it may be a late duplicate, or a successor's. */
-ckpt_status ckpt_record_confirm(ckpt_store *store, const char *folder, const char *etag,
+ckpt_status ckpt_stored_confirm(ckpt_store *store, const char *folder, const char *etag,
                                 const ckpt_deadline *deadline, ckpt_error **error);
 
 /* The strings are `record`'s and `job`. */
-ckpt_checkpoint_info ckpt_record_describe(const ckpt_record *record, const char *job);
+ckpt_checkpoint_info ckpt_stored_describe(const ckpt_stored *stored, const char *job);
 
-void ckpt_record_clear(ckpt_record *record);
+void ckpt_stored_clear(ckpt_stored *stored);
 
 #endif

@@ -14,7 +14,7 @@ struct ckpt_lease {
     ckpt_store *store;
     char *claim_url;
     char *renewal_url;
-    ckpt_stamp stamp;
+    ckpt_token token;
 
     ckpt_work work;
     ckpt_op op;
@@ -91,7 +91,7 @@ check_released(const void *lease_ms, const ckpt_op *found, const ckpt_deadline *
 
 ckpt_status
 ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
-                const ckpt_stamp *stamp, const ckpt_deadline *deadline, ckpt_lease **lease,
+                const ckpt_token *token, const ckpt_deadline *deadline, ckpt_lease **lease,
                 ckpt_error **error)
 {
     ckpt_lease *made = calloc(1, sizeof *made);
@@ -106,16 +106,15 @@ ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
     made->renewed_ms = ckpt_clock_ms();
     ckpt_monitor_init(&made->monitor);
 
-    ckpt_stamped_object claim = {made->claim_url, ckpt_claim_render,
-                                 &store->options->claim_lease_ms, CKPT_CLAIM_SIZE_LIMIT,
-                                 may_reuse ? check_released : NULL};
+    ckpt_token_object claim = {made->claim_url, ckpt_claim_render, &store->options->claim_lease_ms,
+                               CKPT_CLAIM_SIZE_LIMIT, may_reuse ? check_released : NULL};
     ckpt_status status = made->renewal_url ? CKPT_OK : ckpt_no_memory(error);
-    if (stamp)
-        made->stamp = *stamp;
+    if (token)
+        made->token = *token;
     else if (status == CKPT_OK)
-        status = ckpt_random_hex(made->stamp.writer, CKPT_WRITER_DIGITS, error);
+        status = ckpt_random_hex(made->token.writer, CKPT_WRITER_DIGITS, error);
     if (status == CKPT_OK)
-        status = ckpt_stamp_create(store, &claim, &made->stamp, deadline, error);
+        status = ckpt_token_put(store, &claim, &made->token, deadline, error);
     if (status != CKPT_OK) {
         ckpt_lease_free(made);
         return status;
@@ -133,10 +132,10 @@ ckpt_lease_url(const ckpt_lease *lease)
     return lease->claim_url;
 }
 
-const ckpt_stamp *
-ckpt_lease_stamp(const ckpt_lease *lease)
+const ckpt_token *
+ckpt_lease_token(const ckpt_lease *lease)
 {
-    return &lease->stamp;
+    return &lease->token;
 }
 
 bool
@@ -151,7 +150,7 @@ ckpt_lease_is_unbroken(ckpt_lease *lease)
 ckpt_status
 ckpt_lease_compare(const ckpt_lease *lease, const ckpt_claim *claim, ckpt_error **error)
 {
-    if (strcmp(claim->token, lease->stamp.token) == 0)
+    if (strcmp(claim->token, lease->token.landed) == 0)
         return CKPT_OK;
     return ckpt_fail(error, CKPT_CONFLICT,
                      "the claim %s is no longer ours: its location was disposed or collected",

@@ -10,14 +10,14 @@
 typedef struct ckpt_lease ckpt_lease;
 
 /* CKPT_CONFLICT when another holds it or, unless `may_reuse`, has released it: deletes meant for
- * that one's checkpoint may still be on their way. `stamp` is NULL for a new writer.
+ * that one's checkpoint may still be on their way. `token` is NULL for a new writer.
  * `store` must outlive the lease. */
 ckpt_status ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
-                            const ckpt_stamp *stamp, const ckpt_deadline *deadline,
+                            const ckpt_token *token, const ckpt_deadline *deadline,
                             ckpt_lease **lease, ckpt_error **error);
 
 const char *ckpt_lease_url(const ckpt_lease *lease);
-const ckpt_stamp *ckpt_lease_stamp(const ckpt_lease *lease);
+const ckpt_token *ckpt_lease_token(const ckpt_lease *lease);
 
 /* Whether it has been renewed in time all along, so that no collector can have given up on it. */
 bool ckpt_lease_is_unbroken(ckpt_lease *lease);

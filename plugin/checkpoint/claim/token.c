@@ -8,38 +8,38 @@
 #include <string.h>
 
 bool
-ckpt_same_writer(const char *token, const char *other_token)
+ckpt_same_writer(const char *text, const char *other_token)
 {
-    return strlen(token) >= CKPT_WRITER_DIGITS &&
-           strncmp(token, other_token, CKPT_WRITER_DIGITS) == 0;
+    return strlen(text) >= CKPT_WRITER_DIGITS &&
+           strncmp(text, other_token, CKPT_WRITER_DIGITS) == 0;
 }
 
 ckpt_status
-ckpt_stamp_for_copy(const char *mark, const char *found, ckpt_stamp *stamp, ckpt_error **error)
+ckpt_token_for_copy(const char *mark, const char *found, ckpt_token *token, ckpt_error **error)
 {
     enum { MARK_DIGITS = CKPT_WRITER_DIGITS / 2 };
     uint64_t attempts;
 
     if (strlen(found) > CKPT_WRITER_DIGITS && strncmp(found, mark, MARK_DIGITS) == 0 &&
         ckpt_parse_u64(found + CKPT_WRITER_DIGITS + 1, &attempts)) {
-        memcpy(stamp->writer, found, CKPT_WRITER_DIGITS);
-        stamp->attempts = (unsigned)attempts;
-        ckpt_text_copy(stamp->superseded, sizeof stamp->superseded, found);
+        memcpy(token->writer, found, CKPT_WRITER_DIGITS);
+        token->attempts = (unsigned)attempts;
+        ckpt_text_copy(token->superseded, sizeof token->superseded, found);
         return CKPT_OK;
     }
-    memcpy(stamp->writer, mark, MARK_DIGITS);
-    return ckpt_random_hex(stamp->writer + MARK_DIGITS, CKPT_WRITER_DIGITS - MARK_DIGITS, error);
+    memcpy(token->writer, mark, MARK_DIGITS);
+    return ckpt_random_hex(token->writer + MARK_DIGITS, CKPT_WRITER_DIGITS - MARK_DIGITS, error);
 }
 
 static ckpt_status
-attempt(ckpt_store *store, const ckpt_stamped_object *object, const char *etag, ckpt_stamp *stamp,
+attempt(ckpt_store *store, const ckpt_token_object *object, const char *etag, ckpt_token *token,
         const ckpt_deadline *deadline, ckpt_error **error)
 {
-    char token[CKPT_TOKEN_SIZE];
+    char text[CKPT_TOKEN_SIZE];
     ckpt_buffer bytes = {0};
 
-    (void)snprintf(token, sizeof token, "%s-%u", stamp->writer, ++stamp->attempts);
-    ckpt_status status = object->render(object->subject, token, &bytes, error);
+    (void)snprintf(text, sizeof text, "%s-%u", token->writer, ++token->attempts);
+    ckpt_status status = object->render(object->subject, text, &bytes, error);
     ckpt_body body = ckpt_body_of(bytes.data, bytes.length);
     ckpt_op op = {
         .kind = CKPT_OP_PUT,
@@ -53,7 +53,7 @@ attempt(ckpt_store *store, const ckpt_stamped_object *object, const char *etag, 
     if (status == CKPT_OK)
         status = ckpt_store_run(store, &op, deadline, error);
     if (status == CKPT_OK)
-        memcpy(stamp->token, token, sizeof token);
+        memcpy(token->landed, text, sizeof text);
     ckpt_op_clear(&op);
     ckpt_buffer_free(&bytes);
     return status;
@@ -61,49 +61,49 @@ attempt(ckpt_store *store, const ckpt_stamped_object *object, const char *etag, 
 
 /* Sees whose object is there. If it is nobody's, `etag` is what the next attempt must replace. */
 static ckpt_status
-look(ckpt_store *store, const ckpt_stamped_object *object, char etag[CKPT_ETAG_SIZE],
-     ckpt_stamp *stamp, const ckpt_deadline *deadline, ckpt_error **error)
+look(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT_ETAG_SIZE],
+     ckpt_token *token, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_op op = {.kind = CKPT_OP_FETCH, .url = object->url, .length = object->size_limit};
     ckpt_status status = ckpt_store_run(store, &op, deadline, error);
-    const char *ours = strstr(ckpt_buffer_text(&op.data), stamp->writer);
+    const char *ours = strstr(ckpt_buffer_text(&op.data), token->writer);
 
     memcpy(etag, op.object.etag, CKPT_ETAG_SIZE);
     if (status == CKPT_NOT_FOUND)
         status = CKPT_OK;
     else if (status == CKPT_OK && ours)
-        ckpt_text_copy(stamp->token, ckpt_min(strcspn(ours, "\"") + 1, CKPT_TOKEN_SIZE), ours);
+        ckpt_text_copy(token->landed, ckpt_min(strcspn(ours, "\"") + 1, CKPT_TOKEN_SIZE), ours);
     else if (status == CKPT_OK && object->check_replaceable)
         status = object->check_replaceable(object->subject, &op, deadline, error);
     else if (status == CKPT_OK)
         status = ckpt_fail(error, CKPT_CONFLICT, "another writer made %s", object->url);
-    if (strcmp(stamp->token, stamp->superseded) == 0)
-        stamp->token[0] = '\0';
+    if (strcmp(token->landed, token->superseded) == 0)
+        token->landed[0] = '\0';
     ckpt_op_clear(&op);
     return status;
 }
 
 ckpt_status
-ckpt_stamp_create(ckpt_store *store, const ckpt_stamped_object *object, ckpt_stamp *stamp,
-                  const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_token_put(ckpt_store *store, const ckpt_token_object *object, ckpt_token *token,
+               const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_deadline pauses = {ckpt_store_give_up_ms(store, deadline->at_ms), deadline->cancel};
     char etag[CKPT_ETAG_SIZE] = "";
     ckpt_status status = CKPT_OK;
 
-    for (unsigned failures = 0; status == CKPT_OK && !stamp->token[0];) {
+    for (unsigned failures = 0; status == CKPT_OK && !token->landed[0];) {
         /* A store that ignores conditions is asked first. */
         if (store->options->single_writer)
-            status = look(store, object, etag, stamp, deadline, error);
-        if (status != CKPT_OK || stamp->token[0])
+            status = look(store, object, etag, token, deadline, error);
+        if (status != CKPT_OK || token->landed[0])
             break;
 
-        status = attempt(store, object, etag, stamp, deadline, error);
+        status = attempt(store, object, etag, token, deadline, error);
         if (status == CKPT_CONFLICT || status == CKPT_NOT_FOUND)
-            status = look(store, object, etag, stamp, deadline, error);
+            status = look(store, object, etag, token, deadline, error);
         else if (status == CKPT_OUTCOME_UNKNOWN)
             status = CKPT_OK;
-        if (status == CKPT_OK && !stamp->token[0] &&
+        if (status == CKPT_OK && !token->landed[0] &&
             (status = ckpt_sleep(ckpt_backoff_ms(++failures), &pauses, error)) != CKPT_OK)
             ckpt_error_wrap(error, status, "writing %s", object->url);
     }

@@ -11,11 +11,11 @@
 enum { CKPT_WRITER_DIGITS = 32 };
 
 typedef struct {
-    char writer[CKPT_WRITER_DIGITS + 1]; /* Random, and the same for a location's two stamps. */
+    char writer[CKPT_WRITER_DIGITS + 1]; /* Random, and the same for a location's two tokens. */
     unsigned attempts;
-    char token[CKPT_TOKEN_SIZE];      /* Of the attempt that landed; empty until then. */
+    char landed[CKPT_TOKEN_SIZE];     /* Of the attempt that landed; empty until then. */
     char superseded[CKPT_TOKEN_SIZE]; /* Of an earlier run's attempt that is to be replaced. */
-} ckpt_stamp;
+} ckpt_token;
 
 /* Writes the object's bytes, which must have `token` in them as a JSON string. */
 typedef ckpt_status (*ckpt_render_fn)(const void *subject, const char *token, ckpt_buffer *bytes,
@@ -30,15 +30,15 @@ typedef struct {
      * With NULL, none is. */
     ckpt_status (*check_replaceable)(const void *subject, const ckpt_op *found,
                                      const ckpt_deadline *deadline, ckpt_error **error);
-} ckpt_stamped_object;
+} ckpt_token_object;
 
 /* CKPT_CONFLICT when another writer's object is there. It can be called again after a failure. */
-ckpt_status ckpt_stamp_create(ckpt_store *store, const ckpt_stamped_object *object,
-                              ckpt_stamp *stamp, const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_token_put(ckpt_store *store, const ckpt_token_object *object, ckpt_token *token,
+                           const ckpt_deadline *deadline, ckpt_error **error);
 
 /* For a copy, whose writer starts with 16 digits of `mark`. If `found`, the token in the way,
- * is that of an earlier run of it, the stamp goes on from there. */
-ckpt_status ckpt_stamp_for_copy(const char *mark, const char *found, ckpt_stamp *stamp,
+ * is that of an earlier run of it, the token goes on from there. */
+ckpt_status ckpt_token_for_copy(const char *mark, const char *found, ckpt_token *token,
                                 ckpt_error **error);
 
 bool ckpt_same_writer(const char *token, const char *other_token);

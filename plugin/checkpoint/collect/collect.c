@@ -66,7 +66,7 @@ owner_of(sweep *job, const char *folder)
                      strchrnul(slash + 1, '/')) >= (int)sizeof plain)
             break;
         owner = ckpt_index_get(&job->marks.jobs, plain);
-        if (owner && !ckpt_scatter_explains(&owner->scatter, place, (size_t)(slash - place)))
+        if (owner && !ckpt_entropy_explains(&owner->entropy, place, (size_t)(slash - place)))
             owner = NULL;
     }
     return owner;
@@ -105,7 +105,7 @@ locate(sweep *job)
 }
 
 static const char *
-judge_age(const sweep *job, const ckpt_job_marks *owner, int64_t time_us)
+classify_age(const sweep *job, const ckpt_job_marks *owner, int64_t time_us)
 {
     if (!owner)
         return NO_CHECKPOINT;
@@ -139,7 +139,7 @@ is_folder_marker(const char *name)
 
 /* Judges an unreferenced object, or an upload, at `job->url`. */
 static const char *
-judge_key(sweep *job, bool is_upload, int64_t time_us)
+classify_key(sweep *job, bool is_upload, int64_t time_us)
 {
     const char *url = job->url.data;
     whereabouts place = locate(job);
@@ -156,7 +156,7 @@ judge_key(sweep *job, bool is_upload, int64_t time_us)
     switch (place.area) {
     case IN_LOCATION:
         if (is_debris)
-            return judge_age(job, place.job, time_us);
+            return classify_age(job, place.job, time_us);
         if (strcmp(place.rest, CKPT_METADATA) == 0 || strcmp(place.rest, CKPT_MANIFEST) == 0)
             return UNREMARKABLE;
         return "it is a stray in a checkpoint's folder";
@@ -167,7 +167,7 @@ judge_key(sweep *job, bool is_upload, int64_t time_us)
             return NAMESAKE;
         if (place.job && job->marks.saver_at_work && job->marks.obstacles.count == 0)
             return "a checkpoint that is being written may use it";
-        return judge_age(job, place.job, time_us);
+        return classify_age(job, place.job, time_us);
     case IN_TASK_OWNED:
         return "it is owned by a task";
     case IN_CHANGELOG:
@@ -227,7 +227,7 @@ sweep_uploads(sweep *job, ckpt_error **error)
         if ((status = aim_at(job, upload, error)) != CKPT_OK)
             break;
 
-        const char *verdict = judge_key(job, true, upload->time_us);
+        const char *verdict = classify_key(job, true, upload->time_us);
         if (verdict != GARBAGE)
             status = keep_record(job, upload, error);
         else if (job->deleting)
@@ -254,7 +254,7 @@ sweep_objects(sweep *job, ckpt_error **error)
         verdicts[i] = UNREMARKABLE;
         if (!marks->referenced[i] && (status = aim_at(job, &objects[i], error)) == CKPT_OK &&
             !is_folder_marker(job->url.data))
-            verdicts[i] = judge_key(job, false, objects[i].time_us);
+            verdicts[i] = classify_key(job, false, objects[i].time_us);
         if (verdicts[i] == GARBAGE)
             garbage[garbage_count++] = objects[i].name;
     }
@@ -304,14 +304,14 @@ add_contents(sweep *job, const ckpt_listing *listing, const bool *referenced, co
 }
 
 static ckpt_status
-find_contents(sweep *job, const ckpt_spot *spot, contents *found, ckpt_error **error)
+find_contents(sweep *job, const ckpt_catalog_entry *entry, contents *found, ckpt_error **error)
 {
     ckpt_marks *marks = &job->marks;
-    const char *name = ckpt_url_below(spot->folder, marks->url);
+    const char *name = ckpt_url_below(entry->folder, marks->url);
     char *prefix = name ? ckpt_url_child(name, "") : strdup("");
     ckpt_status status = prefix ? CKPT_OK : ckpt_no_memory(error);
 
-    *found = (contents){NULL, spot->bytes, spot->newest_us};
+    *found = (contents){NULL, entry->bytes, entry->newest_us};
     if (status == CKPT_OK)
         status =
             add_contents(job, &marks->candidates.listing, marks->referenced, prefix, found, error);
@@ -322,51 +322,51 @@ find_contents(sweep *job, const ckpt_spot *spot, contents *found, ckpt_error **e
 }
 
 static const char *
-judge_location(sweep *job, const ckpt_spot *spot, const ckpt_folder_marks *folder,
-               const contents *inside)
+classify_location(sweep *job, const ckpt_catalog_entry *entry, const ckpt_folder_marks *folder,
+                  const contents *inside)
 {
-    const ckpt_job_marks *owner = owner_of(job, spot->job);
+    const ckpt_job_marks *owner = owner_of(job, entry->job);
 
     if (folder->claim_is_live)
         return "its claim has not expired";
     if (inside->in_use)
         return inside->in_use;
-    if (spot->id < 0)
+    if (entry->id < 0)
         return "it is an unfinished savepoint or copy, which nothing shows to be abandoned";
 
     /* Flink takes no claims, and may have several checkpoints pending. */
-    if (owner && !folder->expired_token[0] && spot->id > owner->highest_id && !spot->has_manifest &&
-        !spot->has_metadata)
+    if (owner && !folder->expired_token[0] && entry->id > owner->highest_id &&
+        !entry->has_manifest && !entry->has_metadata)
         return "it may be pending, being above its job's newest checkpoint";
-    return judge_age(job, owner, inside->newest_us);
+    return classify_age(job, owner, inside->newest_us);
 }
 
 static ckpt_status
 sweep_locations(sweep *job, ckpt_error **error)
 {
     ckpt_marks *marks = &job->marks;
-    const ckpt_spot *spots = marks->candidates.spots.items;
-    size_t count = marks->candidates.spots.count;
+    const ckpt_catalog_entry *entries = marks->candidates.entries.items;
+    size_t count = marks->candidates.entries.count;
     ckpt_status status = CKPT_OK;
     bool released = false;
 
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        const ckpt_folder_marks *folder = ckpt_index_get(&marks->folders, spots[i].folder);
+        const ckpt_folder_marks *folder = ckpt_index_get(&marks->folders, entries[i].folder);
         const char *verdict = UNREMARKABLE;
         contents inside = {0};
 
         if (folder && folder->has_state_outside)
-            report(job, spots[i].folder, CKPT_FOUND_OUTSIDE, 0, spots[i].committed_us,
+            report(job, entries[i].folder, CKPT_FOUND_OUTSIDE, 0, entries[i].committed_us,
                    "it has state outside the URL, where garbage is not seen");
         if (folder && !folder->complete && !job->only_in &&
-            (status = find_contents(job, &spots[i], &inside, error)) == CKPT_OK)
-            verdict = judge_location(job, &spots[i], folder, &inside);
+            (status = find_contents(job, &entries[i], &inside, error)) == CKPT_OK)
+            verdict = classify_location(job, &entries[i], folder, &inside);
         if (verdict == GARBAGE && job->deleting) {
             ckpt_disposal disposal = {.expired_token = folder->expired_token,
                                       .newest_us = inside.newest_us,
                                       .leaves_tidying = true};
 
-            status = ckpt_dispose(marks->store, spots[i].folder, &disposal, &(uint64_t){0},
+            status = ckpt_dispose(marks->store, entries[i].folder, &disposal, &(uint64_t){0},
                                   marks->deadline, error);
             released |= folder->expired_token[0] != '\0';
         }
@@ -375,11 +375,11 @@ sweep_locations(sweep *job, ckpt_error **error)
             status = CKPT_OK;
         }
         if (status == CKPT_OK)
-            report(job, spots[i].folder, CKPT_FOUND_LOCATION, inside.bytes, inside.newest_us,
+            report(job, entries[i].folder, CKPT_FOUND_LOCATION, inside.bytes, inside.newest_us,
                    verdict);
         if (status == CKPT_OK && released &&
-            (i + 1 == count || strcmp(spots[i].job, spots[i + 1].job) != 0)) {
-            status = ckpt_claims_tidy(marks->store, spots[i].job, marks->deadline, error);
+            (i + 1 == count || strcmp(entries[i].job, entries[i + 1].job) != 0)) {
+            status = ckpt_claims_tidy(marks->store, entries[i].job, marks->deadline, error);
             released = false;
         }
     }

@@ -24,36 +24,36 @@ is_state_of_job(const char *rest)
 }
 
 void
-ckpt_scatter_learn(ckpt_scatter *scatter, const char *job, const char *url)
+ckpt_entropy_learn(ckpt_entropy *entropy, const char *job, const char *url)
 {
     const char *home = ckpt_url_place(job);
     const char *place = ckpt_url_place(url);
     size_t home_length = strlen(home);
 
-    if (scatter->is_certain || ckpt_url_scheme(job) != ckpt_url_scheme(url))
+    if (entropy->is_certain || ckpt_url_scheme(job) != ckpt_url_scheme(url))
         return;
     for (size_t at = 0; at <= home_length && (at == 0 || place[at - 1] == home[at - 1]); at++) {
         size_t length = place[at] == '/' ? random_length(place + at + 1) : 0;
-        if (length == 0 || length >= sizeof scatter->sample)
+        if (length == 0 || length >= sizeof entropy->sample)
             continue;
 
         const char *segment = place + at + 1;
         if (!ckpt_starts_with(segment + length, home + at) ||
             !is_state_of_job(segment + length + home_length - at))
             continue;
-        if (scatter->at == at && strlen(scatter->sample) == length) {
-            scatter->is_certain = memcmp(scatter->sample, segment, length) != 0;
+        if (entropy->at == at && strlen(entropy->sample) == length) {
+            entropy->is_certain = memcmp(entropy->sample, segment, length) != 0;
         } else {
-            scatter->at = at;
-            ckpt_text_copy(scatter->sample, length + 1, segment);
+            entropy->at = at;
+            ckpt_text_copy(entropy->sample, length + 1, segment);
         }
         return;
     }
 }
 
 bool
-ckpt_scatter_explains(const ckpt_scatter *scatter, const char *place, size_t at)
+ckpt_entropy_explains(const ckpt_entropy *entropy, const char *place, size_t at)
 {
-    return scatter->is_certain && scatter->at == at &&
-           random_length(place + at + 1) == strlen(scatter->sample);
+    return entropy->is_certain && entropy->at == at &&
+           random_length(place + at + 1) == strlen(entropy->sample);
 }

@@ -13,12 +13,12 @@ typedef struct {
     size_t at;       /* Where the random segment's slash goes, in the job's URL past the scheme. */
     char sample[64]; /* The first such segment that was seen. */
     bool is_certain; /* A second, different one was seen. One alone may be another job's folder. */
-} ckpt_scatter;
+} ckpt_entropy;
 
 /* Takes in one reference of a checkpoint of `job`. */
-void ckpt_scatter_learn(ckpt_scatter *scatter, const char *job, const char *url);
+void ckpt_entropy_learn(ckpt_entropy *entropy, const char *job, const char *url);
 
 /* Whether the segment after the slash at `at` of a URL's place may be one of the random ones. */
-bool ckpt_scatter_explains(const ckpt_scatter *scatter, const char *place, size_t at);
+bool ckpt_entropy_explains(const ckpt_entropy *entropy, const char *place, size_t at);
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PASSES = 8 };
+enum { MAX_PASSES = 8 };
 
 /* The longest that the option allows, for a claim that cannot be understood. */
 #define LONGEST_LEASE_MS (7 * 86400000LL)
@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     ckpt_marks *marks;
     ckpt_index *departures; /* By job, over all passes. */
-    ckpt_survey survey;
+    ckpt_catalog catalog;
     bool saw_vanishing;
     ckpt_index read;     /* The folders of the complete checkpoints that it has dealt with. */
     ckpt_index restless; /* Jobs that may have a checkpoint with no claim that it has not. */
@@ -65,25 +65,25 @@ clear_obstacles(ckpt_marks *marks)
     }
 }
 
-/* Whether the spot looks like a checkpoint of a writer that takes no claims. */
+/* Whether the entry looks like a checkpoint of a writer that takes no claims. */
 static bool
-is_unclaimed(const ckpt_marks *marks, const ckpt_spot *spot)
+is_unclaimed(const ckpt_marks *marks, const ckpt_catalog_entry *entry)
 {
-    return marks->collection->references && spot->id >= 0 && spot->has_metadata &&
-           !spot->has_manifest;
+    return marks->collection->references && entry->id >= 0 && entry->has_metadata &&
+           !entry->has_manifest;
 }
 
 static ckpt_status
-note_departure(pass *state, const ckpt_spot *spot, ckpt_error **error)
+note_departure(pass *state, const ckpt_catalog_entry *entry, ckpt_error **error)
 {
-    bool is_first = !ckpt_index_get(state->departures, spot->job);
-    departure *last = entry_of(state->departures, spot->job, sizeof *last);
+    bool is_first = !ckpt_index_get(state->departures, entry->job);
+    departure *last = entry_of(state->departures, entry->job, sizeof *last);
 
     if (!last)
         return ckpt_no_memory(error);
-    if (is_first || spot->id > last->id)
-        *last = (departure){spot->id, true};
-    return ckpt_index_put_key(&state->restless, spot->job, error);
+    if (is_first || entry->id > last->id)
+        *last = (departure){entry->id, true};
+    return ckpt_index_put_key(&state->restless, entry->job, error);
 }
 
 /* A checkpoint that went with no successor in its job may have one in any other, which claimed it
@@ -101,69 +101,69 @@ seek_heir(pass *state, const char *job)
 }
 
 static ckpt_status
-note_vanishing(pass *state, const ckpt_spot *spot, ckpt_error **error)
+note_vanishing(pass *state, const ckpt_catalog_entry *entry, ckpt_error **error)
 {
-    if (is_unclaimed(state->marks, spot))
-        return note_departure(state, spot, error);
+    if (is_unclaimed(state->marks, entry))
+        return note_departure(state, entry, error);
     state->saw_vanishing = true;
     return CKPT_OK;
 }
 
 static void
-note_progress(ckpt_job_marks *job, const ckpt_spot *spot, const ckpt_record *record)
+note_progress(ckpt_job_marks *job, const ckpt_catalog_entry *entry, const ckpt_stored *stored)
 {
-    int64_t committed_us = spot->committed_us ? spot->committed_us : record->metadata.time_us;
+    int64_t committed_us = entry->committed_us ? entry->committed_us : stored->metadata.time_us;
 
     job->newest_us = committed_us > job->newest_us ? committed_us : job->newest_us;
-    job->highest_id = spot->id > job->highest_id ? spot->id : job->highest_id;
+    job->highest_id = entry->id > job->highest_id ? entry->id : job->highest_id;
 }
 
 /* `job` is NULL unless the checkpoint tells how far its job has come. */
 static ckpt_status
-mark_references(pass *state, const ckpt_spot *spot, const ckpt_record *record,
+mark_references(pass *state, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                 ckpt_folder_marks *folder, ckpt_job_marks *job, ckpt_error **error)
 {
     ckpt_marking found = {0};
     ckpt_status status =
-        ckpt_mark_references(state->marks, &state->survey.listing, spot, record, &found, error);
+        ckpt_mark_references(state->marks, &state->catalog.listing, entry, stored, &found, error);
 
     /* One whose references were never read must not make older state look like garbage. */
     if (job && !found.has_vanished)
-        note_progress(job, spot, record);
+        note_progress(job, entry, stored);
     folder->has_state_outside = found.has_state_outside;
     if (status == CKPT_OK && found.obstacle)
-        status = add_obstacle(state->marks, spot->folder, found.obstacle, found.cause, error);
-    else if (status == CKPT_OK && record->has_manifest && found.are_known)
-        memcpy(folder->writer, record->manifest.token, sizeof folder->writer);
+        status = add_obstacle(state->marks, entry->folder, found.obstacle, found.cause, error);
+    else if (status == CKPT_OK && stored->has_manifest && found.are_known)
+        memcpy(folder->writer, stored->manifest.token, sizeof folder->writer);
 
-    if (status == CKPT_OK && (found.has_vanished || (spot->has_metadata && !record->has_metadata)))
-        status = note_vanishing(state, spot, error);
-    else if (status == CKPT_OK && record->complete && state->marks->collection->references)
-        status = ckpt_index_put_key(&state->read, spot->folder, error);
+    if (status == CKPT_OK && (found.has_vanished || (entry->has_metadata && !stored->has_metadata)))
+        status = note_vanishing(state, entry, error);
+    else if (status == CKPT_OK && stored->complete && state->marks->collection->references)
+        status = ckpt_index_put_key(&state->read, entry->folder, error);
     ckpt_error_free(found.cause);
     return status;
 }
 
 static ckpt_status
-visit(void *context, const ckpt_spot *spot, const ckpt_record *record, bool *stop,
+visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
       ckpt_error **error)
 {
     pass *state = context;
-    ckpt_folder_marks *folder = entry_of(&state->marks->folders, spot->folder, sizeof *folder);
+    ckpt_folder_marks *folder = entry_of(&state->marks->folders, entry->folder, sizeof *folder);
 
     (void)stop;
     if (!folder)
         return ckpt_no_memory(error);
-    if (ckpt_index_get(&state->read, spot->folder))
+    if (ckpt_index_get(&state->read, entry->folder))
         return CKPT_OK;
-    folder->complete = record->complete;
+    folder->complete = stored->complete;
 
     /* Savepoints, and copies under other names, say nothing of how far a job has come. */
     ckpt_job_marks *job = NULL;
-    if (record->complete && spot->id >= 0 &&
-        !(job = entry_of(&state->marks->jobs, spot->job, sizeof *job)))
+    if (stored->complete && entry->id >= 0 &&
+        !(job = entry_of(&state->marks->jobs, entry->job, sizeof *job)))
         return ckpt_no_memory(error);
-    return mark_references(state, spot, record, folder, job, error);
+    return mark_references(state, entry, stored, folder, job, error);
 }
 
 /* Lists the job until it has come to rest twice in a row: one listing can miss both a checkpoint
@@ -175,16 +175,16 @@ follow_job(pass *state, const char *job, ckpt_error **error)
     ckpt_status status = CKPT_OK;
     int calm = 0;
 
-    for (int rounds = 0; status == CKPT_OK && calm < 2 && rounds < MOST_PASSES; rounds++) {
-        ckpt_survey checkpoints = {0};
+    for (int rounds = 0; status == CKPT_OK && calm < 2 && rounds < MAX_PASSES; rounds++) {
+        ckpt_catalog checkpoints = {0};
 
         ckpt_index_remove(&state->restless, job);
-        status = ckpt_survey_take_job(marks->store, job, &checkpoints, marks->deadline, error);
+        status = ckpt_catalog_load_job(marks->store, job, &checkpoints, marks->deadline, error);
         if (status == CKPT_OK)
-            status =
-                ckpt_survey_visit(marks->store, &checkpoints, visit, state, marks->deadline, error);
+            status = ckpt_catalog_visit(marks->store, &checkpoints, visit, state, marks->deadline,
+                                        error);
         calm = ckpt_index_remove(&state->restless, job) ? 0 : calm + 1;
-        ckpt_survey_clear(&checkpoints);
+        ckpt_catalog_clear(&checkpoints);
     }
     state->saw_vanishing |= calm < 2;
     seek_heir(state, job);
@@ -221,16 +221,16 @@ static ckpt_status
 follow_unclaimed_jobs(pass *state, ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
-    const ckpt_spot *spots = marks->candidates.spots.items;
+    const ckpt_catalog_entry *entries = marks->candidates.entries.items;
     bool is_unclaimed_job = false;
     ckpt_status status = CKPT_OK;
 
-    for (size_t i = 0; status == CKPT_OK && i < marks->candidates.spots.count; i++) {
-        if (!is_unclaimed(marks, &spots[i]))
+    for (size_t i = 0; status == CKPT_OK && i < marks->candidates.entries.count; i++) {
+        if (!is_unclaimed(marks, &entries[i]))
             continue;
-        is_unclaimed_job |= strcmp(spots[i].job, marks->url) == 0;
-        if (!ckpt_index_get(&state->read, spots[i].folder))
-            status = note_departure(state, &spots[i], error);
+        is_unclaimed_job |= strcmp(entries[i].job, marks->url) == 0;
+        if (!ckpt_index_get(&state->read, entries[i].folder))
+            status = note_departure(state, &entries[i], error);
     }
     if (status == CKPT_OK && is_unclaimed_job && ckpt_is_flink_job_id(ckpt_url_name(marks->url)))
         status = add_neighbours(state, error);
@@ -252,21 +252,22 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
     ckpt_index departures = {0};
     bool again = true;
 
-    for (int passes = 0; status == CKPT_OK && again && passes < MOST_PASSES; passes++) {
+    for (int passes = 0; status == CKPT_OK && again && passes < MAX_PASSES; passes++) {
         pass state = {.marks = marks, .departures = &departures};
 
         clear_obstacles(marks);
-        status = ckpt_survey_take(marks->store, marks->url, &state.survey, marks->deadline, error);
+        status =
+            ckpt_catalog_load(marks->store, marks->url, &state.catalog, marks->deadline, error);
         if (status == CKPT_OK)
-            status = ckpt_survey_visit(marks->store, &state.survey, visit, &state, marks->deadline,
-                                       error);
+            status = ckpt_catalog_visit(marks->store, &state.catalog, visit, &state,
+                                        marks->deadline, error);
         if (status == CKPT_OK)
             status = follow_unclaimed_jobs(&state, error);
-        *began_us = state.survey.listing.store_time_us;
+        *began_us = state.catalog.listing.store_time_us;
         again = state.saw_vanishing;
         ckpt_index_clear(&state.read, false);
         ckpt_index_clear(&state.restless, false);
-        ckpt_survey_clear(&state.survey);
+        ckpt_catalog_clear(&state.catalog);
     }
     ckpt_index_clear(&departures, true);
     if (status == CKPT_OK && again)
@@ -279,10 +280,10 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
 /* A holder writes its manifest before its lease ends. So if the lease had ended when the marking
  * began, whatever it may yet commit has been marked. */
 static ckpt_status
-weigh_claim(ckpt_marks *marks, const ckpt_spot *spot, const ckpt_op *fetch, int64_t began_us,
-            ckpt_error **error)
+weigh_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_op *fetch,
+            int64_t began_us, ckpt_error **error)
 {
-    ckpt_folder_marks *folder = entry_of(&marks->folders, spot->folder, sizeof *folder);
+    ckpt_folder_marks *folder = entry_of(&marks->folders, entry->folder, sizeof *folder);
     ckpt_claim claim;
     ckpt_status status = folder ? ckpt_claim_from_op(fetch, &claim, error) : ckpt_no_memory(error);
 
@@ -292,7 +293,7 @@ weigh_claim(ckpt_marks *marks, const ckpt_spot *spot, const ckpt_op *fetch, int6
     /* One that went since the listing may have served as a base for one that came since. */
     int64_t lease_us = (claim.lease_ms ? (int64_t)claim.lease_ms : LONGEST_LEASE_MS) * 1000;
     int64_t claimed_us =
-        fetch->object.time_us > spot->claimed_us ? fetch->object.time_us : spot->claimed_us;
+        fetch->object.time_us > entry->claimed_us ? fetch->object.time_us : entry->claimed_us;
     bool expired =
         claim.state == CKPT_CLAIM_HELD && claimed_us + lease_us + TIME_GRAIN_US < began_us;
 
@@ -306,20 +307,20 @@ weigh_claim(ckpt_marks *marks, const ckpt_spot *spot, const ckpt_op *fetch, int6
 static ckpt_status
 weigh_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **error)
 {
-    ckpt_survey survey = {0};
+    ckpt_catalog catalog = {0};
     ckpt_status status =
-        ckpt_survey_take(marks->store, marks->url, &survey, marks->deadline, error);
-    ckpt_op *ops = calloc(survey.spots.count + 1, sizeof *ops);
+        ckpt_catalog_load(marks->store, marks->url, &catalog, marks->deadline, error);
+    ckpt_op *ops = calloc(catalog.entries.count + 1, sizeof *ops);
 
     *count = 0;
     if (status == CKPT_OK && !ops)
         status = ckpt_no_memory(error);
-    for (size_t i = 0; status == CKPT_OK && i < survey.spots.count; i++) {
-        ckpt_spot *spot = &survey.spots.items[i];
-        if (!spot->claimed_us)
+    for (size_t i = 0; status == CKPT_OK && i < catalog.entries.count; i++) {
+        ckpt_catalog_entry *entry = &catalog.entries.items[i];
+        if (!entry->claimed_us)
             continue;
-        ops[*count] = ckpt_claim_fetch_op(ckpt_claim_url(spot->job, spot->id));
-        ops[*count].context = spot;
+        ops[*count] = ckpt_claim_fetch_op(ckpt_claim_url(entry->job, entry->id));
+        ops[*count].context = entry;
         if (!ops[(*count)++].url)
             status = ckpt_no_memory(error);
     }
@@ -329,7 +330,7 @@ weigh_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **er
         status = weigh_claim(marks, ops[i].context, &ops[i], began_us, error);
     ckpt_ops_release(ops, *count);
     free(ops);
-    ckpt_survey_clear(&survey);
+    ckpt_catalog_clear(&catalog);
     return status;
 }
 
@@ -340,7 +341,7 @@ ckpt_marks_take(ckpt_marks *marks, ckpt_error **error)
     int64_t began_us = 0;
     size_t claims = 0;
     ckpt_status status =
-        ckpt_survey_take(marks->store, marks->url, &marks->candidates, marks->deadline, error);
+        ckpt_catalog_load(marks->store, marks->url, &marks->candidates, marks->deadline, error);
 
     if (status == CKPT_OK)
         status = ckpt_folder_list_uploads(marks->store, marks->url, objects, &marks->uploads,
@@ -365,7 +366,7 @@ ckpt_marks_clear(ckpt_marks *marks)
 {
     clear_obstacles(marks);
     free(marks->obstacles.items);
-    ckpt_survey_clear(&marks->candidates);
+    ckpt_catalog_clear(&marks->candidates);
     ckpt_listing_clear(&marks->uploads);
     free(marks->referenced);
     ckpt_index_clear(&marks->jobs, true);

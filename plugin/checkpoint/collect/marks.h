@@ -20,7 +20,7 @@
 typedef struct {
     int64_t newest_us;
     int64_t highest_id;
-    ckpt_scatter scatter;
+    ckpt_entropy entropy;
 } ckpt_job_marks;
 
 /* What was learnt of a checkpoint's folder. */
@@ -44,7 +44,7 @@ typedef struct {
     const ckpt_collection *collection;
     const ckpt_deadline *deadline;
 
-    ckpt_survey candidates;
+    ckpt_catalog candidates;
     ckpt_listing uploads;
     bool *referenced; /* For each object among the candidates. */
     ckpt_index jobs;

@@ -19,7 +19,7 @@ typedef struct {
 
     ckpt_marks *marks;
     const ckpt_listing *listing;
-    const ckpt_spot *spot;
+    const ckpt_catalog_entry *entry;
     ckpt_marking *found;
 
     /* Look-ups of what the listing does not show, with `offset` and `length` the least and the
@@ -61,11 +61,11 @@ mark(marker *state, const char *url, ckpt_size_bounds size, bool must_exist, ckp
 }
 
 static ckpt_status
-mark_manifest(marker *state, const ckpt_record *record, ckpt_error **error)
+mark_manifest(marker *state, const ckpt_stored *stored, ckpt_error **error)
 {
-    const ckpt_spot *spot = state->spot;
-    const ckpt_manifest *manifest = &record->manifest;
-    ckpt_site site = {.folder = spot->folder, .job = spot->job, .manifest = manifest};
+    const ckpt_catalog_entry *entry = state->entry;
+    const ckpt_manifest *manifest = &stored->manifest;
+    ckpt_resolver resolver = {.folder = entry->folder, .job = entry->job, .manifest = manifest};
     ckpt_status status = CKPT_OK;
 
     state->found->are_known = manifest->declared;
@@ -73,10 +73,11 @@ mark_manifest(marker *state, const ckpt_record *record, ckpt_error **error)
          i = ckpt_manifest_next_object(manifest, i)) {
         char *url = NULL;
 
-        status = ckpt_site_url(&site, &manifest->references.items[i].handle->extent, &url, error);
-        if (status == CKPT_OK && (record->complete || !ckpt_url_below(url, spot->folder)))
+        status = ckpt_resolver_url(&resolver, &manifest->references.items[i].handle->extent, &url,
+                                   error);
+        if (status == CKPT_OK && (stored->complete || !ckpt_url_below(url, entry->folder)))
             status =
-                mark(state, url, ckpt_manifest_object_size(manifest, i), record->complete, error);
+                mark(state, url, ckpt_manifest_object_size(manifest, i), stored->complete, error);
         if (status == CKPT_DAMAGED) {
             state->found->obstacle = MISSES_OBJECT;
             ckpt_error_copy(*error, &state->found->cause);
@@ -102,19 +103,19 @@ mark_hosts_object(marker *state, const char *url, ckpt_size_bounds size, bool is
                   ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
-    const ckpt_spot *spot = state->spot;
-    ckpt_job_marks *job = ckpt_index_get(&marks->jobs, spot->job);
+    const ckpt_catalog_entry *entry = state->entry;
+    ckpt_job_marks *job = ckpt_index_get(&marks->jobs, entry->job);
 
     /* A neighbouring job is read only for what it uses under the URL. */
-    bool is_neighbour = !ckpt_starts_with(spot->folder, marks->url);
+    bool is_neighbour = !ckpt_starts_with(entry->folder, marks->url);
     bool must_exist = !is_optional && !is_neighbour;
     ckpt_status status = mark(state, url, size, must_exist, error);
 
     state->found->has_state_outside |= must_exist && !ckpt_url_below(url, marks->url);
-    if (status != CKPT_OK || ckpt_url_below(url, spot->job))
+    if (status != CKPT_OK || ckpt_url_below(url, entry->job))
         return status;
     if (job && must_exist)
-        ckpt_scatter_learn(&job->scatter, spot->job, url);
+        ckpt_entropy_learn(&job->entropy, entry->job, url);
 
     /* The tree may be a copy, or be seen through a link, while the host's paths name another. */
     return ckpt_index_put_key(&marks->namesakes, ckpt_url_name(url), error);
@@ -154,7 +155,7 @@ static ckpt_status
 ask_host(marker *state, ckpt_error **error)
 {
     const ckpt_collection *collection = state->marks->collection;
-    const char *folder = state->spot->folder;
+    const char *folder = state->entry->folder;
     ckpt_inquiry *inquiry = &state->inquiry;
     ckpt_marking *found = state->found;
 
@@ -197,7 +198,7 @@ check_unlisted(marker *state, ckpt_error **error)
         if (!ops[i].error && ckpt_size_fits(size, ops[i].object.size))
             continue;
         found->obstacle = MISSES_OBJECT;
-        ckpt_error_set(&found->cause, CKPT_DAMAGED, "%s needs %s, which %s", state->spot->folder,
+        ckpt_error_set(&found->cause, CKPT_DAMAGED, "%s needs %s, which %s", state->entry->folder,
                        ops[i].url, ops[i].error ? "is missing" : "has the wrong size");
     }
     return status;
@@ -206,15 +207,15 @@ check_unlisted(marker *state, ckpt_error **error)
 /* What seems to be damage may be a removal that has come meanwhile: CKPT_NOT_FOUND then. A dispose
  * takes `_metadata` first, but Flink takes it after the files, so that gets two seconds to go. */
 static ckpt_status
-confirm_damage(const marker *state, const ckpt_record *record, ckpt_error **error)
+confirm_damage(const marker *state, const ckpt_stored *stored, ckpt_error **error)
 {
     const ckpt_marks *marks = state->marks;
-    bool is_patient = state->found->obstacle == MISSES_OBJECT && !record->has_manifest &&
+    bool is_patient = state->found->obstacle == MISSES_OBJECT && !stored->has_manifest &&
                       marks->obstacles.count == 0;
 
     for (uint64_t pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
-        ckpt_status status = ckpt_record_confirm(marks->store, state->spot->folder,
-                                                 record->metadata.etag, marks->deadline, error);
+        ckpt_status status = ckpt_stored_confirm(marks->store, state->entry->folder,
+                                                 stored->metadata.etag, marks->deadline, error);
 
         if (status != CKPT_OK || !is_patient || pause_ms > LAST_PAUSE_MS)
             return status;
@@ -224,25 +225,26 @@ confirm_damage(const marker *state, const ckpt_record *record, ckpt_error **erro
 }
 
 ckpt_status
-ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing, const ckpt_spot *spot,
-                     const ckpt_record *record, ckpt_marking *found, ckpt_error **error)
+ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
+                     const ckpt_catalog_entry *entry, const ckpt_stored *stored,
+                     ckpt_marking *found, ckpt_error **error)
 {
-    marker state = {.marks = marks, .listing = listing, .spot = spot, .found = found};
+    marker state = {.marks = marks, .listing = listing, .entry = entry, .found = found};
 
-    if (record->damage) {
+    if (stored->damage) {
         found->obstacle = UNREADABLE;
-        ckpt_error_copy(record->damage, &found->cause);
+        ckpt_error_copy(stored->damage, &found->cause);
         return CKPT_OK;
     }
 
     /* A manifest counts even without its `_metadata`, which may be on its way. */
-    ckpt_status status = record->complete && !record->manifest.declared
+    ckpt_status status = stored->complete && !stored->manifest.declared
                              ? ask_host(&state, error)
-                             : mark_manifest(&state, record, error);
+                             : mark_manifest(&state, stored, error);
     if (status == CKPT_OK && !found->obstacle && !found->has_vanished)
         status = check_unlisted(&state, error);
     if (status == CKPT_OK && found->obstacle && found->obstacle != NOT_KNOWN)
-        status = confirm_damage(&state, record, error);
+        status = confirm_damage(&state, stored, error);
     if (status == CKPT_NOT_FOUND) {
         found->has_vanished = true;
         found->obstacle = NULL;

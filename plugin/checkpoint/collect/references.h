@@ -15,7 +15,7 @@ typedef struct {
 
 /* What `listing`, of the marks' URL, shows at the right size needs no request of its own. */
 ckpt_status ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
-                                 const ckpt_spot *spot, const ckpt_record *record,
+                                 const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                                  ckpt_marking *found, ckpt_error **error);
 
 #endif

@@ -10,12 +10,12 @@
 
 typedef struct {
     const ckpt_completed *newest;
-    CKPT_ARRAY(const ckpt_spot *) older; /* Complete ones, oldest first. */
+    CKPT_ARRAY(const ckpt_catalog_entry *) older; /* Complete ones, oldest first. */
     bool newest_exists;
 } inventory;
 
 static ckpt_status
-note(void *context, const ckpt_spot *spot, const ckpt_record *record, bool *stop,
+note(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
      ckpt_error **error)
 {
     inventory *found = context;
@@ -24,17 +24,17 @@ note(void *context, const ckpt_spot *spot, const ckpt_record *record, bool *stop
     (void)stop;
 
     /* A damaged one must not count as kept, and is evidence that an operator may want. */
-    if (!record->complete || record->damage || spot->id < 0 || spot->id > newest_id ||
-        strcmp(spot->job, found->newest->job) != 0)
+    if (!stored->complete || stored->damage || entry->id < 0 || entry->id > newest_id ||
+        strcmp(entry->job, found->newest->job) != 0)
         return CKPT_OK;
-    if (spot->id == newest_id) {
+    if (entry->id == newest_id) {
         found->newest_exists = true;
         return CKPT_OK;
     }
-    const ckpt_spot **slot = ckpt_array_push(&found->older);
+    const ckpt_catalog_entry **slot = ckpt_array_push(&found->older);
     if (!slot)
         return ckpt_no_memory(error);
-    *slot = spot;
+    *slot = entry;
     return CKPT_OK;
 }
 
@@ -42,7 +42,7 @@ note(void *context, const ckpt_spot *spot, const ckpt_record *record, bool *stop
 static ckpt_status
 collect_shared(const ckpt_completed *newest, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    const ckpt_storage *storage = newest->site.storage;
+    const ckpt_storage *storage = newest->resolver.storage;
     const char *jobs = storage->checkpoint_url;
     const char *below = jobs ? ckpt_url_below(newest->job, jobs) : NULL;
     char *shared = ckpt_url_child(newest->job, CKPT_SHARED);
@@ -65,21 +65,21 @@ ckpt_status
 ckpt_retain(const ckpt_completed *newest, uint64_t count, uint64_t *disposed,
             const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_store *store = newest->site.storage->store;
+    ckpt_store *store = newest->resolver.storage->store;
     inventory found = {.newest = newest};
-    ckpt_survey survey = {0};
+    ckpt_catalog catalog = {0};
 
     if (count == 0)
         return ckpt_fail(error, CKPT_INVALID, "at least one checkpoint must be kept");
     if (!newest->job)
         return CKPT_OK;
-    if (ckpt_checkpoint_id(ckpt_url_name(newest->site.folder), "") < 0)
+    if (ckpt_checkpoint_id(ckpt_url_name(newest->resolver.folder), "") < 0)
         return ckpt_fail(error, CKPT_INVALID, "%s is not one of a job's checkpoints",
-                         newest->site.folder);
+                         newest->resolver.folder);
 
-    ckpt_status status = ckpt_survey_take(store, newest->job, &survey, deadline, error);
+    ckpt_status status = ckpt_catalog_load(store, newest->job, &catalog, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_survey_visit(store, &survey, note, &found, deadline, error);
+        status = ckpt_catalog_visit(store, &catalog, note, &found, deadline, error);
 
     /* Oldest first, so that at no moment is an older one left as the latest. */
     for (size_t i = 0; status == CKPT_OK && found.older.count - i > count - found.newest_exists;
@@ -92,10 +92,10 @@ ckpt_retain(const ckpt_completed *newest, uint64_t count, uint64_t *disposed,
     if (status == CKPT_OK && *disposed > 0)
         status = ckpt_claims_tidy(store, newest->job, deadline, error);
 
-    size_t at = ckpt_listing_seek(&survey.listing, CKPT_SHARED "/");
-    bool has_shared = at < survey.listing.entries.count &&
-                      ckpt_starts_with(survey.listing.entries.items[at].name, CKPT_SHARED "/");
+    size_t at = ckpt_listing_seek(&catalog.listing, CKPT_SHARED "/");
+    bool has_shared = at < catalog.listing.entries.count &&
+                      ckpt_starts_with(catalog.listing.entries.items[at].name, CKPT_SHARED "/");
     free((void *)found.older.items);
-    ckpt_survey_clear(&survey);
+    ckpt_catalog_clear(&catalog);
     return status == CKPT_OK && has_shared ? collect_shared(newest, deadline, error) : status;
 }

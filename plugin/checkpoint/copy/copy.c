@@ -19,12 +19,12 @@
 #define PIECE_BYTES (256 * CKPT_KIB)
 
 typedef struct {
-    const ckpt_site *source;
+    const ckpt_resolver *source;
     const char *folder;
     const ckpt_deadline *deadline;
     ckpt_error **error;
 
-    ckpt_transfer *transfers; /* One for each object, in the manifest's order. */
+    ckpt_bulk_item *items; /* One for each object, in the manifest's order. */
     size_t count;
 } copying;
 
@@ -40,18 +40,18 @@ measure(copying *job)
     const ckpt_manifest *manifest = job->source->manifest;
     ckpt_status status = CKPT_OK;
 
-    if (!(job->transfers = calloc(manifest->references.count + 1, sizeof *job->transfers)))
+    if (!(job->items = calloc(manifest->references.count + 1, sizeof *job->items)))
         return ckpt_no_memory(job->error);
     for (size_t i = 0; status == CKPT_OK && i < manifest->references.count;
          i = ckpt_manifest_next_object(manifest, i)) {
-        ckpt_transfer *transfer = &job->transfers[job->count++];
+        ckpt_bulk_item *item = &job->items[job->count++];
 
-        transfer->size = ckpt_manifest_object_size(manifest, i);
-        status = ckpt_site_url(job->source, extent_at(manifest, i), &transfer->source, job->error);
+        item->size = ckpt_manifest_object_size(manifest, i);
+        status = ckpt_resolver_url(job->source, extent_at(manifest, i), &item->source, job->error);
     }
     if (status == CKPT_OK)
-        status = ckpt_transfers_measure(job->source->storage->store, job->transfers, job->count,
-                                        job->deadline, job->error);
+        status = ckpt_bulk_measure(job->source->storage->store, job->items, job->count,
+                                   job->deadline, job->error);
     return status;
 }
 
@@ -64,20 +64,20 @@ drop_bytes(void *context, size_t index, int *fd, uint64_t *offset)
     return 0;
 }
 
-/* Reads the state at `site` against its CRCs. S3 checked a labelled object on its way in, and no
- * other tool has replaced it since, so `trusts_labels` spares the download of those. */
+/* Reads the state at `resolver` against its CRCs. S3 checked a labelled object on its way in, and
+ * no other tool has replaced it since, so `trusts_labels` spares the download of those. */
 static ckpt_status
-check_bytes(const copying *job, const ckpt_site *site, bool trusts_labels)
+check_bytes(const copying *job, const ckpt_resolver *resolver, bool trusts_labels)
 {
     static const ckpt_sink nowhere = {.size = sizeof nowhere, .open = drop_bytes};
-    const ckpt_manifest *manifest = site->manifest;
+    const ckpt_manifest *manifest = resolver->manifest;
     ckpt_handle **handles = calloc(manifest->references.count + 1, sizeof(ckpt_handle *));
     size_t count = 0;
 
     if (!handles)
         return ckpt_no_memory(job->error);
     for (size_t object = 0, i = 0; object < job->count; object++) {
-        bool is_trusted = trusts_labels && job->transfers[object].original.labels.token[0];
+        bool is_trusted = trusts_labels && job->items[object].original.labels.token[0];
 
         for (size_t next = ckpt_manifest_next_object(manifest, i); i < next; i++) {
             if (!is_trusted)
@@ -86,7 +86,7 @@ check_bytes(const copying *job, const ckpt_site *site, bool trusts_labels)
     }
 
     ckpt_status status =
-        ckpt_site_read_into(site, handles, count, &nowhere, job->deadline, job->error);
+        ckpt_handles_read_into(resolver, handles, count, &nowhere, job->deadline, job->error);
     free((void *)handles);
     return status;
 }
@@ -136,21 +136,21 @@ refuse_other(const copying *job)
 
 /* Puts each object that is not there yet where the manifest of `target` says. */
 static ckpt_status
-copy_state(copying *job, const ckpt_site *target)
+copy_state(copying *job, const ckpt_resolver *target)
 {
     const ckpt_manifest *manifest = target->manifest;
     ckpt_status status = CKPT_OK;
 
     for (size_t object = 0, i = 0; status == CKPT_OK && object < job->count;
          object++, i = ckpt_manifest_next_object(manifest, i)) {
-        char **url = &job->transfers[object].target;
+        char **url = &job->items[object].target;
 
         free(*url);
-        status = ckpt_site_url(target, extent_at(manifest, i), url, job->error);
+        status = ckpt_resolver_url(target, extent_at(manifest, i), url, job->error);
     }
     if (status == CKPT_OK)
-        status = ckpt_transfers_run(&target->storage->uploader, job->transfers, job->count,
-                                    job->deadline, job->error);
+        status = ckpt_bulk_copy(&target->storage->uploader, job->items, job->count, job->deadline,
+                                job->error);
     if (status == CKPT_OK && !is_remote(job->folder))
         status = check_bytes(job, target, false);
     return status;
@@ -168,8 +168,8 @@ accept_finished(copying *job, ckpt_completed **copy)
         return ckpt_error_wrap(job->error, CKPT_CONFLICT, "%s is taken", job->folder);
     if (status != CKPT_OK)
         return status;
-    status = describes_copy(job, found->site.manifest) ? copy_state(job, &found->site)
-                                                       : refuse_other(job);
+    status = describes_copy(job, found->resolver.manifest) ? copy_state(job, &found->resolver)
+                                                           : refuse_other(job);
     if (status == CKPT_OK)
         *copy = found;
     else
@@ -215,15 +215,15 @@ write_manifest(const copying *job, ckpt_metadata *metadata)
         .metadata = ckpt_handle_retain(original->metadata),
         .declared = true,
     };
-    ckpt_stamped_object object = {metadata->manifest_url, render_plan, &plan,
-                                  CKPT_MANIFEST_SIZE_LIMIT, NULL};
+    ckpt_token_object object = {metadata->manifest_url, render_plan, &plan,
+                                CKPT_MANIFEST_SIZE_LIMIT, NULL};
     ckpt_status status =
-        ckpt_place_objects(original, &location->site, &plan, job->deadline, job->error);
+        ckpt_place_objects(original, &location->resolver, &plan, job->deadline, job->error);
 
     memcpy(plan.metadata_sha256, original->metadata_sha256, sizeof plan.metadata_sha256);
     if (status == CKPT_OK)
-        status = ckpt_stamp_create(location->site.storage->store, &object, &metadata->stamp,
-                                   job->deadline, job->error);
+        status = ckpt_token_put(location->resolver.storage->store, &object, &metadata->token,
+                                job->deadline, job->error);
     ckpt_manifest_clear(&plan);
     return status;
 }
@@ -232,13 +232,13 @@ write_manifest(const copying *job, ckpt_metadata *metadata)
 static ckpt_status
 follow_manifest(const copying *job, ckpt_metadata *metadata)
 {
-    ckpt_manifest *declared = &metadata->result->record.manifest;
-    ckpt_record stored = {0};
-    const ckpt_manifest *manifest = &stored.manifest;
-    ckpt_status status = ckpt_record_load(job->source->storage->store, job->folder, &stored,
+    ckpt_manifest *declared = &metadata->result->stored.manifest;
+    ckpt_stored found = {0};
+    const ckpt_manifest *manifest = &found.manifest;
+    ckpt_status status = ckpt_stored_load(job->source->storage->store, job->folder, &found,
                                           job->deadline, job->error);
 
-    if (status == CKPT_OK && !stored.has_manifest)
+    if (status == CKPT_OK && !found.has_manifest)
         status =
             ckpt_fail(job->error, CKPT_CONFLICT, "%s has been disposed by another", job->folder);
     if (status == CKPT_OK && !describes_copy(job, manifest))
@@ -247,7 +247,7 @@ follow_manifest(const copying *job, ckpt_metadata *metadata)
         status = ckpt_manifest_add(declared, manifest->references.items[i].handle,
                                    manifest->references.items[i].path, job->error);
     declared->declared = true;
-    ckpt_record_clear(&stored);
+    ckpt_stored_clear(&found);
     return status;
 }
 
@@ -257,13 +257,13 @@ static void
 withdraw_manifest(const copying *job, const ckpt_metadata *metadata)
 {
     ckpt_store *store = job->source->storage->store;
-    ckpt_record record = {0};
+    ckpt_stored stored = {0};
 
-    if (ckpt_record_load(store, job->folder, &record, job->deadline, NULL) == CKPT_OK &&
-        record.damage && record.has_manifest && !record.metadata.labels.manifest[0] &&
-        ckpt_same_writer(record.manifest.token, metadata->stamp.writer))
+    if (ckpt_stored_load(store, job->folder, &stored, job->deadline, NULL) == CKPT_OK &&
+        stored.damage && stored.has_manifest && !stored.metadata.labels.manifest[0] &&
+        ckpt_same_writer(stored.manifest.token, metadata->token.writer))
         ckpt_store_delete(store, metadata->manifest_url, job->deadline, NULL);
-    ckpt_record_clear(&record);
+    ckpt_stored_clear(&stored);
 }
 
 static ckpt_status
@@ -275,8 +275,8 @@ fill(copying *job, ckpt_location *location, ckpt_completed **copy)
     if (status != CKPT_OK)
         return status;
 
-    ckpt_site target = location->site;
-    target.manifest = &metadata->result->record.manifest;
+    ckpt_resolver target = location->resolver;
+    target.manifest = &metadata->result->stored.manifest;
     status = write_manifest(job, metadata);
     if (status == CKPT_OK)
         status = follow_manifest(job, metadata);
@@ -336,7 +336,7 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool deep, const ckpt_d
     char *folder = NULL;
     ckpt_status status = ckpt_place_copy(
         source, info->flags & CKPT_CHECKPOINT_SAVEPOINT ? -1 : info->id, url, &folder, error);
-    copying job = {&source->site, folder, deadline, .error = error};
+    copying job = {&source->resolver, folder, deadline, .error = error};
 
     if (status == CKPT_OK && !(info->flags & CKPT_CHECKPOINT_DECLARED))
         status = ckpt_fail(error, CKPT_UNSUPPORTED,
@@ -351,10 +351,10 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool deep, const ckpt_d
     if (status == CKPT_OK && (status = accept_finished(&job, copy)) == CKPT_NOT_FOUND)
         status = make_copy(&job, copy);
     if (status == CKPT_DAMAGED)
-        status = ckpt_site_explain(job.source, status, deadline, error);
+        status = ckpt_classify_read_failure(job.source, status, deadline, error);
     if (status == CKPT_OK)
         ckpt_error_clear(error);
-    ckpt_transfers_free(job.transfers, job.count);
+    ckpt_bulk_free(job.items, job.count);
     free(folder);
     return status;
 }

@@ -12,9 +12,9 @@
 #include <string.h>
 
 typedef struct {
-    const ckpt_site *target;
-    ckpt_survey survey;
-    bool *referenced; /* For each object in the survey's listing. */
+    const ckpt_resolver *target;
+    ckpt_catalog catalog;
+    bool *referenced; /* For each object in the catalog's listing. */
 } census;
 
 static ckpt_status
@@ -37,7 +37,7 @@ ckpt_status
 ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url, char **folder,
                 ckpt_error **error)
 {
-    const char *original = source->site.folder;
+    const char *original = source->resolver.folder;
     char *given = NULL;
     ckpt_status status =
         original ? ckpt_pointer_parse(url, &given, error)
@@ -71,29 +71,29 @@ find_listed(const census *job, const char *url)
 {
     const char *name = ckpt_url_below(url, job->target->job);
 
-    return name ? ckpt_listing_find(&job->survey.listing, name) : NULL;
+    return name ? ckpt_listing_find(&job->catalog.listing, name) : NULL;
 }
 
 static ckpt_status
-note_references(void *context, const ckpt_spot *spot, const ckpt_record *record, bool *stop,
-                ckpt_error **error)
+note_references(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
+                bool *stop, ckpt_error **error)
 {
     census *job = context;
-    const ckpt_manifest *manifest = &record->manifest;
-    ckpt_site site = {.folder = spot->folder, .job = spot->job, .manifest = manifest};
+    const ckpt_manifest *manifest = &stored->manifest;
+    ckpt_resolver resolver = {.folder = entry->folder, .job = entry->job, .manifest = manifest};
 
     (void)stop;
-    for (size_t i = 0; record->has_manifest && i < manifest->references.count;
+    for (size_t i = 0; stored->has_manifest && i < manifest->references.count;
          i = ckpt_manifest_next_object(manifest, i)) {
         char *url = NULL;
 
-        if (ckpt_site_url(&site, &manifest->references.items[i].handle->extent, &url, NULL) ==
-            CKPT_NO_MEMORY)
+        if (ckpt_resolver_url(&resolver, &manifest->references.items[i].handle->extent, &url,
+                              NULL) == CKPT_NO_MEMORY)
             return ckpt_no_memory(error);
 
-        const ckpt_entry *entry = url ? find_listed(job, url) : NULL;
-        if (entry)
-            job->referenced[entry - job->survey.listing.entries.items] = true;
+        const ckpt_entry *object = url ? find_listed(job, url) : NULL;
+        if (object)
+            job->referenced[object - job->catalog.listing.entries.items] = true;
         free(url);
     }
     return CKPT_OK;
@@ -103,13 +103,13 @@ static ckpt_status
 take_census(census *job, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_store *store = job->target->storage->store;
-    ckpt_status status = ckpt_survey_take(store, job->target->job, &job->survey, deadline, error);
+    ckpt_status status = ckpt_catalog_load(store, job->target->job, &job->catalog, deadline, error);
 
     if (status == CKPT_OK &&
-        !(job->referenced = calloc(job->survey.listing.entries.count + 1, sizeof(bool))))
+        !(job->referenced = calloc(job->catalog.listing.entries.count + 1, sizeof(bool))))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK)
-        status = ckpt_survey_visit(store, &job->survey, note_references, job, deadline, error);
+        status = ckpt_catalog_visit(store, &job->catalog, note_references, job, deadline, error);
     return status;
 }
 
@@ -118,22 +118,22 @@ check_usual_place(census *job, const ckpt_extent *extent, ckpt_size_bounds size,
                   const ckpt_deadline *deadline, bool *is_usable, ckpt_error **error)
 {
     ckpt_status status = job->referenced ? CKPT_OK : take_census(job, deadline, error);
-    char *url = ckpt_site_default_url(job->target, extent);
+    char *url = ckpt_resolver_default_url(job->target, extent);
 
     if (status == CKPT_OK && !url)
         status = ckpt_no_memory(error);
     if (status == CKPT_OK) {
-        const ckpt_entry *entry = find_listed(job, url);
+        const ckpt_entry *object = find_listed(job, url);
 
-        *is_usable = !entry || (job->referenced[entry - job->survey.listing.entries.items] &&
-                                ckpt_size_fits(size, entry->size));
+        *is_usable = !object || (job->referenced[object - job->catalog.listing.entries.items] &&
+                                 ckpt_size_fits(size, object->size));
     }
     free(url);
     return status;
 }
 
 ckpt_status
-ckpt_place_objects(const ckpt_manifest *original, const ckpt_site *target, ckpt_manifest *plan,
+ckpt_place_objects(const ckpt_manifest *original, const ckpt_resolver *target, ckpt_manifest *plan,
                    const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_reference *all = original->references.items;
@@ -152,6 +152,6 @@ ckpt_place_objects(const ckpt_manifest *original, const ckpt_site *target, ckpt_
             status = ckpt_manifest_add(plan, all[i].handle, is_usable ? NULL : extent->name, error);
     }
     free(job.referenced);
-    ckpt_survey_clear(&job.survey);
+    ckpt_catalog_clear(&job.catalog);
     return status;
 }

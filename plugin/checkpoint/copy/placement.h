@@ -10,7 +10,7 @@ ckpt_status ckpt_place_copy(const ckpt_completed *source, int64_t id, const char
 
 /* Adds the references of `original` to `plan`, with the paths that they get at `target`, whose
  * claim the caller holds. */
-ckpt_status ckpt_place_objects(const ckpt_manifest *original, const ckpt_site *target,
+ckpt_status ckpt_place_objects(const ckpt_manifest *original, const ckpt_resolver *target,
                                ckpt_manifest *plan, const ckpt_deadline *deadline,
                                ckpt_error **error);
 

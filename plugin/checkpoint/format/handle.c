@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* An inline one with all the state that the option max_state_size can allow. */
-#define LARGEST_STORED_FORM (CKPT_SEALED_HEAD_BYTES + 1 + CKPT_GIB + CKPT_SEALED_TAIL_BYTES)
+#define LARGEST_STORED_FORM (CKPT_ENVELOPE_HEAD_BYTES + 1 + CKPT_GIB + CKPT_ENVELOPE_TAIL_BYTES)
 
 static const char LETTERS[] = "CKH";
 
@@ -130,7 +130,7 @@ write_stored_form(const ckpt_handle *handle, ckpt_buffer *form)
     const ckpt_extent *extent = &handle->extent;
     const uint32_t *crcs = ckpt_handle_crcs(handle);
 
-    ckpt_sealed_begin(form, LETTERS);
+    ckpt_envelope_begin(form, LETTERS);
     ckpt_buffer_add_integer(form, extent->kind, 1);
     if (extent->kind == CKPT_HANDLE_INLINE) {
         ckpt_buffer_add(form, handle->payload, extent->length);
@@ -144,7 +144,7 @@ write_stored_form(const ckpt_handle *handle, ckpt_buffer *form)
     }
     for (size_t i = 0; crcs && i < ckpt_extent_crc_count(extent); i++)
         ckpt_buffer_add_integer(form, crcs[i], 4);
-    ckpt_buffer_seal(form);
+    ckpt_buffer_add_crc(form);
 }
 
 static void
@@ -213,7 +213,7 @@ ckpt_handle_decode(const void *bytes, size_t size, ckpt_handle **handle, ckpt_er
     if (size > LARGEST_STORED_FORM)
         return ckpt_fail(error, CKPT_TOO_LARGE, "a handle may have at most 1 GiB and 9 bytes");
 
-    ckpt_status status = ckpt_sealed_open(bytes, size, LETTERS, &cursor, error);
+    ckpt_status status = ckpt_envelope_open(bytes, size, LETTERS, &cursor, error);
     if (status != CKPT_OK) {
         ckpt_error_wrap(error, status, "reading a handle");
         return status;

@@ -20,7 +20,7 @@ enum { CKPT_NAME_DIGITS = 32 };
 typedef struct {
     ckpt_handle_kind kind;
     ckpt_scope scope;
-    uint32_t home; /* A hash of the folder that it was written to; see ckpt_site_home(). */
+    uint32_t home; /* A hash of the folder that it was written to; see ckpt_resolver_home(). */
     const char *name;
     uint64_t offset;
     uint64_t length;

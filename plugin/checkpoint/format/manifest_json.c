@@ -14,13 +14,13 @@
 
 /* The last member is the CRC of all the text before it. The collector deletes on a manifest's
  * word, so one altered letter of a name must not pass. */
-#define SEAL_FORMAT ",\"crc32c\":\"%08" PRIx32 "\"}\n"
+#define TRAILER_FORMAT ",\"crc32c\":\"%08" PRIx32 "\"}\n"
 #define OBJECTS_BEGIN ",\"objects\":[\n"
-enum { FORMAT = 1, SEAL_LENGTH = 22, CRC_DIGITS = 8 };
+enum { FORMAT = 1, TRAILER_LENGTH = 22, CRC_DIGITS = 8 };
 
 /* Each range of an object becomes a handle with its own copy of the name and the path, so a short
  * text can stand for much memory. A handle counts as those and this much more. */
-enum { HANDLE_BYTES = 128, MOST_HANDLE_BYTES = 512 << 20 };
+enum { HANDLE_BYTES = 128, MAX_HANDLE_BYTES = 512 << 20 };
 
 typedef struct {
     ckpt_manifest *manifest;
@@ -138,7 +138,7 @@ ckpt_manifest_render(const ckpt_manifest *manifest, const char *token, ckpt_buff
         ckpt_buffer_add_text(bytes, next < manifest->references.count ? "},\n" : "}\n");
     }
     ckpt_buffer_add_text(bytes, manifest->declared ? "]" : "");
-    ckpt_buffer_printf(bytes, SEAL_FORMAT, ckpt_crc(0, bytes->data, bytes->length));
+    ckpt_buffer_printf(bytes, TRAILER_FORMAT, ckpt_crc(0, bytes->data, bytes->length));
 
     if (bytes->length > CKPT_MANIFEST_SIZE_LIMIT)
         return ckpt_fail(error, CKPT_TOO_LARGE, "the manifest would pass its limit of 256 MiB");
@@ -209,7 +209,7 @@ read_object(const cJSON *object, reading *state, ckpt_error **error)
     state->objects++;
     state->handle_bytes += (HANDLE_BYTES + strlen(extent.name) + (path ? strlen(path) : 0)) *
                            (ranges ? (uint64_t)cJSON_GetArraySize(ranges) : 1);
-    if (state->handle_bytes > MOST_HANDLE_BYTES)
+    if (state->handle_bytes > MAX_HANDLE_BYTES)
         return ckpt_fail(error, CKPT_TOO_LARGE, "its handles pass the limit of 512 MiB");
 
     extent.home = (uint32_t)home;
@@ -294,13 +294,13 @@ ckpt_status
 ckpt_manifest_parse(const char *text, size_t length, ckpt_manifest *manifest, ckpt_error **error)
 {
     reading state = {.manifest = manifest};
-    char seal[SEAL_LENGTH + 1];
-    size_t sealed = length - ckpt_min(length, SEAL_LENGTH);
-    const char *end = text + sealed;
-    const char *newline = memchr(text, '\n', sealed);
+    char trailer[TRAILER_LENGTH + 1];
+    size_t covered = length - ckpt_min(length, TRAILER_LENGTH);
+    const char *end = text + covered;
+    const char *newline = memchr(text, '\n', covered);
 
-    (void)snprintf(seal, sizeof seal, SEAL_FORMAT, ckpt_crc(0, text, sealed));
-    if (!newline || newline == text || memcmp(end, seal, SEAL_LENGTH) != 0)
+    (void)snprintf(trailer, sizeof trailer, TRAILER_FORMAT, ckpt_crc(0, text, covered));
+    if (!newline || newline == text || memcmp(end, trailer, TRAILER_LENGTH) != 0)
         return ckpt_fail(error, CKPT_DAMAGED, "it is cut short or fails its checksum");
 
     ckpt_status status = read_line(text, (size_t)(newline - text), newline[-1] == '[' ? "]}" : "}",

@@ -8,15 +8,15 @@
 struct ckpt_reader {
     ckpt_storage *storage;
     ckpt_handle *handle; /* NULL for a plain object. */
-    ckpt_fetcher fetcher;
+    ckpt_prefetcher prefetcher;
     uint64_t position;
 
-    /* Of the site, which the host may free first. */
+    /* Of the resolver, which the host may free first. */
     char *folder;
     char metadata_etag[CKPT_ETAG_SIZE];
 };
 
-ckpt_status ckpt_reader_open(const ckpt_site *site, ckpt_handle *handle,
+ckpt_status ckpt_reader_open(const ckpt_resolver *resolver, ckpt_handle *handle,
                              const ckpt_deadline *deadline, ckpt_reader **reader,
                              ckpt_error **error);
 /* Reads any object, unchecked. */

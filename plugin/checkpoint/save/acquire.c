@@ -22,13 +22,13 @@ check_initialized(const ckpt_storage *storage, ckpt_error **error)
 static ckpt_status
 check_vacant(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    const char *folder = location->site.folder;
+    const char *folder = location->resolver.folder;
     ckpt_op ops[] = {
         {.kind = CKPT_OP_STAT, .url = ckpt_url_child(folder, CKPT_METADATA)},
         {.kind = CKPT_OP_STAT, .url = ckpt_url_child(folder, CKPT_MANIFEST)},
     };
     ckpt_status status = ops[0].url && ops[1].url
-                             ? ckpt_store_run_all(location->site.storage->store, ops,
+                             ? ckpt_store_run_all(location->resolver.storage->store, ops,
                                                   CKPT_COUNT(ops), deadline, error)
                              : ckpt_no_memory(error);
 
@@ -44,7 +44,7 @@ static ckpt_status
 check_never_used(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_listing claims = {0};
-    ckpt_status status = ckpt_claims_list(location->site.storage->store, location->site.job,
+    ckpt_status status = ckpt_claims_list(location->resolver.storage->store, location->resolver.job,
                                           &claims, deadline, error);
 
     if (status == CKPT_OK && ckpt_claims_highest(&claims, true) > location->id)
@@ -57,7 +57,7 @@ static ckpt_status
 check_new_claim(const ckpt_location *location, bool automatic, const ckpt_deadline *deadline,
                 ckpt_error **error)
 {
-    ckpt_storage *storage = location->site.storage;
+    ckpt_storage *storage = location->resolver.storage;
     const char *url = ckpt_lease_url(location->lease);
     ckpt_early_check conditions;
 
@@ -72,7 +72,7 @@ check_new_claim(const ckpt_location *location, bool automatic, const ckpt_deadli
 static void
 give_back(ckpt_location *location)
 {
-    ckpt_store *store = location->site.storage->store;
+    ckpt_store *store = location->resolver.storage->store;
     const char *url = ckpt_lease_url(location->lease);
     ckpt_deadline deadline = {.at_ms = ckpt_clock_ms() + GIVE_BACK_MS};
     ckpt_claim claim;
@@ -110,7 +110,7 @@ claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *de
 
     if (status == CKPT_CONFLICT)
         ckpt_error_wrap(error, status, "%s is taken; use another id, or dispose it",
-                        made->site.folder);
+                        made->resolver.folder);
     if (status == CKPT_OK)
         *location = made;
     else
@@ -211,16 +211,16 @@ name_savepoint(const ckpt_storage *storage, const char *parent, char **url, ckpt
 static ckpt_status
 mark_pending(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_storage *storage = location->site.storage;
-    char *url = location->pending_url = ckpt_url_child(location->site.folder, CKPT_PENDING);
-    ckpt_stamped_object pending = {url, ckpt_claim_render, &(uint64_t){0}, CKPT_CLAIM_SIZE_LIMIT,
-                                   NULL};
+    ckpt_storage *storage = location->resolver.storage;
+    char *url = location->pending_url = ckpt_url_child(location->resolver.folder, CKPT_PENDING);
+    ckpt_token_object pending = {url, ckpt_claim_render, &(uint64_t){0}, CKPT_CLAIM_SIZE_LIMIT,
+                                 NULL};
     ckpt_status status = url ? CKPT_OK : ckpt_no_memory(error);
 
     if (status == CKPT_OK && !location->pending.writer[0])
         status = ckpt_random_hex(location->pending.writer, CKPT_WRITER_DIGITS, error);
     if (status == CKPT_OK)
-        status = ckpt_stamp_create(storage->store, &pending, &location->pending, deadline, error);
+        status = ckpt_token_put(storage->store, &pending, &location->pending, deadline, error);
     if (status == CKPT_OK &&
         (status = ckpt_storage_check_conditions(storage, url, deadline, error)) != CKPT_OK)
         ckpt_store_delete(storage->store, url, deadline, NULL);
@@ -263,25 +263,25 @@ ckpt_location_for_savepoint(ckpt_storage *storage, int64_t id, const char *folde
 
 /* What an earlier run of the same copy left is no obstacle. */
 static ckpt_status
-hold_for_copy(ckpt_location *location, const ckpt_stamp *stamp, const ckpt_deadline *deadline,
+hold_for_copy(ckpt_location *location, const ckpt_token *token, const ckpt_deadline *deadline,
               ckpt_error **error)
 {
-    ckpt_store *store = location->site.storage->store;
-    bool is_first_run = !stamp->superseded[0];
+    ckpt_store *store = location->resolver.storage->store;
+    bool is_first_run = !token->superseded[0];
     ckpt_status status;
 
     if (ckpt_location_is_savepoint(location)) {
-        location->pending = *stamp;
+        location->pending = *token;
         status = mark_pending(location, deadline, error);
         if (status == CKPT_OK && is_first_run &&
             (status = check_vacant(location, deadline, error)) != CKPT_OK)
             ckpt_store_delete(store, location->pending_url, deadline, NULL);
         return status;
     }
-    status = ckpt_lease_take(store, location->site.job, location->id, true, stamp, deadline,
+    status = ckpt_lease_take(store, location->resolver.job, location->id, true, token, deadline,
                              &location->lease, error);
     if (status == CKPT_OK && !is_first_run)
-        return ckpt_storage_check_conditions(location->site.storage,
+        return ckpt_storage_check_conditions(location->resolver.storage,
                                              ckpt_lease_url(location->lease), deadline, error);
     if (status == CKPT_OK &&
         (status = check_new_claim(location, false, deadline, error)) != CKPT_OK)
@@ -296,7 +296,7 @@ ckpt_location_for_copy(ckpt_storage *storage, const char *folder, int64_t savepo
 {
     int64_t id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
     ckpt_location *made = NULL;
-    ckpt_stamp stamp = {0};
+    ckpt_token token = {0};
     ckpt_claim found;
     ckpt_status status =
         ckpt_location_new(storage, id < 0 ? savepoint_id : id, folder, id < 0, &made, error);
@@ -305,14 +305,15 @@ ckpt_location_for_copy(ckpt_storage *storage, const char *folder, int64_t savepo
         return status;
     made->is_holder = true;
 
-    char *url = id < 0 ? ckpt_url_child(folder, CKPT_PENDING) : ckpt_claim_url(made->site.job, id);
+    char *url =
+        id < 0 ? ckpt_url_child(folder, CKPT_PENDING) : ckpt_claim_url(made->resolver.job, id);
     status =
         url ? ckpt_claim_read(storage->store, url, &found, deadline, error) : ckpt_no_memory(error);
     free(url);
     if (status == CKPT_OK)
-        status = ckpt_stamp_for_copy(mark, found.token, &stamp, error);
+        status = ckpt_token_for_copy(mark, found.token, &token, error);
     if (status == CKPT_OK)
-        status = hold_for_copy(made, &stamp, deadline, error);
+        status = hold_for_copy(made, &token, deadline, error);
     if (status == CKPT_CONFLICT)
         ckpt_error_wrap(error, status, "%s is taken; copy to another name, or dispose it", folder);
     if (status == CKPT_OK)

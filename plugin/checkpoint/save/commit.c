@@ -12,21 +12,22 @@
 
 /* Ends the stream and completes the manifest. A failure here sticks to the writer. */
 static ckpt_status
-seal(ckpt_metadata *metadata, ckpt_error **error)
+end_stream(ckpt_metadata *metadata, ckpt_error **error)
 {
-    ckpt_manifest *manifest = &metadata->result->record.manifest;
+    ckpt_manifest *manifest = &metadata->result->stored.manifest;
     ckpt_writer *writer = &metadata->writer;
     ckpt_extent extent = {CKPT_HANDLE_OBJECT, .name = CKPT_METADATA, .length = writer->position};
     uint8_t sha256[CKPT_SHA256_BYTES];
 
-    if (metadata->sealed || ckpt_metadata_admit(metadata, NULL) != CKPT_OK)
+    if (metadata->finalizing || ckpt_metadata_admit(metadata, NULL) != CKPT_OK)
         return ckpt_error_copy(writer->error, error);
-    metadata->sealed = true;
-    ckpt_location_move(metadata->location, CKPT_LOCATION_WRITING_METADATA, CKPT_LOCATION_SEALED);
+    metadata->finalizing = true;
+    ckpt_location_move(metadata->location, CKPT_LOCATION_WRITING_METADATA,
+                       CKPT_LOCATION_FINALIZING);
 
     manifest->id = metadata->location->id;
     manifest->savepoint = ckpt_location_is_savepoint(metadata->location);
-    if (!metadata->location->site.folder) {
+    if (!metadata->location->resolver.folder) {
         manifest->metadata = ckpt_handle_from_writer(writer);
         return ckpt_writer_result(writer, error);
     }
@@ -73,7 +74,7 @@ check_lease(const ckpt_location *location, ckpt_error **error)
     return ckpt_fail(error, CKPT_CONFLICT,
                      "the claim on %s could not be renewed in time (option claim_lease), so its "
                      "state may have been collected",
-                     location->site.folder);
+                     location->resolver.folder);
 }
 
 static ckpt_status
@@ -81,7 +82,7 @@ render_manifest(const void *subject, const char *token, ckpt_buffer *bytes, ckpt
 {
     const ckpt_metadata *metadata = subject;
 
-    return ckpt_manifest_render(&metadata->result->record.manifest, token, bytes, error);
+    return ckpt_manifest_render(&metadata->result->stored.manifest, token, bytes, error);
 }
 
 /* A former holder writes its manifest before it learns that it has lost the claim. */
@@ -94,8 +95,8 @@ check_left_behind(const void *subject, const ckpt_op *found, const ckpt_deadline
     ckpt_status status = ckpt_location_check_claim(metadata->location, deadline, error);
 
     if (status == CKPT_OK)
-        status =
-            ckpt_store_run_all(metadata->location->site.storage->store, &op, 1, deadline, error);
+        status = ckpt_store_run_all(metadata->location->resolver.storage->store, &op, 1, deadline,
+                                    error);
     if (status == CKPT_OK && !op.error)
         status = ckpt_fail(error, CKPT_CONFLICT, "another writer made %s", found->url);
     ckpt_op_clear(&op);
@@ -123,10 +124,10 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
 {
     const ckpt_location *location = metadata->location;
     const ckpt_lease *lease = location->lease;
-    ckpt_store *store = location->site.storage->store;
-    const ckpt_manifest *manifest = &metadata->result->record.manifest;
-    ckpt_stamped_object object = {metadata->manifest_url, render_manifest, metadata,
-                                  CKPT_MANIFEST_SIZE_LIMIT, check_left_behind};
+    ckpt_store *store = location->resolver.storage->store;
+    const ckpt_manifest *manifest = &metadata->result->stored.manifest;
+    ckpt_token_object object = {metadata->manifest_url, render_manifest, metadata,
+                                CKPT_MANIFEST_SIZE_LIMIT, check_left_behind};
     ckpt_op early_check = ckpt_claim_fetch_op(lease ? ckpt_lease_url(lease) : NULL);
     ckpt_batch batch;
 
@@ -144,7 +145,7 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     ckpt_batch_init(&batch, store);
     if (lease)
         ckpt_batch_submit(&batch, &early_check);
-    status = ckpt_stamp_create(store, &object, &metadata->stamp, deadline, error);
+    status = ckpt_token_put(store, &object, &metadata->token, deadline, error);
     if (status == CKPT_OK)
         status = await_state(manifest, false, deadline, error);
     if (status == CKPT_OK)
@@ -162,20 +163,22 @@ static ckpt_status
 settle_without_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadline,
                      ckpt_error **error)
 {
-    const ckpt_site *site = &metadata->location->site;
-    ckpt_record record = {0};
+    const ckpt_resolver *resolver = &metadata->location->resolver;
+    ckpt_stored stored = {0};
     ckpt_status status =
-        ckpt_record_load(site->storage->store, site->folder, &record, deadline, error);
+        ckpt_stored_load(resolver->storage->store, resolver->folder, &stored, deadline, error);
 
-    if (status == CKPT_OK && !record.damage &&
-        strcmp(record.manifest.token, metadata->stamp.token) != 0)
-        status = ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another", site->folder);
-    else if (status == CKPT_OK)
-        status = ckpt_fail(error, CKPT_OUTCOME_UNKNOWN, "another is disposing %s", site->folder);
-    else
+    if (status == CKPT_OK && !stored.damage &&
+        strcmp(stored.manifest.token, metadata->token.landed) != 0)
         status =
-            ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN, "the claim on %s is lost", site->folder);
-    ckpt_record_clear(&record);
+            ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another", resolver->folder);
+    else if (status == CKPT_OK)
+        status =
+            ckpt_fail(error, CKPT_OUTCOME_UNKNOWN, "another is disposing %s", resolver->folder);
+    else
+        status = ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN, "the claim on %s is lost",
+                                 resolver->folder);
+    ckpt_stored_clear(&stored);
     return status;
 }
 
@@ -190,7 +193,7 @@ confirm_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt
     if (status != CKPT_OK)
         return ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN,
                                "it is not known whether %s is committed",
-                               metadata->location->site.folder);
+                               metadata->location->resolver.folder);
     return CKPT_OK;
 }
 
@@ -199,7 +202,7 @@ publish(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
 {
     ckpt_location *location = metadata->location;
     ckpt_status status =
-        ckpt_upload_commit(metadata->writer.upload, metadata->stamp.token, deadline, error);
+        ckpt_upload_commit(metadata->writer.upload, metadata->token.landed, deadline, error);
 
     /* If the lease ran out on the way, a collector may have given the location up. */
     if (status == CKPT_OK && check_lease(location, NULL) != CKPT_OK)
@@ -207,7 +210,7 @@ publish(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
 
     /* If this fails, the savepoint is complete all the same. */
     if (status == CKPT_OK && location->pending_url)
-        ckpt_store_delete(location->site.storage->store, location->pending_url, deadline, NULL);
+        ckpt_store_delete(location->resolver.storage->store, location->pending_url, deadline, NULL);
     return status;
 }
 
@@ -215,14 +218,14 @@ static void
 note_success(ckpt_metadata *metadata, uint64_t started_us)
 {
     ckpt_location *location = metadata->location;
-    ckpt_record *record = &metadata->result->record;
-    ckpt_observer *observer = &location->site.storage->observer;
+    ckpt_stored *stored = &metadata->result->stored;
+    ckpt_observer *observer = &location->resolver.storage->observer;
 
-    record->has_metadata = record->has_manifest = record->complete = true;
-    record->metadata.size = metadata->writer.position;
-    record->metadata.time_us = ckpt_unix_time_us();
+    stored->has_metadata = stored->has_manifest = stored->complete = true;
+    stored->metadata.size = metadata->writer.position;
+    stored->metadata.time_us = ckpt_unix_time_us();
     if (metadata->writer.upload)
-        ckpt_text_copy(record->metadata.etag, CKPT_ETAG_SIZE,
+        ckpt_text_copy(stored->metadata.etag, CKPT_ETAG_SIZE,
                        ckpt_upload_etag(metadata->writer.upload));
     ckpt_completed_describe(metadata->result);
 
@@ -240,24 +243,24 @@ commit(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **erro
     uint64_t started_us = ckpt_clock_us();
     ckpt_status status;
 
-    if (metadata->sealed && location->state == CKPT_LOCATION_UNSETTLED) {
+    if (metadata->finalizing && location->state == CKPT_LOCATION_UNSETTLED) {
         status = confirm_claim(metadata, deadline, error);
     } else {
-        status = seal(metadata, error);
-        if (status == CKPT_OK && location->site.folder)
+        status = end_stream(metadata, error);
+        if (status == CKPT_OK && location->resolver.folder)
             status = prepare(metadata, deadline, error);
         if (status == CKPT_OK &&
-            !ckpt_location_move(location, CKPT_LOCATION_SEALED, CKPT_LOCATION_UNSETTLED))
+            !ckpt_location_move(location, CKPT_LOCATION_FINALIZING, CKPT_LOCATION_UNSETTLED))
             status = ckpt_location_check_open(location, error);
     }
-    if (status == CKPT_OK && location->site.folder)
+    if (status == CKPT_OK && location->resolver.folder)
         status = publish(metadata, deadline, error);
 
     if (status == CKPT_OK)
         note_success(metadata, started_us);
     if (status != CKPT_OUTCOME_UNKNOWN)
         ckpt_location_move(location, CKPT_LOCATION_UNSETTLED,
-                           status == CKPT_OK ? CKPT_LOCATION_FINALIZED : CKPT_LOCATION_SEALED);
+                           status == CKPT_OK ? CKPT_LOCATION_FINALIZED : CKPT_LOCATION_FINALIZING);
     return status;
 }
 

@@ -8,16 +8,16 @@
 
 ckpt_status
 ckpt_check_duplicable(const ckpt_location *location, const ckpt_handle *handle,
-                      const ckpt_site *origin, ckpt_error **error)
+                      const ckpt_resolver *origin, ckpt_error **error)
 {
     const char *obstacle = NULL;
 
-    if (location->site.storage->options.inline_only)
+    if (location->resolver.storage->options.inline_only)
         obstacle = "in inline-only mode";
     else if (strcmp(handle->extent.name, CKPT_METADATA) == 0)
         obstacle = "from a checkpoint's metadata";
     else if (handle->extent.kind != CKPT_HANDLE_INLINE &&
-             !ckpt_site_shares_store(&location->site, origin))
+             !ckpt_resolver_shares_store(&location->resolver, origin))
         obstacle = "from another kind of store, or another endpoint";
     return obstacle
                ? ckpt_fail(error, CKPT_UNSUPPORTED,
@@ -54,7 +54,8 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
 
     /* What the store says is for the handle to report, however soon it comes. */
     ckpt_writer *writer = &stream->writer;
-    if (ckpt_writer_copy(writer, url, NULL, handle->extent.length, true, NULL) == CKPT_NO_MEMORY ||
+    if (ckpt_writer_copy_in_store(writer, url, NULL, handle->extent.length, true, NULL) ==
+            CKPT_NO_MEMORY ||
         !writer->upload)
         status = ckpt_writer_result(writer, error);
     else
@@ -93,7 +94,7 @@ copy_pack(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle, 
 
 ckpt_status
 ckpt_duplicate(ckpt_location *location, ckpt_scope scope, ckpt_handle *handle,
-               const ckpt_site *origin, bool wait, const ckpt_deadline *deadline,
+               const ckpt_resolver *origin, bool wait, const ckpt_deadline *deadline,
                ckpt_handle **copy, ckpt_error **error)
 {
     ckpt_source source = {0};
@@ -105,9 +106,9 @@ ckpt_duplicate(ckpt_location *location, ckpt_scope scope, ckpt_handle *handle,
     if (status == CKPT_OK)
         status = ckpt_deadline_check(deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_site_source(origin, handle, deadline, &source, error);
+        status = ckpt_handle_source(origin, handle, deadline, &source, error);
     if (status == CKPT_OK && source.url)
-        status = ckpt_uploader_admit_copy(&location->site.storage->uploader, deadline, error);
+        status = ckpt_uploader_admit_copy(&location->resolver.storage->uploader, deadline, error);
     if (status == CKPT_OK && !source.url)
         made = ckpt_handle_retain(handle);
     else if (status == CKPT_OK)

@@ -6,9 +6,9 @@
 
 /* CKPT_UNSUPPORTED, with the reason, unless `handle` can be duplicated into `location`. */
 ckpt_status ckpt_check_duplicable(const ckpt_location *location, const ckpt_handle *handle,
-                                  const ckpt_site *origin, ckpt_error **error);
+                                  const ckpt_resolver *origin, ckpt_error **error);
 ckpt_status ckpt_duplicate(ckpt_location *location, ckpt_scope scope, ckpt_handle *handle,
-                           const ckpt_site *origin, bool wait, const ckpt_deadline *deadline,
+                           const ckpt_resolver *origin, bool wait, const ckpt_deadline *deadline,
                            ckpt_handle **copy, ckpt_error **error);
 
 #endif

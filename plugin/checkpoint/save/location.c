@@ -20,9 +20,9 @@ destroy(ckpt_location *location)
     ckpt_lease_free(location->lease);
     free(location->pending_url);
     ckpt_buffer_free(&location->reference);
-    free((char *)location->site.folder);
-    free((char *)location->site.job);
-    ckpt_storage_release(location->site.storage);
+    free((char *)location->resolver.folder);
+    free((char *)location->resolver.job);
+    ckpt_storage_release(location->resolver.storage);
     free(location);
 }
 
@@ -35,19 +35,19 @@ ckpt_location_new(ckpt_storage *storage, int64_t id, const char *folder, bool sa
     if (!made)
         return ckpt_no_memory(error);
     made->references = 1;
-    made->site.storage = ckpt_storage_retain(storage);
-    made->site.folder = folder ? strdup(folder) : NULL;
-    made->site.job = folder ? ckpt_url_parent(folder) : NULL;
+    made->resolver.storage = ckpt_storage_retain(storage);
+    made->resolver.folder = folder ? strdup(folder) : NULL;
+    made->resolver.job = folder ? ckpt_url_parent(folder) : NULL;
     made->id = id;
     made->owner = ++storage->last_owner;
-    made->packer = ckpt_packer_new(&made->site, made->owner);
+    made->packer = ckpt_packer_new(&made->resolver, made->owner);
     pthread_mutex_init(&made->mutex, NULL);
     if (folder && savepoint) {
         ckpt_buffer_add(&made->reference, REFERENCE_MAGIC, sizeof REFERENCE_MAGIC);
         ckpt_buffer_add_text(&made->reference, folder);
     }
     if (!made->packer ||
-        (folder && (!made->site.folder || !made->site.job || made->reference.failed))) {
+        (folder && (!made->resolver.folder || !made->resolver.job || made->reference.failed))) {
         destroy(made);
         return ckpt_no_memory(error);
     }
@@ -115,7 +115,7 @@ ckpt_location_check_open(const ckpt_location *location, ckpt_error **error)
     if (location->state != CKPT_LOCATION_DISPOSED)
         return CKPT_OK;
     return ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed",
-                     ckpt_site_pointer(&location->site));
+                     ckpt_resolver_pointer(&location->resolver));
 }
 
 ckpt_status
@@ -124,7 +124,7 @@ ckpt_location_check_holder(const ckpt_location *location, const char *action, ck
     if (location->is_holder)
         return CKPT_OK;
     return ckpt_fail(error, CKPT_CONFLICT, "%s was opened from a reference; only its holder can %s",
-                     ckpt_site_pointer(&location->site), action);
+                     ckpt_resolver_pointer(&location->resolver), action);
 }
 
 ckpt_status
@@ -133,22 +133,22 @@ ckpt_location_check_claim(const ckpt_location *location, const ckpt_deadline *de
 {
     const ckpt_lease *lease = location->lease;
     ckpt_claim claim;
-    ckpt_status status = ckpt_claim_read(location->site.storage->store,
+    ckpt_status status = ckpt_claim_read(location->resolver.storage->store,
                                          lease ? ckpt_lease_url(lease) : location->pending_url,
                                          &claim, deadline, error);
 
     if (status == CKPT_OK && lease)
         return ckpt_lease_compare(lease, &claim, error);
-    if (status == CKPT_OK && strcmp(claim.token, location->pending.token) != 0)
+    if (status == CKPT_OK && strcmp(claim.token, location->pending.landed) != 0)
         return ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another",
-                         location->site.folder);
+                         location->resolver.folder);
     return status;
 }
 
 ckpt_status
 ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_storage *storage = location->site.storage;
+    ckpt_storage *storage = location->resolver.storage;
     ckpt_status status = ckpt_location_check_holder(location, "dispose it", error);
 
     for (bool moved = false; status == CKPT_OK && !moved;) {
@@ -158,13 +158,13 @@ ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline, ck
             status = ckpt_fail(error, CKPT_OUTCOME_UNKNOWN,
                                "%s may have been committed, so nothing was removed; call finalize "
                                "again to settle that",
-                               location->site.folder);
+                               location->resolver.folder);
         else
             moved = ckpt_location_move(location, state, CKPT_LOCATION_DISPOSED);
     }
     if (status == CKPT_OK)
         status = ckpt_uploader_abort(&storage->uploader, location->owner, deadline, error);
-    if (status != CKPT_OK || !location->site.folder)
+    if (status != CKPT_OK || !location->resolver.folder)
         return status;
 
     ckpt_disposal disposal = {
@@ -173,7 +173,7 @@ ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline, ck
         .has_committed = location->has_committed,
     };
     ckpt_lease_stop(location->lease);
-    status = ckpt_dispose(storage->store, location->site.folder, &disposal, &(uint64_t){0},
+    status = ckpt_dispose(storage->store, location->resolver.folder, &disposal, &(uint64_t){0},
                           deadline, error);
     if (status != CKPT_CONFLICT)
         location->has_released = true;

@@ -9,15 +9,15 @@
 typedef enum {
     CKPT_LOCATION_OPEN,
     CKPT_LOCATION_WRITING_METADATA,
-    CKPT_LOCATION_SEALED,    /* Finalize was called, and has so far published nothing. */
-    CKPT_LOCATION_UNSETTLED, /* `_metadata` may be on its way. */
+    CKPT_LOCATION_FINALIZING, /* Finalize was called, and has so far published nothing. */
+    CKPT_LOCATION_UNSETTLED,  /* `_metadata` may be on its way. */
     CKPT_LOCATION_FINALIZED,
     CKPT_LOCATION_DISPOSED,
 } ckpt_location_state;
 
 struct ckpt_location {
     atomic_size_t references;
-    ckpt_site site;
+    ckpt_resolver resolver;
     int64_t id;
     uint64_t owner;        /* Of its uploads. */
     ckpt_buffer reference; /* Empty unless it is a savepoint. */
@@ -33,7 +33,7 @@ struct ckpt_location {
     /* A savepoint's holder has this in place of a lease: an empty object that dispose deletes
      * before all else, and without which finalize refuses. */
     char *pending_url;
-    ckpt_stamp pending;
+    ckpt_token pending;
     _Atomic ckpt_location_state state;
     atomic_bool has_committed;
     atomic_bool has_released; /* A dispose of its own may have got as far as the claim. */

@@ -10,7 +10,7 @@ refuse_second_stream(const ckpt_location *location, ckpt_error **error)
 {
     ckpt_location_state state = location->state;
 
-    return ckpt_fail(error, CKPT_CONFLICT, "%s %s", ckpt_site_pointer(&location->site),
+    return ckpt_fail(error, CKPT_CONFLICT, "%s %s", ckpt_resolver_pointer(&location->resolver),
                      state == CKPT_LOCATION_DISPOSED    ? "has been disposed"
                      : state == CKPT_LOCATION_FINALIZED ? "is finalized already"
                                                         : "has another metadata stream");
@@ -19,7 +19,7 @@ refuse_second_stream(const ckpt_location *location, ckpt_error **error)
 ckpt_status
 ckpt_metadata_open(ckpt_location *location, ckpt_metadata **metadata, ckpt_error **error)
 {
-    const ckpt_site *site = &location->site;
+    const ckpt_resolver *resolver = &location->resolver;
     ckpt_status status = ckpt_location_check_holder(location, "finalize it", error);
 
     if (status != CKPT_OK)
@@ -33,27 +33,28 @@ ckpt_metadata_open(ckpt_location *location, ckpt_metadata **metadata, ckpt_error
     }
 
     made->location = ckpt_location_retain(location);
-    made->url = ckpt_url_child(ckpt_site_pointer(site), CKPT_METADATA);
-    made->manifest_url = ckpt_url_child(ckpt_site_pointer(site), CKPT_MANIFEST);
-    made->result = ckpt_completed_new(site->storage, site->folder);
+    made->url = ckpt_url_child(ckpt_resolver_pointer(resolver), CKPT_METADATA);
+    made->manifest_url = ckpt_url_child(ckpt_resolver_pointer(resolver), CKPT_MANIFEST);
+    made->result = ckpt_completed_new(resolver->storage, resolver->folder);
     ckpt_digest_begin(&made->digest, CKPT_SHA256);
     ckpt_upload_plan plan = {
         .url = made->url,
         .owner = location->owner,
         .needs_commit = true,
         .if_absent = true,
-        .manifest = made->stamp.writer,
+        .manifest = made->token.writer,
     };
-    ckpt_writer_init(&made->writer, &site->storage->uploader, &plan, site->folder ? 0 : UINT64_MAX);
+    ckpt_writer_init(&made->writer, &resolver->storage->uploader, &plan,
+                     resolver->folder ? 0 : UINT64_MAX);
 
     if (!made->url || !made->manifest_url || !made->result)
         status = ckpt_no_memory(error);
     else if (location->lease)
-        memcpy(made->stamp.writer, ckpt_lease_stamp(location->lease)->writer, CKPT_WRITER_DIGITS);
+        memcpy(made->token.writer, ckpt_lease_token(location->lease)->writer, CKPT_WRITER_DIGITS);
     else if (location->pending_url)
-        memcpy(made->stamp.writer, location->pending.writer, CKPT_WRITER_DIGITS);
+        memcpy(made->token.writer, location->pending.writer, CKPT_WRITER_DIGITS);
     else
-        status = ckpt_random_hex(made->stamp.writer, CKPT_WRITER_DIGITS, error);
+        status = ckpt_random_hex(made->token.writer, CKPT_WRITER_DIGITS, error);
 
     if (status == CKPT_OK)
         *metadata = made;
@@ -67,7 +68,7 @@ ckpt_metadata_admit(ckpt_metadata *metadata, ckpt_error **error)
 {
     ckpt_writer *writer = &metadata->writer;
 
-    if (metadata->sealed)
+    if (metadata->finalizing)
         return ckpt_fail(error, CKPT_INVALID, "finalize has been called on the metadata stream");
     if (!writer->error)
         ckpt_location_check_open(metadata->location, &writer->error);
@@ -87,33 +88,36 @@ ckpt_metadata_write(ckpt_metadata *metadata, const void *data, size_t size,
 }
 
 static ckpt_status
-refuse_handle(const ckpt_site *site, const ckpt_extent *extent, const char *reason,
+refuse_handle(const ckpt_resolver *resolver, const ckpt_extent *extent, const char *reason,
               ckpt_error **error)
 {
     return ckpt_fail(error, CKPT_INVALID, "%s cannot reference the state '%s': %s",
-                     ckpt_site_pointer(site), extent->name, reason);
+                     ckpt_resolver_pointer(resolver), extent->name, reason);
 }
 
 /* Gives the path to the object that `origin` has, or NULL if it is where its scope says. */
 static ckpt_status
-find_borrowed(const ckpt_site *site, const ckpt_site *origin, const ckpt_extent *extent,
+find_borrowed(const ckpt_resolver *resolver, const ckpt_resolver *origin, const ckpt_extent *extent,
               char **path, ckpt_error **error)
 {
-    char *usual = ckpt_site_default_url(site, extent);
+    char *usual = ckpt_resolver_default_url(resolver, extent);
     char *url = NULL;
-    ckpt_status status = usual ? ckpt_site_url(origin, extent, &url, error) : ckpt_no_memory(error);
+    ckpt_status status =
+        usual ? ckpt_resolver_url(origin, extent, &url, error) : ckpt_no_memory(error);
 
     if (status != CKPT_OK)
         goto out;
     if (origin->manifest->declared && !ckpt_manifest_find(origin->manifest, extent))
-        status = refuse_handle(site, extent, "the checkpoint given as its origin does not", error);
-    else if (ckpt_url_below(url, origin->folder))
         status =
-            refuse_handle(site, extent, "it would go with its own checkpoint; duplicate it", error);
-    else if (!ckpt_site_shares_store(site, origin))
-        status = refuse_handle(site, extent,
+            refuse_handle(resolver, extent, "the checkpoint given as its origin does not", error);
+    else if (ckpt_url_below(url, origin->folder))
+        status = refuse_handle(resolver, extent,
+                               "it would go with its own checkpoint; duplicate it", error);
+    else if (!ckpt_resolver_shares_store(resolver, origin))
+        status = refuse_handle(resolver, extent,
                                "it is in another kind of store, or at another endpoint", error);
-    else if (ckpt_url_compare(url, usual) != 0 && !(*path = ckpt_url_relative(site->folder, url)))
+    else if (ckpt_url_compare(url, usual) != 0 &&
+             !(*path = ckpt_url_relative(resolver->folder, url)))
         status = ckpt_no_memory(error);
 out:
     free(url);
@@ -125,7 +129,7 @@ static ckpt_status
 declare_one(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_handle *handle,
             ckpt_error **error)
 {
-    const ckpt_site *site = &metadata->location->site;
+    const ckpt_resolver *resolver = &metadata->location->resolver;
     const ckpt_extent *extent = &handle->extent;
     ckpt_status status = CKPT_OK;
     char *path = NULL;
@@ -133,23 +137,23 @@ declare_one(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_handle *
     if (extent->kind == CKPT_HANDLE_INLINE)
         return CKPT_OK;
     if (extent->kind == CKPT_HANDLE_UNCHECKED || strcmp(extent->name, CKPT_METADATA) == 0)
-        status = refuse_handle(site, extent, "it is a checkpoint's metadata", error);
-    else if (!site->folder)
-        status = refuse_handle(site, extent, "it is not persistent", error);
+        status = refuse_handle(resolver, extent, "it is a checkpoint's metadata", error);
+    else if (!resolver->folder)
+        status = refuse_handle(resolver, extent, "it is not persistent", error);
     else if (ckpt_location_is_savepoint(metadata->location) &&
              (origin || extent->scope != CKPT_SCOPE_EXCLUSIVE))
         status =
-            refuse_handle(site, extent, "a savepoint holds all its state; duplicate it", error);
+            refuse_handle(resolver, extent, "a savepoint holds all its state; duplicate it", error);
     else if (origin)
-        status = find_borrowed(site, &origin->site, extent, &path, error);
-    else if (extent->home != ckpt_site_home(site, extent->scope))
-        status = refuse_handle(site, extent,
+        status = find_borrowed(resolver, &origin->resolver, extent, &path, error);
+    else if (extent->home != ckpt_resolver_home(resolver, extent->scope))
+        status = refuse_handle(resolver, extent,
                                extent->scope == CKPT_SCOPE_EXCLUSIVE
                                    ? "it was written for another checkpoint; duplicate it"
                                    : "another job wrote it; give its checkpoint as the origin",
                                error);
     if (status == CKPT_OK)
-        status = ckpt_manifest_add(&metadata->result->record.manifest, handle, path, error);
+        status = ckpt_manifest_add(&metadata->result->stored.manifest, handle, path, error);
     free(path);
     return status;
 }
@@ -158,7 +162,7 @@ ckpt_status
 ckpt_metadata_declare(ckpt_metadata *metadata, const ckpt_completed *origin,
                       ckpt_handle *const *handles, size_t count, ckpt_error **error)
 {
-    ckpt_manifest *manifest = &metadata->result->record.manifest;
+    ckpt_manifest *manifest = &metadata->result->stored.manifest;
     size_t before = manifest->references.count;
     ckpt_status status = ckpt_metadata_admit(metadata, error);
 
@@ -181,7 +185,7 @@ ckpt_metadata_declare(ckpt_metadata *metadata, const ckpt_completed *origin,
 void
 ckpt_metadata_close(ckpt_metadata *metadata)
 {
-    if (!metadata->sealed)
+    if (!metadata->finalizing)
         ckpt_location_move(metadata->location, CKPT_LOCATION_WRITING_METADATA, CKPT_LOCATION_OPEN);
     ckpt_writer_clear(&metadata->writer);
     ckpt_digest_end(&metadata->digest, NULL, NULL);

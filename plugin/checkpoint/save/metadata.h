@@ -12,10 +12,10 @@ struct ckpt_metadata {
     char *manifest_url;
     ckpt_writer writer;
     ckpt_digest digest;
-    ckpt_stamp stamp;       /* Of the manifest. */
+    ckpt_token token;       /* Of the manifest. */
     ckpt_completed *result; /* Its manifest is built in place. */
     size_t shrunk;          /* The number of its first references that hold no upload. */
-    bool sealed;            /* Finalize has been called. */
+    bool finalizing;        /* Finalize has been called. */
     bool finalized;
 };
 

@@ -10,7 +10,7 @@ typedef struct {
 
 struct ckpt_packer {
     atomic_size_t references;
-    const ckpt_site *site;
+    const ckpt_resolver *resolver;
     uint64_t owner;
 
     /* Adding may wait for memory, and those who wait for it in turn have deadlines of their own. So
@@ -21,13 +21,13 @@ struct ckpt_packer {
 };
 
 ckpt_packer *
-ckpt_packer_new(const ckpt_site *site, uint64_t owner)
+ckpt_packer_new(const ckpt_resolver *resolver, uint64_t owner)
 {
     ckpt_packer *made = calloc(1, sizeof *made);
 
     if (made) {
         made->references = 1;
-        made->site = site;
+        made->resolver = resolver;
         made->owner = owner;
         ckpt_monitor_init(&made->monitor);
     }
@@ -70,11 +70,11 @@ send_pack(pack *open)
 static ckpt_status
 open_pack(const ckpt_packer *packer, pack *open, const ckpt_extent *extent, ckpt_error **error)
 {
-    ckpt_storage *storage = packer->site->storage;
+    ckpt_storage *storage = packer->resolver->storage;
     size_t blocks =
         ckpt_pieces(storage->options.pack_bytes + CKPT_LARGEST_PACKED, CKPT_BLOCK_BYTES);
     ckpt_status status = ckpt_random_hex(open->name, CKPT_NAME_DIGITS, error);
-    char *url = ckpt_site_default_url(packer->site, extent);
+    char *url = ckpt_resolver_default_url(packer->resolver, extent);
 
     open->part.spool.pool = storage->store->pool;
     open->part.crcs = calloc(blocks, sizeof *open->part.crcs);
@@ -129,7 +129,7 @@ ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
         return status;
 
     ckpt_extent extent = {
-        CKPT_HANDLE_PACKED, scope,       ckpt_site_home(packer->site, scope), open->name,
+        CKPT_HANDLE_PACKED, scope,       ckpt_resolver_home(packer->resolver, scope), open->name,
         open->part.length,  part->length};
     if (!open->upload)
         status = open_pack(packer, open, &extent, error);
@@ -137,14 +137,14 @@ ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
         status = ckpt_no_memory(error);
     if (status == CKPT_OK && (status = append(&open->part, part, deadline, error)) == CKPT_OK) {
         *(uint32_t *)made->payload = part->crcs[0];
-        ckpt_handle_attach(made, packer->site->storage, open->upload);
+        ckpt_handle_attach(made, packer->resolver->storage, open->upload);
         made->packer = packer;
         packer->references++;
         *handle = made;
     } else {
         ckpt_handle_release(made);
     }
-    if (open->part.length >= packer->site->storage->options.pack_bytes)
+    if (open->part.length >= packer->resolver->storage->options.pack_bytes)
         send_pack(open);
     leave(packer);
     return status;

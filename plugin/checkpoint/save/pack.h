@@ -9,8 +9,8 @@
 
 #define CKPT_LARGEST_PACKED CKPT_BLOCK_BYTES
 
-/* `site` is borrowed until ckpt_packer_close(). Returns NULL when out of memory. */
-ckpt_packer *ckpt_packer_new(const ckpt_site *site, uint64_t owner);
+/* `resolver` is borrowed until ckpt_packer_close(). Returns NULL when out of memory. */
+ckpt_packer *ckpt_packer_new(const ckpt_resolver *resolver, uint64_t owner);
 
 /* Copies in a stream that is all in `part`'s spool. A failure leaves the pack's others alone. */
 ckpt_status ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,

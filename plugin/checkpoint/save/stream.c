@@ -7,31 +7,32 @@
 #include <string.h>
 
 static ckpt_status
-name_object(ckpt_stream *stream, const ckpt_site *site, ckpt_scope scope, ckpt_error **error)
+name_object(ckpt_stream *stream, const ckpt_resolver *resolver, ckpt_scope scope,
+            ckpt_error **error)
 {
     ckpt_status status = ckpt_random_hex(stream->name, CKPT_NAME_DIGITS, error);
 
     stream->extent = (ckpt_extent){
         .kind = CKPT_HANDLE_OBJECT,
         .scope = scope,
-        .home = ckpt_site_home(site, scope),
+        .home = ckpt_resolver_home(resolver, scope),
         .name = stream->name,
     };
-    if (status == CKPT_OK && !(stream->url = ckpt_site_default_url(site, &stream->extent)))
+    if (status == CKPT_OK && !(stream->url = ckpt_resolver_default_url(resolver, &stream->extent)))
         status = ckpt_no_memory(error);
     return status;
 }
 
 static ckpt_status
-open_at(const ckpt_site *site, ckpt_location *location, ckpt_scope scope, ckpt_stream **stream,
-        ckpt_error **error)
+open_at(const ckpt_resolver *resolver, ckpt_location *location, ckpt_scope scope,
+        ckpt_stream **stream, ckpt_error **error)
 {
-    ckpt_storage *storage = site->storage;
+    ckpt_storage *storage = resolver->storage;
     ckpt_stream *made = calloc(1, sizeof *made);
     ckpt_status status = made ? CKPT_OK : ckpt_no_memory(error);
 
     if (status == CKPT_OK && !storage->options.inline_only)
-        status = name_object(made, site, scope, error);
+        status = name_object(made, resolver, scope, error);
     if (status != CKPT_OK) {
         free(made);
         return status;
@@ -54,7 +55,8 @@ ckpt_stream_open(ckpt_location *location, ckpt_scope scope, ckpt_stream **stream
 
     if (ckpt_location_is_savepoint(location))
         scope = CKPT_SCOPE_EXCLUSIVE;
-    return status == CKPT_OK ? open_at(&location->site, location, scope, stream, error) : status;
+    return status == CKPT_OK ? open_at(&location->resolver, location, scope, stream, error)
+                             : status;
 }
 
 void
@@ -68,7 +70,7 @@ ckpt_stream_allow_packing(ckpt_stream *stream)
 ckpt_status
 ckpt_stream_open_task_owned(ckpt_storage *storage, ckpt_stream **stream, ckpt_error **error)
 {
-    ckpt_site job = ckpt_site_of_job(storage);
+    ckpt_resolver job = ckpt_resolver_of_job(storage);
 
     return open_at(&job, NULL, CKPT_SCOPE_TASK_OWNED, stream, error);
 }

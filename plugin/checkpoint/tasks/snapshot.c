@@ -46,13 +46,13 @@ restore(ckpt_snapshot *snapshot, const ckpt_snapshot_plan *plan, const ckpt_dead
     ckpt_op op = {
         .kind = CKPT_OP_FETCH,
         .url = snapshot->url,
-        .length = LARGEST_SNAPSHOT + CKPT_SEALED_HEAD_BYTES + CKPT_SEALED_TAIL_BYTES,
+        .length = LARGEST_SNAPSHOT + CKPT_ENVELOPE_HEAD_BYTES + CKPT_ENVELOPE_TAIL_BYTES,
     };
     ckpt_cursor content;
     ckpt_status status = ckpt_store_run_all(store, &op, 1, deadline, error);
 
     if (status == CKPT_OK)
-        status = ckpt_sealed_accept(store, &op, LETTERS, deadline, &content, error);
+        status = ckpt_envelope_accept(store, &op, LETTERS, deadline, &content, error);
 
     int number = status == CKPT_OK ? plan->restore(plan->context, content.at, content.left) : 0;
     if (number != 0)
@@ -63,21 +63,21 @@ restore(ckpt_snapshot *snapshot, const ckpt_snapshot_plan *plan, const ckpt_dead
 
 /* In three pieces, so that the host's bytes are copied only into the budgeted buffers. */
 static ckpt_status
-send_sealed(ckpt_snapshot *snapshot, const void *data, size_t length, const ckpt_deadline *deadline,
-            ckpt_error **error)
+send_in_envelope(ckpt_snapshot *snapshot, const void *data, size_t length,
+                 const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_buffer frame = {0};
     ckpt_writer writer;
 
-    ckpt_sealed_begin(&frame, LETTERS);
+    ckpt_envelope_begin(&frame, LETTERS);
     ckpt_buffer_add_integer(&frame, ckpt_crc(ckpt_crc(0, frame.data, frame.length), data, length),
-                            CKPT_SEALED_TAIL_BYTES);
+                            CKPT_ENVELOPE_TAIL_BYTES);
     ckpt_writer_init(&writer, &snapshot->storage->uploader,
                      &(ckpt_upload_plan){.url = snapshot->url, .if_absent = true}, 0);
     if (ckpt_buffer_check(&frame, &writer.error) == CKPT_OK) {
-        ckpt_writer_write(&writer, frame.data, CKPT_SEALED_HEAD_BYTES, deadline, NULL);
+        ckpt_writer_write(&writer, frame.data, CKPT_ENVELOPE_HEAD_BYTES, deadline, NULL);
         ckpt_writer_write(&writer, data, length, deadline, NULL);
-        ckpt_writer_write(&writer, frame.data + CKPT_SEALED_HEAD_BYTES, CKPT_SEALED_TAIL_BYTES,
+        ckpt_writer_write(&writer, frame.data + CKPT_ENVELOPE_HEAD_BYTES, CKPT_ENVELOPE_TAIL_BYTES,
                           deadline, NULL);
     }
 
@@ -111,7 +111,7 @@ take(ckpt_snapshot *snapshot, const ckpt_snapshot_plan *plan, const ckpt_deadlin
         return ckpt_fail(error, CKPT_TOO_LARGE, "a snapshot may have at most 1 GiB");
     if (length > 0 && !data)
         return ckpt_fail(error, CKPT_INVALID, "the host's snapshot is NULL");
-    return send_sealed(snapshot, data, length, deadline, error);
+    return send_in_envelope(snapshot, data, length, deadline, error);
 }
 
 ckpt_status

@@ -137,14 +137,14 @@ encode(task_write *write, const ckpt_task_checkpoint *checkpoint, ckpt_error **e
     ckpt_status status = ckpt_random_hex(write->labels.token, TOKEN_DIGITS, error);
 
     /* The token makes the ETag of every write another, even of the same data. */
-    ckpt_sealed_begin(bytes, LETTERS);
+    ckpt_envelope_begin(bytes, LETTERS);
     ckpt_buffer_add(bytes, write->labels.token, TOKEN_DIGITS);
     ckpt_buffer_add_integer(bytes, (uint64_t)time_ms, 8);
     ckpt_buffer_add_integer(bytes, checkpoint->version, 8);
     ckpt_buffer_add_integer(bytes, strlen(checkpoint->task), 4);
     ckpt_buffer_add_text(bytes, checkpoint->task);
     ckpt_buffer_add(bytes, checkpoint->data, checkpoint->length);
-    ckpt_buffer_seal(bytes);
+    ckpt_buffer_add_crc(bytes);
     write->body = ckpt_body_of(bytes->data, bytes->length);
     return status == CKPT_OK ? ckpt_buffer_check(bytes, error) : status;
 }
@@ -362,7 +362,7 @@ ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint6
             fetched += width;
         }
         if (status == CKPT_OK)
-            status = ckpt_sealed_accept(store, &ops[i], LETTERS, deadline, &content, error);
+            status = ckpt_envelope_accept(store, &ops[i], LETTERS, deadline, &content, error);
         if (status == CKPT_OK)
             status = decode(&content, &checkpoint, ops[i].url, error);
         if (status == CKPT_OK || status == CKPT_NOT_FOUND) {

@@ -79,8 +79,8 @@ copy_in_kernel(ckpt_file_task *task, int fd, uint64_t offset, uint64_t length)
 }
 
 static ckpt_status
-pour(ckpt_file_task *task, int fd, uint64_t offset, uint64_t length, ckpt_bytes_fn consume,
-     void *context)
+copy_range(ckpt_file_task *task, int fd, uint64_t offset, uint64_t length, ckpt_bytes_fn consume,
+           void *context)
 {
     ckpt_op *op = task->op;
     char *piece = malloc(ckpt_min(length, PIECE_BYTES));
@@ -133,8 +133,8 @@ ckpt_file_read(ckpt_file_task *task, const char *path, uint64_t offset, uint64_t
         status = ckpt_fail(&op->error, CKPT_TOO_LARGE,
                            "it is larger than the limit of %" PRIu64 " bytes", length);
     if (status == CKPT_OK && length > 0 && offset < op->object.size)
-        status =
-            pour(task, fd, offset, ckpt_min(length, op->object.size - offset), consume, context);
+        status = copy_range(task, fd, offset, ckpt_min(length, op->object.size - offset), consume,
+                            context);
     close(fd);
     return status;
 }
@@ -172,8 +172,8 @@ apply(ckpt_file_task *task)
         return ckpt_file_list(task);
     case CKPT_OP_DELETE:
         return ckpt_file_delete(task);
-    case CKPT_OP_PRUNE:
-        return ckpt_file_prune(task);
+    case CKPT_OP_REMOVE_FOLDERS:
+        return ckpt_file_remove_folders(task);
     default:
         return ckpt_file_write(task);
     }

@@ -45,6 +45,6 @@ ckpt_status ckpt_file_sync_name(ckpt_file_task *task);
 int ckpt_file_sync_folder(const char *folder);
 ckpt_status ckpt_file_list(ckpt_file_task *task);
 ckpt_status ckpt_file_delete(ckpt_file_task *task);
-ckpt_status ckpt_file_prune(ckpt_file_task *task);
+ckpt_status ckpt_file_remove_folders(ckpt_file_task *task);
 
 #endif

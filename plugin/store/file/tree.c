@@ -82,15 +82,15 @@ visit(walk *state, DIR *folder, const char *name, int depth) // NOLINT(misc-no-r
 {
     ckpt_file_task *task = state->task;
     size_t length = strlen(state->path);
-    bool pruning = task->op->kind == CKPT_OP_PRUNE;
+    bool removing = task->op->kind == CKPT_OP_REMOVE_FOLDERS;
     struct stat facts;
 
     if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return CKPT_OK;
     if (fstatat(dirfd(folder), name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
         return is_absence(errno) ? CKPT_OK : ckpt_file_fail(task, name);
-    if (!S_ISDIR(facts.st_mode) || !(task->op->recursive || pruning))
-        return pruning ? CKPT_OK : add_entry(state, name, &facts);
+    if (!S_ISDIR(facts.st_mode) || !(task->op->recursive || removing))
+        return removing ? CKPT_OK : add_entry(state, name, &facts);
     if (depth == DEEPEST_FOLDER || length + strlen(name) + 2 > sizeof state->path)
         return ckpt_fail(&task->op->error, CKPT_TOO_LARGE,
                          "folders nest past the limit of %d levels or %d bytes at %s",
@@ -128,7 +128,7 @@ walk_folder(walk *state, int depth) // NOLINT(misc-no-recursion): bounded
     closedir(folder);
 
     /* This fails, as it should, on a folder that has something in it. */
-    if (task->op->kind == CKPT_OP_PRUNE)
+    if (task->op->kind == CKPT_OP_REMOVE_FOLDERS)
         rmdir(state->path);
     return status;
 }
@@ -144,7 +144,7 @@ ckpt_file_list(ckpt_file_task *task)
 }
 
 ckpt_status
-ckpt_file_prune(ckpt_file_task *task)
+ckpt_file_remove_folders(ckpt_file_task *task)
 {
     walk state = {.task = task};
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* A dispose may remove an empty folder between its making and its use. */
-enum { MOST_CREATE_TRIES = 8, LONGEST_KEPT_NAME = 200 };
+enum { MAX_CREATE_TRIES = 8, LONGEST_KEPT_NAME = 200 };
 
 typedef struct {
     ckpt_file_task *task;
@@ -75,7 +75,7 @@ create(staging *file)
         return status;
     (void)snprintf(file->path, sizeof file->path, "%s.%s.%.*s" CKPT_FILE_UPLOAD_SUFFIX,
                    task->folder, digits, LONGEST_KEPT_NAME, task->path + strlen(task->folder));
-    for (int tries = 0; tries < MOST_CREATE_TRIES; tries++) {
+    for (int tries = 0; tries < MAX_CREATE_TRIES; tries++) {
         file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file->fd >= 0)
             return write_labels(file);
@@ -107,7 +107,7 @@ fill(staging *file)
 
     file->task->copy_fd = file->fd;
     ckpt_status status = op->body
-                             ? ckpt_body_pour(op->body, write_piece, file, &op->error)
+                             ? ckpt_body_copy(op->body, write_piece, file, &op->error)
                              : ckpt_file_read(file->task, ckpt_url_place(op->source), op->offset,
                                               is_part ? op->length : UINT64_MAX, write_piece, file);
 

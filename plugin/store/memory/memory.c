@@ -29,7 +29,7 @@ static int64_t last_time_us;
 
 /* Never the same twice, so it also serves as an ETag and as an upload's id. */
 static void
-stamp(ckpt_object *object)
+set_time_and_etag(ckpt_object *object)
 {
     int64_t now_us = ckpt_unix_time_us();
 
@@ -141,7 +141,7 @@ publish(ckpt_op *op, blob *made)
     ckpt_index_node *node = ckpt_index_add(&objects, place);
     if (!node)
         return ckpt_no_memory(&op->error);
-    stamp(&made->object);
+    set_time_and_etag(&made->object);
     made->references++;
     release(node->value);
     node->value = made;
@@ -158,7 +158,7 @@ list(ckpt_op *op, ckpt_index *index)
     const ckpt_entry *last = NULL;
     ckpt_object now;
 
-    stamp(&now);
+    set_time_and_etag(&now);
     op->listing.store_time_us = now.time_us;
     for (ckpt_index_node *node = ckpt_index_seek(index, op->cursor ? op->cursor : prefix);
          node && ckpt_starts_with(node->key, prefix); node = node->next[0]) {
@@ -203,7 +203,7 @@ begin_upload(ckpt_op *op)
     ckpt_index_node *node = NULL;
 
     if (begun) {
-        stamp(&begun->object);
+        set_time_and_etag(&begun->object);
         begun->object.labels = op->labels ? *op->labels : (ckpt_labels){0};
         ckpt_buffer_add_text(&op->data, begun->object.etag);
 
@@ -304,7 +304,7 @@ ckpt_memory_apply(ckpt_observer *observer, ckpt_op *op)
 {
     blob *made = NULL;
 
-    if (op->kind == CKPT_OP_PRUNE)
+    if (op->kind == CKPT_OP_REMOVE_FOLDERS)
         return;
     observer->requests++;
     ckpt_log(observer, CKPT_LOG_TRACE, "%s %s", ckpt_op_activity(op), op->url);

@@ -25,7 +25,7 @@ struct ckpt_s3 {
     ckpt_observer *observer;
     ckpt_aws_settings settings;
     ckpt_http_client *client;
-    ckpt_keyring *keyring;
+    ckpt_credential_cache *credential_cache;
     _Atomic int64_t skew_ms; /* What to add to our clock. */
     atomic_bool answered;
 
@@ -60,7 +60,7 @@ typedef struct {
     ckpt_credentials *credentials;
     char region[CKPT_REGION_SIZE];
     int64_t skew_ms;
-    unsigned lessons;
+    unsigned corrections;
     bool has_renewed_keys;
 } ckpt_s3_call;
 
@@ -91,8 +91,8 @@ ckpt_status ckpt_s3_send(ckpt_http_request *request, ckpt_http_exchange *exchang
                          size_t size, ckpt_error **error);
 ckpt_status ckpt_s3_receive(ckpt_http_request *request, ckpt_http_exchange *exchange,
                             const char *data, size_t size, ckpt_error **error);
-ckpt_http_verdict ckpt_s3_judge(ckpt_http_request *request, ckpt_http_exchange *exchange,
-                                ckpt_error **error);
+ckpt_http_verdict ckpt_s3_classify(ckpt_http_request *request, ckpt_http_exchange *exchange,
+                                   ckpt_error **error);
 
 /* From payload.c: makes `body` the attempt's, and adds the headers that describe and guard it. */
 ckpt_status ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body *body,
@@ -110,8 +110,8 @@ bool ckpt_s3_region(ckpt_s3 *s3, const ckpt_s3_bucket *bucket, const ckpt_creden
                     char region[CKPT_REGION_SIZE]);
 
 /* From lesson.c: whether a refusal has taught something, so that the request should go again. */
-bool ckpt_s3_learn(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
-                   const ckpt_s3_document *document);
+bool ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                     const ckpt_s3_document *document);
 
 /* From recheck.c: whether the attempt is a look at the source, and not the operation itself. */
 bool ckpt_s3_is_looking(const ckpt_s3_call *call);
@@ -122,7 +122,7 @@ ckpt_http_verdict ckpt_s3_recheck_refusal(ckpt_s3_call *call, const char *code, 
 ckpt_http_verdict ckpt_s3_recheck_source(ckpt_s3_call *call, const char *etag);
 
 /* From failure.c: judges a reply that reports a failure, whatever its HTTP status. */
-ckpt_http_verdict ckpt_s3_judge_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
-                                        const ckpt_s3_document *document, ckpt_error **error);
+ckpt_http_verdict ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                                           const ckpt_s3_document *document, ckpt_error **error);
 
 #endif

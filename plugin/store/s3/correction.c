@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Of each request, so that a store that contradicts itself cannot keep it going round. */
-enum { MOST_LESSONS = 4 };
+enum { MAX_CORRECTIONS = 4 };
 
 /* A redirect tells the region and no more: a signed request goes to no host of another's choice. */
 static bool
@@ -31,8 +31,8 @@ find_region(const ckpt_http_exchange *exchange, const ckpt_s3_document *document
 }
 
 static bool
-learn_region(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
-             const ckpt_s3_document *document)
+correct_region(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+               const ckpt_s3_document *document)
 {
     char region[CKPT_REGION_SIZE];
 
@@ -50,7 +50,7 @@ learn_region(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
 }
 
 static bool
-learn_time(ckpt_s3_call *call, const ckpt_http_exchange *exchange)
+correct_clock(ckpt_s3_call *call, const ckpt_http_exchange *exchange)
 {
     if ((exchange->status != 400 && exchange->status != 403) ||
         !ckpt_learn_skew(ckpt_http_header_time_us(exchange, "date") / 1000, &call->skew_ms))
@@ -63,7 +63,7 @@ learn_time(ckpt_s3_call *call, const ckpt_http_exchange *exchange)
 }
 
 static bool
-learn_of_expiry(ckpt_s3_call *call, const char *code)
+renew_expired_keys(ckpt_s3_call *call, const char *code)
 {
     static const char *const codes[] = {"ExpiredToken", "InvalidToken", "TokenRefreshRequired",
                                         "InvalidAccessKeyId", "InvalidTokenId"};
@@ -71,20 +71,20 @@ learn_of_expiry(ckpt_s3_call *call, const char *code)
     for (size_t i = 0; code && !call->has_renewed_keys && i < CKPT_COUNT(codes); i++) {
         if (strcmp(code, codes[i]) == 0) {
             call->has_renewed_keys = true;
-            return ckpt_keyring_reject(call->s3->keyring, call->credentials);
+            return ckpt_credential_cache_reject(call->s3->credential_cache, call->credentials);
         }
     }
     return false;
 }
 
 bool
-ckpt_s3_learn(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
-              const ckpt_s3_document *document)
+ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                const ckpt_s3_document *document)
 {
-    bool learnt = call->lessons < MOST_LESSONS &&
-                  (learn_region(call, exchange, document) || learn_time(call, exchange) ||
-                   learn_of_expiry(call, document->code));
+    bool learnt = call->corrections < MAX_CORRECTIONS &&
+                  (correct_region(call, exchange, document) || correct_clock(call, exchange) ||
+                   renew_expired_keys(call, document->code));
 
-    call->lessons += learnt;
+    call->corrections += learnt;
     return learnt;
 }

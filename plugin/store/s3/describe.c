@@ -59,7 +59,7 @@ ckpt_s3_describe(ckpt_s3 *s3, const char *url, ckpt_setting_fn visit, void *cont
     if (!bucket)
         return ckpt_no_memory(error);
 
-    ckpt_credentials *credentials = ckpt_keyring_peek(s3->keyring);
+    ckpt_credentials *credentials = ckpt_credential_cache_peek(s3->credential_cache);
     bool learnt = ckpt_s3_region(s3, bucket, credentials, region);
     const char *region_source = learnt                               ? "the store's reply"
                                 : settings->region.value             ? settings->region.source

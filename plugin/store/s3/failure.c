@@ -14,7 +14,7 @@ typedef struct {
 } rule;
 
 #define NOT_FOLLOWED "credentials do not follow a redirect; check the endpoint"
-#define PASSING CKPT_HTTP_RETRY, CKPT_REJECTED, NULL
+#define TRANSIENT CKPT_HTTP_RETRY, CKPT_REJECTED, NULL
 #define THROTTLE CKPT_HTTP_THROTTLED, CKPT_REJECTED, NULL
 
 /* The first that matches holds. A 404 without S3's word on what is missing is no "not found". */
@@ -42,18 +42,18 @@ static const rule rules[] = {
     {"TooManyRequestsException", 0, THROTTLE},
     {"BandwidthLimitExceeded", 0, THROTTLE},
     {"KMS.ThrottlingException", 0, THROTTLE},
-    {"InternalError", 0, PASSING},
+    {"InternalError", 0, TRANSIENT},
     {"ServiceUnavailable", 0, THROTTLE},
-    {"RequestTimeout", 0, PASSING},
-    {"RequestTimeoutException", 0, PASSING},
-    {"PriorRequestNotComplete", 0, PASSING},
+    {"RequestTimeout", 0, TRANSIENT},
+    {"RequestTimeoutException", 0, TRANSIENT},
+    {"PriorRequestNotComplete", 0, TRANSIENT},
 
     /* The body was damaged on its way. */
-    {"BadDigest", 0, PASSING},
-    {"InvalidDigest", 0, PASSING},
-    {"IncompleteBody", 0, PASSING},
-    {"XAmzContentChecksumMismatch", 0, PASSING},
-    {"XAmzContentSHA256Mismatch", 0, PASSING},
+    {"BadDigest", 0, TRANSIENT},
+    {"InvalidDigest", 0, TRANSIENT},
+    {"IncompleteBody", 0, TRANSIENT},
+    {"XAmzContentChecksumMismatch", 0, TRANSIENT},
+    {"XAmzContentSHA256Mismatch", 0, TRANSIENT},
 
     {NULL, 301, CKPT_HTTP_FINAL, CKPT_REJECTED, "check the region and the endpoint"},
     {NULL, 302, CKPT_HTTP_FINAL, CKPT_REJECTED, NOT_FOLLOWED},
@@ -64,8 +64,8 @@ static const rule rules[] = {
     {NULL, 401, CKPT_HTTP_FINAL, CKPT_DENIED, "check the credentials"},
     {NULL, 403, CKPT_HTTP_FINAL, CKPT_DENIED, "check the credentials and their policy"},
     {NULL, 404, CKPT_HTTP_FINAL, CKPT_REJECTED, "check the endpoint"},
-    {NULL, 408, PASSING},
-    {NULL, 409, PASSING},
+    {NULL, 408, TRANSIENT},
+    {NULL, 409, TRANSIENT},
     {NULL, 412, CKPT_HTTP_FINAL, CKPT_CONFLICT, NULL},
     {NULL, 429, THROTTLE},
     {NULL, 501, CKPT_HTTP_FINAL, CKPT_UNSUPPORTED, NULL},
@@ -130,8 +130,8 @@ is_success_after_all(const ckpt_op *op, long http_status, ckpt_status status)
 }
 
 ckpt_http_verdict
-ckpt_s3_judge_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
-                      const ckpt_s3_document *document, ckpt_error **error)
+ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                         const ckpt_s3_document *document, ckpt_error **error)
 {
     const ckpt_op *op = call->op;
     rule found = find_rule(document->code ? document->code : "", exchange->status);
@@ -141,7 +141,7 @@ ckpt_s3_judge_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     if (found.status == CKPT_NOT_FOUND && (exchange->status == 401 || exchange->status == 403))
         found = find_rule("", exchange->status);
 
-    if (ckpt_s3_learn(call, exchange, document))
+    if (ckpt_s3_correct(call, exchange, document))
         return CKPT_HTTP_AGAIN;
     if (found.verdict == CKPT_HTTP_FINAL &&
         ckpt_s3_recheck_refusal(call, document->code, found.status) == CKPT_HTTP_AGAIN)

@@ -73,7 +73,7 @@ add_md5(ckpt_s3_call *call, ckpt_fields *headers, ckpt_body *body, ckpt_error **
         ckpt_digest digest;
 
         ckpt_digest_begin(&digest, CKPT_MD5);
-        ckpt_status status = ckpt_body_pour(body, hash_piece, &digest, error);
+        ckpt_status status = ckpt_body_copy(body, hash_piece, &digest, error);
         ckpt_status ended = ckpt_digest_end(&digest, status == CKPT_OK ? md5 : NULL, error);
         if (status != CKPT_OK || ended != CKPT_OK)
             return status != CKPT_OK ? status : ended;

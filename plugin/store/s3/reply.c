@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A checksum that fails this often was not damaged on the way. */
-enum { MOST_CORRUPT_REPLIES = 3 };
+enum { MAX_CORRUPT_REPLIES = 3 };
 
 static const char *
 header(const ckpt_http_exchange *exchange, const char *name)
@@ -118,7 +118,7 @@ accept_fetch(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **erro
     ckpt_s3_encode_crc(ckpt_crc(0, exchange->reply.data, exchange->reply.length), crc);
     if (*stored_crc && !strchr(op->object.etag, '-') && strcmp(stored_crc, crc) != 0) {
         ckpt_error_set(error, CKPT_DAMAGED, "its bytes do not match the store's checksum");
-        return ++call->corrupt_replies < MOST_CORRUPT_REPLIES ? CKPT_HTTP_RETRY : CKPT_HTTP_FINAL;
+        return ++call->corrupt_replies < MAX_CORRUPT_REPLIES ? CKPT_HTTP_RETRY : CKPT_HTTP_FINAL;
     }
     call->s3->observer->bytes_received += exchange->reply.length;
     op->data = exchange->reply;
@@ -202,7 +202,7 @@ expected_root(const ckpt_op *op)
 
 /* S3 commits to "200 OK" before slow work, so only a whole result is a success. */
 static ckpt_http_verdict
-judge_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
+classify_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
 {
     const char *root = expected_root(call->op);
     ckpt_s3_document document = {0};
@@ -216,7 +216,7 @@ judge_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **er
         if (status != CKPT_OK)
             ckpt_s3_document_clear(&document);
         ckpt_error_clear(error);
-        verdict = ckpt_s3_judge_failure(call, exchange, &document, error);
+        verdict = ckpt_s3_classify_failure(call, exchange, &document, error);
         goto out;
     }
 
@@ -225,7 +225,7 @@ judge_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **er
     if (status == CKPT_OK)
         status = accept_document(call->op, &document, exchange, error);
     if (status == CKPT_DAMAGED) {
-        bool plausible = call->bucket->exists || ++call->corrupt_replies < MOST_CORRUPT_REPLIES;
+        bool plausible = call->bucket->exists || ++call->corrupt_replies < MAX_CORRUPT_REPLIES;
         ckpt_error_wrap(error, CKPT_REJECTED, "the endpoint does not answer as S3 does");
         verdict = plausible ? CKPT_HTTP_RETRY : CKPT_HTTP_FINAL;
     }
@@ -235,7 +235,7 @@ out:
 }
 
 static ckpt_http_verdict
-judge_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
+classify_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
 {
     ckpt_op *op = call->op;
 
@@ -254,20 +254,20 @@ judge_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **err
     }
     if (expected_root(op) || memmem(ckpt_buffer_text(&exchange->reply), exchange->reply.length,
                                     "<Error>", strlen("<Error>")))
-        return judge_document(call, exchange, error);
+        return classify_document(call, exchange, error);
     if (op->body && keep_etag(header(exchange, "etag"), &op->object, error) != CKPT_OK)
         call->request.in_doubt = true;
     return CKPT_HTTP_FINAL;
 }
 
 ckpt_http_verdict
-ckpt_s3_judge(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **error)
+ckpt_s3_classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **error)
 {
     ckpt_s3_call *call = (ckpt_s3_call *)request;
     bool success = exchange->status / 100 == 2;
     bool was_unpinned = call->recheck == CKPT_S3_UNPINNED;
-    ckpt_http_verdict verdict =
-        success ? judge_success(call, exchange, error) : judge_document(call, exchange, error);
+    ckpt_http_verdict verdict = success ? classify_success(call, exchange, error)
+                                        : classify_document(call, exchange, error);
 
     if (success && !*error)
         call->bucket->exists = true;

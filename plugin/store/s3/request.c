@@ -266,7 +266,7 @@ draft_operation(draft *request)
         break;
     case CKPT_OP_DELETE:
     case CKPT_OP_UPLOAD_ABORT:
-    case CKPT_OP_PRUNE:
+    case CKPT_OP_REMOVE_FOLDERS:
         exchange->method = "DELETE";
         if (op->count > 1)
             draft_batch_delete(request);
@@ -332,7 +332,8 @@ ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, c
     draft request = {.call = call, .op = call->op, .exchange = exchange, .body = call->op->body};
 
     ckpt_credentials_release(call->credentials);
-    ckpt_status status = ckpt_keyring_get(call->s3->keyring, &call->credentials, error);
+    ckpt_status status =
+        ckpt_credential_cache_get(call->s3->credential_cache, &call->credentials, error);
     exchange->postponed = !call->credentials;
     if (exchange->postponed)
         return status;

@@ -24,8 +24,8 @@ ckpt_s3_new(const ckpt_options *options, ckpt_observer *observer, ckpt_s3 **s3, 
         status =
             ckpt_http_client_new(options, &made->settings.route, observer, &made->client, error);
     if (status == CKPT_OK)
-        status = ckpt_keyring_new(options, &made->settings, made->client, observer, &made->keyring,
-                                  error);
+        status = ckpt_credential_cache_new(options, &made->settings, made->client, observer,
+                                           &made->credential_cache, error);
     if (status == CKPT_OK)
         *s3 = made;
     else
@@ -79,7 +79,7 @@ end_call(ckpt_http_request *request, ckpt_error *error)
 }
 
 static const ckpt_http_handler handler = {
-    ckpt_s3_prepare, ckpt_s3_send, ckpt_s3_receive, ckpt_s3_judge, end_call,
+    ckpt_s3_prepare, ckpt_s3_send, ckpt_s3_receive, ckpt_s3_classify, end_call,
 };
 
 /* The rest take as long as there is to list, copy or delete, which no fellow can tell. */
@@ -134,7 +134,7 @@ void
 ckpt_s3_submit(ckpt_s3 *s3, ckpt_op *op)
 {
     /* S3 has no folders. */
-    if (op->kind == CKPT_OP_PRUNE) {
+    if (op->kind == CKPT_OP_REMOVE_FOLDERS) {
         ckpt_op_complete(op);
         return;
     }
@@ -155,7 +155,7 @@ ckpt_s3_free(ckpt_s3 *s3)
 {
     if (!s3)
         return;
-    ckpt_keyring_free(s3->keyring);
+    ckpt_credential_cache_free(s3->credential_cache);
     ckpt_http_client_free(s3->client);
     for (ckpt_s3_bucket *bucket; (bucket = s3->buckets);) {
         s3->buckets = bucket->next;

@@ -12,7 +12,7 @@
 #define LARGEST_PART (5 * CKPT_GIB)
 
 /* Twice the default number of connections, and far from the usual limit of 1,024. */
-enum { MOST_OPEN_FILES = 128 };
+enum { MAX_OPEN_FILES = 128 };
 
 struct ckpt_open_file {
     ckpt_uploader *uploader;
@@ -28,7 +28,7 @@ ckpt_open_file_new(ckpt_uploader *uploader, int fd, const ckpt_deadline *deadlin
     ckpt_status status = made ? CKPT_OK : ckpt_no_memory(error);
 
     ckpt_lock(&uploader->monitor);
-    while (status == CKPT_OK && uploader->open_files >= MOST_OPEN_FILES && uploader->file_parts > 0)
+    while (status == CKPT_OK && uploader->open_files >= MAX_OPEN_FILES && uploader->file_parts > 0)
         status = ckpt_wait(&uploader->monitor, deadline, error);
     if (status == CKPT_OK && (made->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
         status = ckpt_fail_errno(error, errno, "keeping the source file open");

@@ -7,9 +7,9 @@
 #include <string.h>
 
 enum {
-    MOST_PARTS_IN_FLIGHT = 64,
-    CLEANUP_MS = 5000,   /* What is left after that is for dispose, or the collector. */
-    MOST_NON_ANSWERS = 4 /* When no attempt is in doubt, so that none can still land. */
+    MAX_PARTS_IN_FLIGHT = 64,
+    CLEANUP_MS = 5000,  /* What is left after that is for dispose, or the collector. */
+    MAX_NON_ANSWERS = 4 /* When no attempt is in doubt, so that none can still land. */
 };
 
 static void
@@ -167,7 +167,7 @@ settling_ended(ckpt_upload *upload, const ckpt_op *op)
         upload->in_doubt = false;
         ckpt_error_set(&error, CKPT_CONFLICT, "another writer was first to write %s", work->url);
         ckpt_upload_fail(upload, error);
-    } else if (!upload->in_doubt && work->non_answers >= MOST_NON_ANSWERS) {
+    } else if (!upload->in_doubt && work->non_answers >= MAX_NON_ANSWERS) {
         ckpt_error_set(&error, CKPT_CONFLICT, "the upload of %s was aborted by another", work->url);
         ckpt_upload_fail(upload, error);
     } else if (ckpt_clock_ms() >= work->give_up_ms) {
@@ -347,7 +347,7 @@ next_op(ckpt_upload *upload)
     ckpt_op *op = NULL;
 
     if (upload->phase == SENDING && !upload->error && !STAILQ_EMPTY(&work->waiting))
-        return upload->in_flight < MOST_PARTS_IN_FLIGHT ? part_step(upload) : NULL;
+        return upload->in_flight < MAX_PARTS_IN_FLIGHT ? part_step(upload) : NULL;
     if (upload->in_flight > 0)
         return NULL;
 

@@ -1,7 +1,7 @@
 /* What concerns all the uploads of a storage at once. */
 #include "transfer/upload/state_machine.h"
 
-enum { MOST_QUEUED_COPIES = 1024 };
+enum { MAX_QUEUED_COPIES = 1024 };
 
 void
 ckpt_uploader_init(ckpt_uploader *uploader, ckpt_store *store)
@@ -68,7 +68,7 @@ ckpt_uploader_admit_copy(ckpt_uploader *uploader, const ckpt_deadline *deadline,
     ckpt_status status = CKPT_OK;
 
     ckpt_lock(&uploader->monitor);
-    while (status == CKPT_OK && uploader->copied_parts >= MOST_QUEUED_COPIES)
+    while (status == CKPT_OK && uploader->copied_parts >= MAX_QUEUED_COPIES)
         status = ckpt_wait(&uploader->monitor, deadline, error);
     ckpt_unlock(&uploader->monitor);
     return status;

@@ -32,11 +32,11 @@ fuzz_copy(const void *data, size_t size)
 }
 
 ckpt_buffer
-fuzz_sealed(const void *data, size_t size)
+fuzz_add_crc(const void *data, size_t size)
 {
     ckpt_buffer roomy = fuzz_copy(data, size);
 
-    ckpt_buffer_seal(&roomy);
+    ckpt_buffer_add_crc(&roomy);
     ckpt_buffer sealed = fuzz_copy(roomy.data, roomy.length);
     ckpt_buffer_free(&roomy);
     return sealed;

@@ -19,7 +19,7 @@ bool fuzz_succeeded(ckpt_status status, ckpt_error **error);
 
 /* Copies with a NUL after them. The second has the CRC that a mutation would almost never hit. */
 ckpt_buffer fuzz_copy(const void *data, size_t size);
-ckpt_buffer fuzz_sealed(const void *data, size_t size);
+ckpt_buffer fuzz_add_crc(const void *data, size_t size);
 
 bool fuzz_same_bytes(const void *a, size_t a_size, const void *b, size_t b_size);
 
