@@ -2,6 +2,7 @@
 #include "abi/call.h"
 #include "abi/tables.h"
 #include "checkpoint/restore/reader.h"
+#include "checkpoint/save/pending.h"
 
 /* A handle that was made from bytes belongs to no storage. */
 static bool

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
+#include "checkpoint/catalog/initialize.h"
 #include "checkpoint/catalog/latest.h"
 #include "checkpoint/collect/collect.h"
 #include "checkpoint/format/layout.h"

@@ -5,7 +5,12 @@ plugin_libplugin_la_SOURCES += \
 	plugin/aws/environment.c plugin/aws/environment.h \
 	plugin/aws/profile.c plugin/aws/profile.h \
 	plugin/aws/providers/cache.c plugin/aws/providers/cache.h \
+	plugin/aws/providers/container.c \
+	plugin/aws/providers/host.c \
+	plugin/aws/providers/instance.c \
+	plugin/aws/providers/process.c \
 	plugin/aws/providers/provider.c plugin/aws/providers/provider.h \
+	plugin/aws/providers/source.c plugin/aws/providers/source.h \
 	plugin/aws/providers/sts.c \
 	plugin/aws/settings.c plugin/aws/settings.h \
 	plugin/aws/sigv4.c plugin/aws/sigv4.h \

@@ -2,6 +2,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/catalog/catalog.c plugin/checkpoint/catalog/catalog.h \
 	plugin/checkpoint/catalog/completed.c plugin/checkpoint/catalog/completed.h \
 	plugin/checkpoint/catalog/dispose.c plugin/checkpoint/catalog/dispose.h \
+	plugin/checkpoint/catalog/initialize.c plugin/checkpoint/catalog/initialize.h \
 	plugin/checkpoint/catalog/latest.c plugin/checkpoint/catalog/latest.h \
 	plugin/checkpoint/catalog/stored.c plugin/checkpoint/catalog/stored.h \
 	plugin/checkpoint/claim/claim.c plugin/checkpoint/claim/claim.h \
@@ -20,12 +21,14 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/format/manifest_json.c \
 	plugin/checkpoint/format/resolver.c plugin/checkpoint/format/resolver.h \
 	plugin/checkpoint/restore/reader.c plugin/checkpoint/restore/reader.h \
+	plugin/checkpoint/restore/source.c plugin/checkpoint/restore/source.h \
 	plugin/checkpoint/save/acquire.c plugin/checkpoint/save/acquire.h \
 	plugin/checkpoint/save/commit.c \
 	plugin/checkpoint/save/duplicate.c plugin/checkpoint/save/duplicate.h \
 	plugin/checkpoint/save/location.c plugin/checkpoint/save/location.h \
 	plugin/checkpoint/save/metadata.c plugin/checkpoint/save/metadata.h \
 	plugin/checkpoint/save/pack.c plugin/checkpoint/save/pack.h \
+	plugin/checkpoint/save/pending.c plugin/checkpoint/save/pending.h \
 	plugin/checkpoint/save/stream.c plugin/checkpoint/save/stream.h \
 	plugin/checkpoint/tasks/snapshot.c plugin/checkpoint/tasks/snapshot.h \
 	plugin/checkpoint/tasks/tasks.c plugin/checkpoint/tasks/tasks.h

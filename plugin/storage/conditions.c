@@ -2,10 +2,11 @@
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "checkpoint/format/layout.h"
 #include "store/folder.h"
 
 #include <stdlib.h>
+
+#define PROBE_PREFIX "_probe."
 
 static bool
 conditions_are_in_doubt(const ckpt_storage *storage, const char *url)
@@ -83,7 +84,7 @@ ckpt_storage_probe_conditions(ckpt_storage *storage, const char *folder,
     ckpt_status status = ckpt_random_hex(digits, sizeof digits - 1, error);
     if (status != CKPT_OK)
         return status;
-    char *url = ckpt_format("%s/" CKPT_PROBE_PREFIX "%s", folder, digits);
+    char *url = ckpt_format("%s/" PROBE_PREFIX "%s", folder, digits);
     if (!url)
         return ckpt_no_memory(error);
 

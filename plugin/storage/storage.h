@@ -27,8 +27,6 @@ struct ckpt_storage {
 
 ckpt_status ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage,
                               ckpt_error **error);
-ckpt_status ckpt_storage_initialize(ckpt_storage *storage, const ckpt_deadline *deadline,
-                                    ckpt_error **error);
 
 /* The most bytes of a stream that stay in its handle. */
 uint64_t ckpt_storage_inline_limit(const ckpt_storage *storage);

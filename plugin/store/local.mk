@@ -1,12 +1,14 @@
 plugin_libplugin_la_SOURCES += \
 	plugin/store/batch.c plugin/store/batch.h \
 	plugin/store/file/file.c plugin/store/file/file.h \
-	plugin/store/file/task.h \
+	plugin/store/file/read.c \
+	plugin/store/file/task.c plugin/store/file/task.h \
 	plugin/store/file/tree.c \
 	plugin/store/file/write.c \
 	plugin/store/folder.c plugin/store/folder.h \
 	plugin/store/memory/memory.c plugin/store/memory/memory.h \
 	plugin/store/op.c plugin/store/op.h \
+	plugin/store/s3/bucket.c \
 	plugin/store/s3/call.h \
 	plugin/store/s3/correction.c \
 	plugin/store/s3/describe.c \

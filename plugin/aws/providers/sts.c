@@ -1,5 +1,5 @@
 /* Assuming a role through STS, with other credentials or with a web identity's token. */
-#include "aws/providers/provider.h"
+#include "aws/providers/source.h"
 
 #include "aws/sigv4.h"
 #include "aws/xml.h"

@@ -3,6 +3,7 @@
 #define CKPT_CHECKPOINT_CATALOG_STORED_H
 
 #include "checkpoint/format/manifest.h"
+#include "store/store.h"
 
 /* Starts zeroed but for `folder`, which it owns. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "checkpoint/format/handle.h"
 
 #include "base/crc.h"
-#include "checkpoint/save/pack.h"
+#include "base/text.h"
 #include "objects/envelope.h"
 #include "store/url.h"
 
@@ -58,62 +58,23 @@ ckpt_handle_with_crcs(const ckpt_extent *extent, const uint32_t *crcs)
     return handle;
 }
 
-ckpt_handle *
-ckpt_handle_from_writer(ckpt_writer *writer)
+ckpt_status
+ckpt_handle_flush(const ckpt_handle *handle, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_extent extent = {.kind = CKPT_HANDLE_INLINE, .length = writer->position};
-    ckpt_handle *handle = ckpt_handle_new(&extent, true);
-
-    if (handle && ckpt_writer_take(writer, handle->payload, NULL) == CKPT_OK)
-        return handle;
-    if (!handle)
-        (void)ckpt_no_memory(&writer->error);
-    free(handle);
-    return NULL;
-}
-
-void
-ckpt_handle_attach(ckpt_handle *handle, ckpt_storage *storage, ckpt_upload *upload)
-{
-    handle->storage = ckpt_storage_retain(storage);
-    handle->upload = ckpt_upload_retain(upload);
+    return handle->pending && handle->pending->flush
+               ? handle->pending->flush(handle, deadline, error)
+               : CKPT_OK;
 }
 
 ckpt_status
-ckpt_handle_send(const ckpt_handle *handle, const ckpt_deadline *deadline, ckpt_error **error)
-{
-    return handle->packer ? ckpt_packer_send(handle->packer, handle->upload, deadline, error)
-                          : CKPT_OK;
-}
-
-ckpt_status
-ckpt_handle_wait(const ckpt_handle *handle, bool summed_only, const ckpt_deadline *deadline,
+ckpt_handle_wait(const ckpt_handle *handle, bool crcs_only, const ckpt_deadline *deadline,
                  ckpt_error **error)
 {
-    ckpt_status status = summed_only ? CKPT_OK : ckpt_handle_send(handle, deadline, error);
+    ckpt_status status = crcs_only ? CKPT_OK : ckpt_handle_flush(handle, deadline, error);
 
-    if (status != CKPT_OK || !handle->upload)
+    if (status != CKPT_OK || !handle->pending)
         return status;
-    return ckpt_upload_wait(handle->upload, summed_only ? CKPT_UPLOAD_SUMMED : CKPT_UPLOAD_ENDED,
-                            deadline, error);
-}
-
-bool
-ckpt_handle_shrink(ckpt_handle **handle)
-{
-    ckpt_handle *full = *handle;
-
-    if (full->upload && !ckpt_upload_has_succeeded(full->upload))
-        return false;
-
-    ckpt_handle *twin =
-        full->upload ? ckpt_handle_with_crcs(&full->extent, ckpt_handle_crcs(full)) : NULL;
-
-    if (twin) {
-        ckpt_handle_release(full);
-        *handle = twin;
-    }
-    return true;
+    return handle->pending->wait(handle, crcs_only, deadline, error);
 }
 
 const uint32_t *
@@ -121,7 +82,7 @@ ckpt_handle_crcs(const ckpt_handle *handle)
 {
     if (ckpt_extent_crc_count(&handle->extent) == 0)
         return NULL;
-    return handle->payload ? handle->payload : ckpt_upload_crcs(handle->upload);
+    return handle->payload ? handle->payload : handle->pending->crcs(handle);
 }
 
 static void
@@ -244,9 +205,8 @@ ckpt_handle_release(ckpt_handle *handle)
 {
     if (!handle || --handle->references > 0)
         return;
-    ckpt_packer_release(handle->packer);
-    ckpt_upload_release(handle->upload);
-    ckpt_storage_release(handle->storage);
+    if (handle->pending)
+        handle->pending->release(handle);
     free_stored_form(handle->stored_form);
     free(handle);
 }

@@ -2,8 +2,10 @@
 #ifndef CKPT_CHECKPOINT_FORMAT_HANDLE_H
 #define CKPT_CHECKPOINT_FORMAT_HANDLE_H
 
-#include "storage/storage.h"
-#include "transfer/writer.h"
+#include "base/buffer.h"
+#include "base/wait.h"
+
+#include <stdatomic.h>
 
 /* The values of both are stored. */
 typedef enum {
@@ -26,17 +28,27 @@ typedef struct {
     uint64_t length;
 } ckpt_extent;
 
-typedef struct ckpt_packer ckpt_packer;
+/* How a handle reaches the write that is storing its bytes. save/ supplies these. */
+typedef struct {
+    /* Starts a write that is being held back, as an open pack is. May be NULL. */
+    ckpt_status (*flush)(const ckpt_handle *handle, const ckpt_deadline *deadline,
+                         ckpt_error **error);
+    ckpt_status (*wait)(const ckpt_handle *handle, bool crcs_only, const ckpt_deadline *deadline,
+                        ckpt_error **error);
+    const uint32_t *(*crcs)(const ckpt_handle *handle);
+    void (*release)(ckpt_handle *handle);
+} ckpt_pending_write;
 
 struct ckpt_handle {
     atomic_size_t references;
     ckpt_extent extent;
     void *payload; /* The bytes if inline; else the CRCs, or NULL where the upload has them. */
 
-    /* Set for a handle made by this process, whose upload may not have ended. */
+    /* All NULL for a handle that was read from stored bytes. Only save/ follows the last two. */
+    const ckpt_pending_write *pending;
     ckpt_storage *storage;
-    ckpt_upload *upload;
-    ckpt_packer *packer; /* Which may be holding that upload back. */
+    struct ckpt_upload *upload;
+    struct ckpt_packer *packer;
 
     _Atomic(ckpt_buffer *) stored_form;
 };
@@ -47,23 +59,13 @@ ckpt_handle *ckpt_handle_new(const ckpt_extent *extent, bool with_payload);
 /* One that is not inline, with a copy of `crcs`. NULL: no memory. */
 ckpt_handle *ckpt_handle_with_crcs(const ckpt_extent *extent, const uint32_t *crcs);
 
-/* An inline handle with the bytes of a small stream. NULL: the writer has failed. */
-ckpt_handle *ckpt_handle_from_writer(ckpt_writer *writer);
-
-/* Makes the handle report on `upload`, of which it takes a reference. */
-void ckpt_handle_attach(ckpt_handle *handle, ckpt_storage *storage, ckpt_upload *upload);
-
 /* Sees to it that the state is on its way. */
-ckpt_status ckpt_handle_send(const ckpt_handle *handle, const ckpt_deadline *deadline,
-                             ckpt_error **error);
+ckpt_status ckpt_handle_flush(const ckpt_handle *handle, const ckpt_deadline *deadline,
+                              ckpt_error **error);
 
-/* Waits until the state is durable, or if `summed_only`, until ckpt_handle_crcs() is right. */
-ckpt_status ckpt_handle_wait(const ckpt_handle *handle, bool summed_only,
+/* Waits until the state is durable, or if `crcs_only`, until ckpt_handle_crcs() is right. */
+ckpt_status ckpt_handle_wait(const ckpt_handle *handle, bool crcs_only,
                              const ckpt_deadline *deadline, ckpt_error **error);
-
-/* If the handle's upload has succeeded, swaps the reference for one to a twin without the upload,
- * which is a fraction of the size. Returns false while the upload is going on. */
-bool ckpt_handle_shrink(ckpt_handle **handle);
 
 const uint32_t *ckpt_handle_crcs(const ckpt_handle *handle);
 size_t ckpt_extent_crc_count(const ckpt_extent *extent);

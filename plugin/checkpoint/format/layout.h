@@ -13,7 +13,6 @@
 #define CKPT_CHANGELOG "dstl" /* Flink's. */
 #define CKPT_TASKS "_tasks"
 #define CKPT_SNAPSHOTS "_snapshots"
-#define CKPT_PROBE_PREFIX "_probe."
 #define CKPT_LEASE_SUFFIX ".lease"
 #define CKPT_CHECKPOINT_PREFIX "chk-"
 #define CKPT_SAVEPOINT_PREFIX "savepoint-"

@@ -59,7 +59,7 @@ compare_references(const void *left, const void *right)
     const ckpt_reference *b = right;
     int order = compare_extents(a, b);
 
-    return order ? order : (b->handle->upload != NULL) - (a->handle->upload != NULL);
+    return order ? order : (b->handle->pending != NULL) - (a->handle->pending != NULL);
 }
 
 void

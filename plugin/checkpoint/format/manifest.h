@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "checkpoint/format/handle.h"
+#include "store/op.h"
 
 /* Room for over a million objects. */
 #define CKPT_MANIFEST_SIZE_LIMIT (256 * CKPT_MIB)

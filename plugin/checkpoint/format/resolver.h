@@ -3,7 +3,7 @@
 #define CKPT_CHECKPOINT_FORMAT_RESOLVER_H
 
 #include "checkpoint/format/manifest.h"
-#include "transfer/range.h"
+#include "storage/storage.h"
 
 /* All of it is borrowed. */
 typedef struct {
@@ -34,21 +34,5 @@ ckpt_status ckpt_resolver_url(const ckpt_resolver *resolver, const ckpt_extent *
 
 ckpt_status ckpt_resolver_locate(const ckpt_resolver *resolver, const ckpt_extent *extent,
                                  ckpt_place *place, ckpt_error **error);
-
-/* Waits until the handle is durable and says where its bytes are. The caller frees the URL. */
-ckpt_status ckpt_handle_source(const ckpt_resolver *resolver, const ckpt_handle *handle,
-                               const ckpt_deadline *deadline, ckpt_source *source,
-                               ckpt_error **error);
-
-/* Gives the meaning of a failed read: missing or wrong bytes are CKPT_DAMAGED, but CKPT_NOT_FOUND
- * when the whole checkpoint has gone. */
-ckpt_status ckpt_classify_read_failure(const ckpt_resolver *resolver, ckpt_status status,
-                                       const ckpt_deadline *deadline, ckpt_error **error);
-
-ckpt_status ckpt_handles_read_into(const ckpt_resolver *resolver, ckpt_handle *const *handles,
-                                   size_t count, const ckpt_sink *sink,
-                                   const ckpt_deadline *deadline, ckpt_error **error);
-ckpt_status ckpt_handle_discard(const ckpt_resolver *resolver, const ckpt_handle *handle,
-                                const ckpt_deadline *deadline, ckpt_error **error);
 
 #endif

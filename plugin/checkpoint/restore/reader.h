@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECKPOINT_RESTORE_READER_H
 #define CKPT_CHECKPOINT_RESTORE_READER_H
 
-#include "checkpoint/format/resolver.h"
+#include "checkpoint/restore/source.h"
 #include "transfer/prefetch.h"
 
 struct ckpt_reader {

@@ -50,19 +50,18 @@ send_packs(const ckpt_manifest *manifest, const ckpt_deadline *deadline, ckpt_er
     ckpt_status status = CKPT_OK;
 
     for (size_t i = 0; status == CKPT_OK && i < manifest->references.count; i++)
-        status = ckpt_handle_send(manifest->references.items[i].handle, deadline, error);
+        status = ckpt_handle_flush(manifest->references.items[i].handle, deadline, error);
     return status;
 }
 
 static ckpt_status
-await_state(const ckpt_manifest *manifest, bool summed_only, const ckpt_deadline *deadline,
+await_state(const ckpt_manifest *manifest, bool crcs_only, const ckpt_deadline *deadline,
             ckpt_error **error)
 {
     ckpt_status status = CKPT_OK;
 
     for (size_t i = 0; status == CKPT_OK && i < manifest->references.count; i++)
-        status =
-            ckpt_handle_wait(manifest->references.items[i].handle, summed_only, deadline, error);
+        status = ckpt_handle_wait(manifest->references.items[i].handle, crcs_only, deadline, error);
     return status;
 }
 

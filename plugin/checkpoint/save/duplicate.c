@@ -1,6 +1,7 @@
 #include "checkpoint/save/duplicate.h"
 
 #include "checkpoint/format/layout.h"
+#include "checkpoint/restore/source.h"
 #include "checkpoint/save/stream.h"
 
 #include <stdlib.h>

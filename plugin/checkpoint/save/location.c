@@ -2,7 +2,6 @@
 
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/format/layout.h"
-#include "checkpoint/save/pack.h"
 
 #include <stdlib.h>
 #include <string.h>

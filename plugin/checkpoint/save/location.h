@@ -5,6 +5,7 @@
 #include "base/index.h"
 #include "checkpoint/claim/lease.h"
 #include "checkpoint/format/resolver.h"
+#include "checkpoint/save/pack.h"
 
 typedef enum {
     CKPT_LOCATION_OPEN,

@@ -117,6 +117,52 @@ append(ckpt_part *target, const ckpt_part *source, const ckpt_deadline *deadline
     return status;
 }
 
+/* Sends the pack that `upload` is for, unless it has gone; with NULL, every open pack. */
+static ckpt_status
+send_packs(ckpt_packer *packer, const ckpt_upload *upload, const ckpt_deadline *deadline,
+           ckpt_error **error)
+{
+    ckpt_status status = enter(packer, deadline, error);
+
+    if (status != CKPT_OK)
+        return status;
+    for (size_t i = 0; i < CKPT_COUNT(packer->packs); i++) {
+        if (!upload || packer->packs[i].upload == upload)
+            send_pack(&packer->packs[i]);
+    }
+    leave(packer);
+    return CKPT_OK;
+}
+
+static void
+release_packer(ckpt_packer *packer)
+{
+    if (packer && --packer->references == 0) {
+        ckpt_monitor_destroy(&packer->monitor);
+        free(packer);
+    }
+}
+
+static ckpt_status
+flush_handle(const ckpt_handle *handle, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return send_packs(handle->packer, handle->upload, deadline, error);
+}
+
+static void
+release_handle(ckpt_handle *handle)
+{
+    release_packer(handle->packer);
+    ckpt_pending_release(handle);
+}
+
+static const ckpt_pending_write pending_pack = {
+    .flush = flush_handle,
+    .wait = ckpt_pending_wait,
+    .crcs = ckpt_pending_crcs,
+    .release = release_handle,
+};
+
 ckpt_status
 ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
                 const ckpt_deadline *deadline, ckpt_handle **handle, ckpt_error **error)
@@ -138,6 +184,7 @@ ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
     if (status == CKPT_OK && (status = append(&open->part, part, deadline, error)) == CKPT_OK) {
         *(uint32_t *)made->payload = part->crcs[0];
         ckpt_handle_attach(made, packer->resolver->storage, open->upload);
+        made->pending = &pending_pack;
         made->packer = packer;
         packer->references++;
         *handle = made;
@@ -150,35 +197,10 @@ ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
     return status;
 }
 
-ckpt_status
-ckpt_packer_send(ckpt_packer *packer, const ckpt_upload *upload, const ckpt_deadline *deadline,
-                 ckpt_error **error)
-{
-    ckpt_status status = enter(packer, deadline, error);
-
-    if (status != CKPT_OK)
-        return status;
-    for (size_t i = 0; i < CKPT_COUNT(packer->packs); i++) {
-        if (!upload || packer->packs[i].upload == upload)
-            send_pack(&packer->packs[i]);
-    }
-    leave(packer);
-    return CKPT_OK;
-}
-
 void
 ckpt_packer_close(ckpt_packer *packer)
 {
     if (packer)
-        ckpt_packer_send(packer, NULL, NULL, NULL);
-    ckpt_packer_release(packer);
-}
-
-void
-ckpt_packer_release(ckpt_packer *packer)
-{
-    if (packer && --packer->references == 0) {
-        ckpt_monitor_destroy(&packer->monitor);
-        free(packer);
-    }
+        send_packs(packer, NULL, NULL, NULL);
+    release_packer(packer);
 }

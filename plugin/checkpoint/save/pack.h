@@ -5,9 +5,11 @@
 #ifndef CKPT_CHECKPOINT_SAVE_PACK_H
 #define CKPT_CHECKPOINT_SAVE_PACK_H
 
-#include "checkpoint/format/resolver.h"
+#include "checkpoint/save/pending.h"
 
 #define CKPT_LARGEST_PACKED CKPT_BLOCK_BYTES
+
+typedef struct ckpt_packer ckpt_packer;
 
 /* `resolver` is borrowed until ckpt_packer_close(). Returns NULL when out of memory. */
 ckpt_packer *ckpt_packer_new(const ckpt_resolver *resolver, uint64_t owner);
@@ -17,12 +19,7 @@ ckpt_status ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_pa
                             const ckpt_deadline *deadline, ckpt_handle **handle,
                             ckpt_error **error);
 
-/* Sends the pack that `upload` is for, unless it has gone. The upload tells how that ends. */
-ckpt_status ckpt_packer_send(ckpt_packer *packer, const ckpt_upload *upload,
-                             const ckpt_deadline *deadline, ckpt_error **error);
-
 /* Sends what is left, and releases the location's reference. */
 void ckpt_packer_close(ckpt_packer *packer);
-void ckpt_packer_release(ckpt_packer *packer);
 
 #endif

@@ -1,7 +1,5 @@
 #include "checkpoint/save/stream.h"
 
-#include "checkpoint/save/pack.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

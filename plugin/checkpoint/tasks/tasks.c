@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "checkpoint/catalog/initialize.h"
 #include "checkpoint/format/layout.h"
 #include "objects/envelope.h"
 #include "storage/conditions.h"

@@ -104,12 +104,13 @@ bool ckpt_s3_uses_crc(const ckpt_s3_call *call);
 enum { CKPT_S3_CRC_SIZE = CKPT_BASE64_SIZE(4) };
 void ckpt_s3_encode_crc(uint32_t crc, char text[CKPT_S3_CRC_SIZE]);
 
-/* From s3.c. The bucket is NULL when out of memory; the region is true if a reply told it. */
+/* From bucket.c. The bucket is NULL when out of memory; the region is true if a reply told it. */
 ckpt_s3_bucket *ckpt_s3_find_bucket(ckpt_s3 *s3, const char *url);
 bool ckpt_s3_region(ckpt_s3 *s3, const ckpt_s3_bucket *bucket, const ckpt_credentials *credentials,
                     char region[CKPT_REGION_SIZE]);
 
-/* From lesson.c: whether a refusal has taught something, so that the request should go again. */
+/* From correction.c: whether a refusal has taught something, so that the request should go again.
+ */
 bool ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
                      const ckpt_s3_document *document);
 

@@ -1,0 +1,42 @@
+/* The sources of credentials, one in each file of this folder, and what they share. All block. */
+#ifndef CKPT_AWS_PROVIDERS_SOURCE_H
+#define CKPT_AWS_PROVIDERS_SOURCE_H
+
+#include "aws/credentials.h"
+#include "aws/settings.h"
+#include "http/fetch.h"
+
+/* Ample for any token or reply. */
+enum { CKPT_LARGEST_CREDENTIALS = 1 << 20 };
+
+typedef struct {
+    const ckpt_options *options;
+    const ckpt_aws_settings *settings;
+    ckpt_http_client *client;
+    atomic_bool cancelled;
+} ckpt_provider;
+
+ckpt_status ckpt_provider_from_host(const ckpt_options *options, ckpt_credentials **credentials,
+                                    ckpt_error **error);
+ckpt_status ckpt_provider_from_process(ckpt_provider *provider, const ckpt_key_source *source,
+                                       ckpt_credentials **credentials, ckpt_error **error);
+ckpt_status ckpt_provider_from_container(ckpt_provider *provider, const ckpt_key_source *source,
+                                         ckpt_credentials **credentials, ckpt_error **error);
+ckpt_status ckpt_provider_from_instance(ckpt_provider *provider, const ckpt_key_source *source,
+                                        ckpt_credentials **credentials, ckpt_error **error);
+
+/* `base` is NULL for a web identity. */
+ckpt_status ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source *source,
+                                 const ckpt_credentials *base, ckpt_credentials **credentials,
+                                 ckpt_error **error);
+
+/* Gives the source's token. A token file is read each time, because it is rotated. */
+ckpt_status ckpt_provider_read_token(const ckpt_key_source *source, ckpt_buffer *token,
+                                     ckpt_error **error);
+
+/* Sends `fetch` to a service on this machine, never through a proxy. An HTTP status other than 200
+ * is CKPT_DENIED. */
+ckpt_status ckpt_provider_ask_local(ckpt_provider *provider, ckpt_http_fetch *fetch,
+                                    uint64_t timeout_ms, ckpt_error **error);
+
+#endif

@@ -1,0 +1,28 @@
+/* Handles to state that this process is writing, whose uploads may not have ended. */
+#ifndef CKPT_CHECKPOINT_SAVE_PENDING_H
+#define CKPT_CHECKPOINT_SAVE_PENDING_H
+
+#include "checkpoint/format/resolver.h"
+#include "transfer/writer.h"
+
+/* An inline handle with the bytes of a small stream. NULL: the writer has failed. */
+ckpt_handle *ckpt_handle_from_writer(ckpt_writer *writer);
+
+/* Makes the handle report on `upload`, of which it takes a reference. */
+void ckpt_handle_attach(ckpt_handle *handle, ckpt_storage *storage, ckpt_upload *upload);
+
+/* The members of an attached handle's ckpt_pending_write, which packed handles reuse. */
+ckpt_status ckpt_pending_wait(const ckpt_handle *handle, bool crcs_only,
+                              const ckpt_deadline *deadline, ckpt_error **error);
+const uint32_t *ckpt_pending_crcs(const ckpt_handle *handle);
+void ckpt_pending_release(ckpt_handle *handle);
+
+/* Once the upload has succeeded, replaces *handle with a copy that does not hold the upload, which
+ * saves most of its memory. Returns false while the upload is going on. */
+bool ckpt_handle_shrink(ckpt_handle **handle);
+
+/* Aborts the handle's upload, if any, and deletes its object. */
+ckpt_status ckpt_handle_discard(const ckpt_resolver *resolver, const ckpt_handle *handle,
+                                const ckpt_deadline *deadline, ckpt_error **error);
+
+#endif
