@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "checkpoint/catalog/completed.h"
 #include "checkpoint/save/location.h"
-#include "store/url.h"
+#include "store/scheme.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -154,13 +154,13 @@ ckpt_status
 ckpt_object_copy(ckpt_storage *storage, const char *source, const char *target,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    bool same_kind = ckpt_url_scheme(source) == ckpt_url_scheme(target);
+    bool in_store = ckpt_store_can_copy(source, target);
     ckpt_writer writer;
 
     ckpt_writer_init(&writer, &storage->uploader,
                      &(ckpt_upload_plan){.url = target, .needs_commit = true}, 0);
     ckpt_status status =
-        (same_kind ? copy_in_store : copy_between_stores)(&writer, source, deadline, error);
+        (in_store ? copy_in_store : copy_between_stores)(&writer, source, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_upload_commit(writer.upload, NULL, deadline, error);
     ckpt_writer_clear(&writer);

@@ -11,7 +11,7 @@
 static bool
 conditions_are_in_doubt(const ckpt_storage *storage, const char *url)
 {
-    return ckpt_url_scheme(url) == CKPT_SCHEME_S3 && !storage->options.single_writer &&
+    return !ckpt_store_traits(url).conditional_writes && !storage->options.single_writer &&
            !storage->conditions_hold;
 }
 

@@ -1,7 +1,7 @@
 #include "storage/storage.h"
 
 #include "base/process.h"
-#include "store/url.h"
+#include "store/scheme.h"
 
 #include <stdlib.h>
 #include <string.h>

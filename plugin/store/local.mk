@@ -1,4 +1,5 @@
 plugin_libplugin_la_SOURCES += \
+	plugin/store/backend.h \
 	plugin/store/batch.c plugin/store/batch.h \
 	plugin/store/file/file.c plugin/store/file/file.h \
 	plugin/store/file/read.c \
@@ -19,5 +20,6 @@ plugin_libplugin_la_SOURCES += \
 	plugin/store/s3/reply.c \
 	plugin/store/s3/request.c \
 	plugin/store/s3/s3.c plugin/store/s3/s3.h \
+	plugin/store/scheme.c plugin/store/scheme.h \
 	plugin/store/store.c plugin/store/store.h \
 	plugin/store/url.c plugin/store/url.h

@@ -4,12 +4,38 @@
 #include "store/file/file.h"
 #include "store/memory/memory.h"
 #include "store/s3/s3.h"
-#include "store/url.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 /* Enough to overlap the file store's fsyncs. */
 enum { WORKER_THREADS = 8 };
+
+static const ckpt_backend *const backends[] = {&ckpt_s3_backend, &ckpt_file_backend,
+                                               &ckpt_memory_backend};
+
+_Static_assert(CKPT_COUNT(backends) == CKPT_BACKEND_COUNT, "each needs a place for its state");
+
+const ckpt_backend *
+ckpt_backend_find(const char *scheme, size_t length, const char **spelling)
+{
+    for (size_t i = 0; i < CKPT_COUNT(backends); i++) {
+        for (const char *const *name = backends[i]->schemes; *name; name++) {
+            if (strlen(*name) == length && strncasecmp(scheme, *name, length) == 0) {
+                *spelling = *name;
+                return backends[i];
+            }
+        }
+    }
+    return NULL;
+}
+
+const ckpt_backend *
+ckpt_backend_of(const char *url)
+{
+    return ckpt_backend_find(url, strcspn(url, ":"), &(const char *){NULL});
+}
 
 ckpt_status
 ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store **store,
@@ -33,62 +59,80 @@ ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store 
     return status;
 }
 
-ckpt_status
-ckpt_store_prepare(ckpt_store *store, const char *url, ckpt_error **error)
-{
-    ckpt_status status = CKPT_OK;
-
-    if (ckpt_url_scheme(url) != CKPT_SCHEME_S3)
-        return CKPT_OK;
-    pthread_mutex_lock(&store->mutex);
-    if (!store->s3)
-        status = ckpt_s3_new(store->options, store->observer, &store->s3, error);
-    pthread_mutex_unlock(&store->mutex);
-    return status;
-}
-
-ckpt_status
-ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting_fn visit, void *context,
-                    ckpt_error **error)
-{
-    ckpt_status status = ckpt_store_prepare(store, url, error);
-
-    return status == CKPT_OK && ckpt_url_scheme(url) == CKPT_SCHEME_S3
-               ? ckpt_s3_describe(store->s3, url, visit, context, error)
-               : status;
-}
-
 uint64_t
 ckpt_store_give_up_ms(const ckpt_store *store, uint64_t deadline_ms)
 {
     return deadline_ms ? deadline_ms : ckpt_clock_ms() + store->options->timeout_ms;
 }
 
+static ckpt_status
+open_backend(ckpt_store *store, const ckpt_backend *backend, void **state, ckpt_error **error)
+{
+    ckpt_backend_services services = {store->options, store->observer, store->workers, store->pool};
+    ckpt_status status = CKPT_OK;
+    size_t i = 0;
+
+    while (i + 1 < CKPT_COUNT(backends) && backends[i] != backend)
+        i++;
+    pthread_mutex_lock(&store->mutex);
+    if (!store->states[i])
+        status = backend->open(&services, &store->states[i], error);
+    *state = store->states[i];
+    pthread_mutex_unlock(&store->mutex);
+    return status;
+}
+
+ckpt_status
+ckpt_store_prepare(ckpt_store *store, const char *url, ckpt_error **error)
+{
+    return open_backend(store, ckpt_backend_of(url), &(void *){NULL}, error);
+}
+
+ckpt_traits
+ckpt_store_traits(const char *url)
+{
+    return ckpt_backend_of(url)->traits(url);
+}
+
+bool
+ckpt_store_can_copy(const char *source, const char *target)
+{
+    return ckpt_backend_of(source) == ckpt_backend_of(target) &&
+           ckpt_store_traits(target).server_side_copy;
+}
+
 bool
 ckpt_store_can_batch(const char *prefix, const char *name)
 {
-    return ckpt_url_scheme(prefix) != CKPT_SCHEME_S3 || ckpt_s3_can_batch(prefix, name);
+    const ckpt_backend *backend = ckpt_backend_of(prefix);
+
+    return backend->traits(prefix).batch_delete &&
+           (!backend->can_batch || backend->can_batch(prefix, name));
+}
+
+ckpt_status
+ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting_fn visit, void *context,
+                    ckpt_error **error)
+{
+    const ckpt_backend *backend = ckpt_backend_of(url);
+    void *state;
+
+    if (!backend->describe)
+        return CKPT_OK;
+    ckpt_status status = open_backend(store, backend, &state, error);
+    return status == CKPT_OK ? backend->describe(state, url, visit, context, error) : status;
 }
 
 void
 ckpt_store_submit(ckpt_store *store, ckpt_op *op)
 {
-    if (ckpt_store_prepare(store, op->url, &op->error) != CKPT_OK) {
+    const ckpt_backend *backend = ckpt_backend_of(op->url);
+    void *state;
+
+    if (open_backend(store, backend, &state, &op->error) == CKPT_OK)
+        backend->submit(state, op);
+    else
         ckpt_op_complete(op);
-        return;
-    }
-    switch (ckpt_url_scheme(op->url)) {
-    case CKPT_SCHEME_S3:
-        ckpt_s3_submit(store->s3, op);
-        break;
-    case CKPT_SCHEME_FILE:
-        ckpt_file_submit(store->workers, store->observer, op);
-        break;
-    case CKPT_SCHEME_MEMORY:
-        ckpt_memory_apply(store->observer, op);
-        ckpt_op_complete(op);
-        break;
-    }
 }
 
 void
@@ -97,7 +141,10 @@ ckpt_store_free(ckpt_store *store)
     if (!store)
         return;
     ckpt_workers_free(store->workers);
-    ckpt_s3_free(store->s3);
+    for (size_t i = 0; i < CKPT_COUNT(backends); i++) {
+        if (store->states[i] && backends[i]->close)
+            backends[i]->close(store->states[i]);
+    }
     ckpt_pool_free(store->pool);
     pthread_mutex_destroy(&store->mutex);
     free(store);

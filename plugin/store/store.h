@@ -1,10 +1,10 @@
-/* All back ends behind one door: an operation goes to the one that its URL names. */
+/* The back ends of one storage. Each operation goes to the one that its URL names. */
 #ifndef CKPT_STORE_STORE_H
 #define CKPT_STORE_STORE_H
 
-#include "base/workers.h"
-#include "config/options.h"
-#include "store/op.h"
+#include "store/backend.h"
+
+enum { CKPT_BACKEND_COUNT = 3 };
 
 typedef struct {
     const ckpt_options *options;
@@ -12,16 +12,32 @@ typedef struct {
     ckpt_workers *workers;
     ckpt_pool *pool;
 
+    /* Each back end is opened on first use, so that AWS's settings matter only to users of S3. */
     pthread_mutex_t mutex;
-    struct ckpt_s3 *s3; /* Made on first use, so that AWS's settings matter to S3 alone. */
+    void *states[CKPT_BACKEND_COUNT];
 } ckpt_store;
+
+/* The back end whose scheme is the `length` bytes at `scheme`, in any case, or NULL. *spelling gets
+ * the scheme in lower case. */
+const ckpt_backend *ckpt_backend_find(const char *scheme, size_t length, const char **spelling);
+
+/* The back end of a parsed URL. */
+const ckpt_backend *ckpt_backend_of(const char *url);
 
 /* `options` and `observer` must outlive the store. */
 ckpt_status ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store **store,
                            ckpt_error **error);
 
-/* Starts the back end of `url`, to learn early of a fault in its settings. */
+/* Opens the back end of `url` now, so that a fault in its settings shows early. */
 ckpt_status ckpt_store_prepare(ckpt_store *store, const char *url, ckpt_error **error);
+
+ckpt_traits ckpt_store_traits(const char *url);
+
+/* Whether the store can copy `source` to `target` without the bytes passing through us. */
+bool ckpt_store_can_copy(const char *source, const char *target);
+
+/* Whether the object `name` at `prefix` can be deleted together with others. */
+bool ckpt_store_can_batch(const char *prefix, const char *name);
 
 ckpt_status ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting_fn visit,
                                 void *context, ckpt_error **error);
@@ -29,13 +45,10 @@ ckpt_status ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting
 /* When to stop repeating operations: at `deadline_ms`, or with 0, after the option `timeout`. */
 uint64_t ckpt_store_give_up_ms(const ckpt_store *store, uint64_t deadline_ms);
 
-/* Whether the object `name` at `prefix` can be deleted together with others. */
-bool ckpt_store_can_batch(const char *prefix, const char *name);
-
-/* No lock may be held that the operation's `done` takes. */
+/* The operation's `done` may run before this returns, so hold no lock that `done` takes. */
 void ckpt_store_submit(ckpt_store *store, ckpt_op *op);
 
-/* No operation may be unfinished. */
+/* Every operation must have ended. */
 void ckpt_store_free(ckpt_store *store);
 
 #endif

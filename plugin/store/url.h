@@ -10,13 +10,6 @@
 
 enum { CKPT_ROOT_SIZE = 256, CKPT_LONGEST_URL = 8192 };
 
-typedef enum { CKPT_SCHEME_S3, CKPT_SCHEME_FILE, CKPT_SCHEME_MEMORY } ckpt_scheme;
-
-/* Checks what a host gave, and brings it into that form. The caller frees *url. */
-ckpt_status ckpt_url_parse(const char *text, char **url, ckpt_error **error);
-
-ckpt_scheme ckpt_url_scheme(const char *url);
-
 /* All after "scheme://". For a file that is its path. */
 const char *ckpt_url_place(const char *url);
 void ckpt_url_root(const char *url, char root[CKPT_ROOT_SIZE]);
@@ -32,17 +25,8 @@ const char *ckpt_last_segment(const char *path);
 char *ckpt_url_child(const char *folder, const char *name);
 char *ckpt_url_parent(const char *url);
 
-/* As strcmp(), but s3://, s3a:// and s3p:// are one scheme. */
-int ckpt_url_compare(const char *a, const char *b);
-
-/* What follows `folder` and a slash in `url`, or NULL if it is not inside. */
-const char *ckpt_url_below(const char *url, const char *folder);
-
-/* A path from `folder` to `url`, through ".." if need be; or `url` itself in another root. */
-char *ckpt_url_relative(const char *folder, const char *url);
-
-/* The reverse of ckpt_url_relative(). */
-ckpt_status ckpt_url_follow(const char *folder, const char *path, char **url, ckpt_error **error);
+/* Whether a segment of `length` bytes is empty, "." or "..". */
+bool ckpt_is_dots(const char *segment, size_t length);
 
 /* Whether `name` is fit to be one segment of a key in every store. */
 bool ckpt_is_segment(const char *name);

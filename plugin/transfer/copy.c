@@ -137,7 +137,7 @@ prepare_targets(ckpt_store *store, ckpt_bulk_item *items, size_t count,
 static bool
 passes_through(const ckpt_bulk_item *item)
 {
-    return !item->is_done && ckpt_url_scheme(item->source) != ckpt_url_scheme(item->target);
+    return !item->is_done && !ckpt_store_can_copy(item->source, item->target);
 }
 
 static void

@@ -4,7 +4,7 @@
 
 #include "base/crc.h"
 #include "checkpoint/format/resolver.h"
-#include "store/url.h"
+#include "store/scheme.h"
 
 static void
 require_same_handle(const ckpt_handle *a, const ckpt_handle *b)
@@ -53,7 +53,7 @@ require_confinement(const ckpt_manifest *manifest)
 
         REQUIRE(ckpt_manifest_find(manifest, extent));
         if (fuzz_succeeded(ckpt_resolver_url(&resolver, extent, &url, &error), &error)) {
-            REQUIRE(ckpt_url_scheme(url) == CKPT_SCHEME_MEMORY);
+            REQUIRE(strncmp(url, "mem:", 4) == 0);
             REQUIRE(fuzz_is_plain_path(ckpt_url_place(url)));
             REQUIRE(strcmp(ckpt_url_name(url), extent->name) == 0);
             REQUIRE(extent->scope != CKPT_SCOPE_EXCLUSIVE || ckpt_url_below(url, resolver.folder));

@@ -30,7 +30,7 @@ require_path_between(const char *folder, const char *url)
     char *reached = NULL;
 
     REQUIRE(ckpt_url_follow(folder, path, &reached, NULL) == CKPT_OK);
-    REQUIRE(ckpt_url_compare(reached, url) == 0);
+    REQUIRE(ckpt_url_equal(reached, url));
     free(reached);
     free(path);
 }

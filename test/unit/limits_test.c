@@ -5,7 +5,7 @@
 #include "checkpoint/save/location.h"
 #include "store/folder.h"
 #include "store/s3/document.h"
-#include "store/url.h"
+#include "store/scheme.h"
 
 #include <stdlib.h>
 #include <string.h>

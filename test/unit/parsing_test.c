@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "store/s3/document.h"
-#include "store/url.h"
+#include "store/scheme.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,7 +57,7 @@ a_relative_path_leads_back_to_its_url(void **state)
         char *path = ckpt_url_relative(cases[i][0], cases[i][1]);
         assert_string_equal(path, cases[i][2]);
         assert_int_equal(ckpt_url_follow(cases[i][0], path, &url, NULL), CKPT_OK);
-        assert_int_equal(ckpt_url_compare(url, cases[i][1]), 0);
+        assert_true(ckpt_url_equal(url, cases[i][1]));
         free(url);
         free(path);
     }

@@ -29,7 +29,7 @@ check_holder(const removal *job, const ckpt_op *metadata)
 
     /* A file system without extended attributes keeps no labels. */
     bool unlabelled =
-        !*label && ckpt_url_scheme(job->folder) == CKPT_SCHEME_FILE && job->disposal->has_committed;
+        !*label && !ckpt_store_traits(job->folder).keeps_labels && job->disposal->has_committed;
     if (!metadata->error && !unlabelled &&
         !ckpt_same_writer(label, ckpt_lease_token(lease)->writer))
         return ckpt_fail(job->error, CKPT_CONFLICT, "another writer has finalized %s", job->folder);

@@ -30,7 +30,7 @@ ckpt_entropy_learn(ckpt_entropy *entropy, const char *job, const char *url)
     const char *place = ckpt_url_place(url);
     size_t home_length = strlen(home);
 
-    if (entropy->is_certain || ckpt_url_scheme(job) != ckpt_url_scheme(url))
+    if (entropy->is_certain || !ckpt_url_same_backend(job, url))
         return;
     for (size_t at = 0; at <= home_length && (at == 0 || place[at - 1] == home[at - 1]); at++) {
         size_t length = place[at] == '/' ? random_length(place + at + 1) : 0;

@@ -2,7 +2,7 @@
 
 #include "checkpoint/format/resolver.h"
 #include "store/batch.h"
-#include "store/url.h"
+#include "store/scheme.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -93,7 +93,7 @@ hold_folder(ckpt_marks *marks, const char *url, ckpt_error **error)
 {
     const char *name = ckpt_url_below(url, marks->url);
 
-    if (ckpt_url_compare(url, marks->url) == 0 || ckpt_url_below(marks->url, url))
+    if (ckpt_url_equal(url, marks->url) || ckpt_url_below(marks->url, url))
         name = "";
     return name ? ckpt_index_put_key(&marks->held_folders, name, error) : CKPT_OK;
 }

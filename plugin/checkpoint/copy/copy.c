@@ -92,12 +92,6 @@ check_bytes(const copying *job, const ckpt_resolver *resolver, bool trusts_label
 }
 
 static bool
-is_remote(const char *url)
-{
-    return ckpt_url_scheme(url) == CKPT_SCHEME_S3;
-}
-
-static bool
 is_same_state(const ckpt_handle *a, const ckpt_handle *b)
 {
     const ckpt_extent *x = &a->extent;
@@ -151,7 +145,7 @@ copy_state(copying *job, const ckpt_resolver *target)
     if (status == CKPT_OK)
         status = ckpt_bulk_copy(&target->storage->uploader, job->items, job->count, job->deadline,
                                 job->error);
-    if (status == CKPT_OK && !is_remote(job->folder))
+    if (status == CKPT_OK && !ckpt_store_traits(job->folder).remote)
         status = check_bytes(job, target, false);
     return status;
 }
@@ -346,8 +340,8 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool deep, const ckpt_d
         status = measure(&job);
 
     /* Bytes are checked at the end that is cheaper to read. */
-    if (status == CKPT_OK && is_remote(folder))
-        status = check_bytes(&job, job.source, is_remote(info->pointer) && !deep);
+    if (status == CKPT_OK && ckpt_store_traits(folder).remote)
+        status = check_bytes(&job, job.source, ckpt_store_traits(info->pointer).remote && !deep);
     if (status == CKPT_OK && (status = accept_finished(&job, copy)) == CKPT_NOT_FOUND)
         status = make_copy(&job, copy);
     if (status == CKPT_DAMAGED)

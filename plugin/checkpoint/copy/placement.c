@@ -57,7 +57,7 @@ ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url, char 
     if (status == CKPT_OK && !*folder)
         return ckpt_no_memory(error);
     if (status == CKPT_OK &&
-        (ckpt_url_compare(*folder, original) == 0 || ckpt_url_below(*folder, original))) {
+        (ckpt_url_equal(*folder, original) || ckpt_url_below(*folder, original))) {
         status =
             ckpt_fail(error, CKPT_INVALID, "%s cannot be copied onto or into itself", original);
         free(*folder);

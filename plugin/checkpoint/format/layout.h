@@ -2,7 +2,7 @@
 #ifndef CKPT_CHECKPOINT_FORMAT_LAYOUT_H
 #define CKPT_CHECKPOINT_FORMAT_LAYOUT_H
 
-#include "store/url.h"
+#include "store/scheme.h"
 
 #define CKPT_METADATA "_metadata"
 #define CKPT_MANIFEST "_manifest"

@@ -36,10 +36,9 @@ ckpt_resolver_shares_store(const ckpt_resolver *resolver, const ckpt_resolver *o
     const char *ours = resolver->storage->options.endpoint;
     const char *theirs = other->storage->options.endpoint;
 
-    if (!resolver->job || !other->job ||
-        ckpt_url_scheme(resolver->job) != ckpt_url_scheme(other->job))
+    if (!resolver->job || !other->job || !ckpt_url_same_backend(resolver->job, other->job))
         return false;
-    return ckpt_url_scheme(resolver->job) != CKPT_SCHEME_S3 ||
+    return !ckpt_store_traits(resolver->job).remote ||
            strcmp(ours ? ours : "", theirs ? theirs : "") == 0;
 }
 
@@ -69,7 +68,7 @@ is_plausible(const ckpt_resolver *resolver, const ckpt_extent *extent, const cha
     if (inside)
         return strcmp(inside, extent->name) == 0;
     return extent->scope != CKPT_SCOPE_EXCLUSIVE && ckpt_ends_with(url, tail) &&
-           ckpt_url_scheme(url) == ckpt_url_scheme(resolver->folder);
+           ckpt_url_same_backend(url, resolver->folder);
 }
 
 ckpt_status

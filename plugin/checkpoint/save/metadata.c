@@ -116,8 +116,7 @@ find_borrowed(const ckpt_resolver *resolver, const ckpt_resolver *origin, const 
     else if (!ckpt_resolver_shares_store(resolver, origin))
         status = refuse_handle(resolver, extent,
                                "it is in another kind of store, or at another endpoint", error);
-    else if (ckpt_url_compare(url, usual) != 0 &&
-             !(*path = ckpt_url_relative(resolver->folder, url)))
+    else if (!ckpt_url_equal(url, usual) && !(*path = ckpt_url_relative(resolver->folder, url)))
         status = ckpt_no_memory(error);
 out:
     free(url);

@@ -61,9 +61,19 @@ run(void *context)
     ckpt_op_complete(op);
 }
 
-void
-ckpt_file_submit(ckpt_workers *workers, ckpt_observer *observer, ckpt_op *op)
+static ckpt_status
+open_files(const ckpt_backend_services *services, void **state, ckpt_error **error)
 {
+    if (!(*state = malloc(sizeof *services)))
+        return ckpt_no_memory(error);
+    memcpy(*state, services, sizeof *services);
+    return CKPT_OK;
+}
+
+static void
+submit(void *state, ckpt_op *op)
+{
+    const ckpt_backend_services *services = state;
     ckpt_file_task *task = malloc(sizeof *task);
 
     if (!task) {
@@ -72,8 +82,25 @@ ckpt_file_submit(ckpt_workers *workers, ckpt_observer *observer, ckpt_op *op)
         return;
     }
     task->work = (ckpt_work){.run = run, .context = task};
-    task->observer = observer;
+    task->observer = services->observer;
     task->op = op;
     task->path = ckpt_url_place(op->url);
-    ckpt_workers_post(workers, &task->work, op->delay_ms);
+    ckpt_workers_post(services->workers, &task->work, op->delay_ms);
 }
+
+/* Labels are extended attributes, which some file systems lack. */
+static ckpt_traits
+traits(const char *url)
+{
+    (void)url;
+    return (ckpt_traits){
+        .conditional_writes = true, .batch_delete = true, .server_side_copy = true};
+}
+
+const ckpt_backend ckpt_file_backend = {
+    .schemes = (const char *const[]){"file", NULL},
+    .open = open_files,
+    .submit = submit,
+    .traits = traits,
+    .close = free,
+};

@@ -2,9 +2,8 @@
 #ifndef CKPT_STORE_FILE_FILE_H
 #define CKPT_STORE_FILE_FILE_H
 
-#include "base/workers.h"
-#include "store/op.h"
+#include "store/backend.h"
 
-void ckpt_file_submit(ckpt_workers *workers, ckpt_observer *observer, ckpt_op *op);
+extern const ckpt_backend ckpt_file_backend;
 
 #endif

@@ -319,3 +319,37 @@ ckpt_memory_apply(ckpt_observer *observer, ckpt_op *op)
     }
     release(made);
 }
+
+/* The stores are global, so a storage's only state is its observer. */
+static ckpt_status
+open_memory(const ckpt_backend_services *services, void **state, ckpt_error **error)
+{
+    (void)error;
+    *state = services->observer;
+    return CKPT_OK;
+}
+
+static void
+submit(void *observer, ckpt_op *op)
+{
+    ckpt_memory_apply(observer, op);
+    ckpt_op_complete(op);
+}
+
+static ckpt_traits
+traits(const char *url)
+{
+    (void)url;
+    return (ckpt_traits){.conditional_writes = true,
+                         .keeps_labels = true,
+                         .batch_delete = true,
+                         .server_side_copy = true};
+}
+
+const ckpt_backend ckpt_memory_backend = {
+    .schemes = (const char *const[]){"mem", NULL},
+    .has_buckets = true,
+    .open = open_memory,
+    .submit = submit,
+    .traits = traits,
+};

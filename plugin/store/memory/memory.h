@@ -2,7 +2,9 @@
 #ifndef CKPT_STORE_MEMORY_MEMORY_H
 #define CKPT_STORE_MEMORY_MEMORY_H
 
-#include "store/op.h"
+#include "store/backend.h"
+
+extern const ckpt_backend ckpt_memory_backend;
 
 /* Carries out the operation on the calling thread, and leaves completing it to the caller. */
 void ckpt_memory_apply(ckpt_observer *observer, ckpt_op *op);

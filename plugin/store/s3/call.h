@@ -6,7 +6,6 @@
 #include "base/digest.h"
 #include "http/client.h"
 #include "store/s3/document.h"
-#include "store/s3/s3.h"
 #include "store/url.h"
 
 #define CKPT_S3_TOKEN_HEADER "x-amz-meta-ckpt-token"
@@ -20,7 +19,7 @@ typedef struct ckpt_s3_bucket {
     atomic_bool exists; /* Until that is known, a bare 404 does not mean "no such object". */
 } ckpt_s3_bucket;
 
-struct ckpt_s3 {
+typedef struct {
     const ckpt_options *options;
     ckpt_observer *observer;
     ckpt_aws_settings settings;
@@ -31,7 +30,7 @@ struct ckpt_s3 {
 
     pthread_mutex_t mutex;
     ckpt_s3_bucket *buckets;
-};
+} ckpt_s3;
 
 /* How far a call is with a refusal that it doubts; see recheck.c. */
 typedef enum {
@@ -103,6 +102,11 @@ bool ckpt_s3_uses_crc(const ckpt_s3_call *call);
 
 enum { CKPT_S3_CRC_SIZE = CKPT_BASE64_SIZE(4) };
 void ckpt_s3_encode_crc(uint32_t crc, char text[CKPT_S3_CRC_SIZE]);
+
+/* The back end's functions of these names, from request.c and describe.c. */
+bool ckpt_s3_can_batch(const char *prefix, const char *name);
+ckpt_status ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *context,
+                             ckpt_error **error);
 
 /* From bucket.c. The bucket is NULL when out of memory; the region is true if a reply told it. */
 ckpt_s3_bucket *ckpt_s3_find_bucket(ckpt_s3 *s3, const char *url);

@@ -45,9 +45,10 @@ kind_of_keys(const ckpt_key_source *source)
 }
 
 ckpt_status
-ckpt_s3_describe(ckpt_s3 *s3, const char *url, ckpt_setting_fn visit, void *context,
+ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *context,
                  ckpt_error **error)
 {
+    ckpt_s3 *s3 = state;
     const ckpt_aws_settings *settings = &s3->settings;
     const audience host = {visit, context};
     ckpt_s3_bucket *bucket = ckpt_s3_find_bucket(s3, url);

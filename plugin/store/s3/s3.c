@@ -1,6 +1,7 @@
-#include "store/s3/call.h"
+#include "store/s3/s3.h"
 
 #include "base/text.h"
+#include "store/s3/call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +9,27 @@
 /* A manifest of this size travels more as state does than as a claim. */
 #define BULK_BYTES (256 * CKPT_KIB)
 
-ckpt_status
-ckpt_s3_new(const ckpt_options *options, ckpt_observer *observer, ckpt_s3 **s3, ckpt_error **error)
+static void
+close_s3(void *state)
 {
+    ckpt_s3 *s3 = state;
+
+    ckpt_credential_cache_free(s3->credential_cache);
+    ckpt_http_client_free(s3->client);
+    for (ckpt_s3_bucket *bucket; (bucket = s3->buckets);) {
+        s3->buckets = bucket->next;
+        free(bucket);
+    }
+    ckpt_aws_settings_clear(&s3->settings);
+    pthread_mutex_destroy(&s3->mutex);
+    free(s3);
+}
+
+static ckpt_status
+open_s3(const ckpt_backend_services *services, void **state, ckpt_error **error)
+{
+    const ckpt_options *options = services->options;
+    ckpt_observer *observer = services->observer;
     ckpt_s3 *made = calloc(1, sizeof *made);
 
     if (!made)
@@ -27,9 +46,9 @@ ckpt_s3_new(const ckpt_options *options, ckpt_observer *observer, ckpt_s3 **s3, 
         status = ckpt_credential_cache_new(options, &made->settings, made->client, observer,
                                            &made->credential_cache, error);
     if (status == CKPT_OK)
-        *s3 = made;
+        *state = made;
     else
-        ckpt_s3_free(made);
+        close_s3(made);
     return status;
 }
 
@@ -99,9 +118,11 @@ plan_request(ckpt_s3 *s3, const ckpt_op *op)
     };
 }
 
-void
-ckpt_s3_submit(ckpt_s3 *s3, ckpt_op *op)
+static void
+submit(void *state, ckpt_op *op)
 {
+    ckpt_s3 *s3 = state;
+
     /* S3 has no folders. */
     if (op->kind == CKPT_OP_REMOVE_FOLDERS) {
         ckpt_op_complete(op);
@@ -119,18 +140,22 @@ ckpt_s3_submit(ckpt_s3 *s3, ckpt_op *op)
     ckpt_http_submit(s3->client, &call->request);
 }
 
-void
-ckpt_s3_free(ckpt_s3 *s3)
+/* Some servers that speak S3 ignore conditions, so `conditional_writes` is not promised. */
+static ckpt_traits
+traits(const char *url)
 {
-    if (!s3)
-        return;
-    ckpt_credential_cache_free(s3->credential_cache);
-    ckpt_http_client_free(s3->client);
-    for (ckpt_s3_bucket *bucket; (bucket = s3->buckets);) {
-        s3->buckets = bucket->next;
-        free(bucket);
-    }
-    ckpt_aws_settings_clear(&s3->settings);
-    pthread_mutex_destroy(&s3->mutex);
-    free(s3);
+    (void)url;
+    return (ckpt_traits){
+        .remote = true, .keeps_labels = true, .batch_delete = true, .server_side_copy = true};
 }
+
+const ckpt_backend ckpt_s3_backend = {
+    .schemes = (const char *const[]){"s3", "s3a", "s3p", NULL},
+    .has_buckets = true,
+    .open = open_s3,
+    .submit = submit,
+    .traits = traits,
+    .can_batch = ckpt_s3_can_batch,
+    .describe = ckpt_s3_describe,
+    .close = close_s3,
+};

@@ -1,0 +1,48 @@
+/*
+ * What a back end provides: one table, as for a VFS in SQLite. store.c lists the tables. Code
+ * outside store/ asks for a URL's traits and never for its kind of store, so a new back end changes
+ * no rule.
+ */
+#ifndef CKPT_STORE_BACKEND_H
+#define CKPT_STORE_BACKEND_H
+
+#include "base/workers.h"
+#include "config/options.h"
+#include "store/op.h"
+
+/* The ways in which stores differ that the code above them has to know. */
+typedef struct {
+    bool remote; /* It is reached through the `endpoint` option, and reading it back is costly. */
+    bool conditional_writes; /* It is sure to honour `if_absent`. If not, it has to be probed. */
+    bool keeps_labels;       /* If not, an object may lack the labels that it was written with. */
+    bool batch_delete;       /* One CKPT_OP_DELETE can take many names. */
+    bool server_side_copy;   /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
+} ckpt_traits;
+
+/* What a storage lends to its back ends. All of it outlives them. */
+typedef struct {
+    const ckpt_options *options;
+    ckpt_observer *observer;
+    ckpt_workers *workers;
+    ckpt_pool *pool;
+} ckpt_backend_services;
+
+typedef struct {
+    const char *const *schemes; /* In lower case, without "://"; NULL ends the list. */
+    bool has_buckets; /* Its URLs are scheme://bucket/key. If not, they hold a local path. */
+
+    /* Called on a storage's first use of the back end. Sends no request. */
+    ckpt_status (*open)(const ckpt_backend_services *services, void **state, ckpt_error **error);
+    /* Starts the operation, and ends it with ckpt_op_complete() on any thread. */
+    void (*submit)(void *state, ckpt_op *op);
+    ckpt_traits (*traits)(const char *url);
+    /* Whether a batch delete can name this object. NULL: it can name any. */
+    bool (*can_batch)(const char *prefix, const char *name);
+    /* Visits the settings by which `url` is reached. NULL: it has none. */
+    ckpt_status (*describe)(void *state, const char *url, ckpt_setting_fn visit, void *context,
+                            ckpt_error **error);
+    /* Called once every operation has ended. May be NULL. */
+    void (*close)(void *state);
+} ckpt_backend;
+
+#endif
