@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder adds its own targets in a local.mk.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)/include
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)/include -I$(top_srcdir)
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
 
 pkginclude_HEADERS = include/ckpt/plugin.h
@@ -14,6 +14,7 @@ check_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST =
 
+include common/local.mk
 include plugin/local.mk
 include src/local.mk
 include src/jvm/local.mk

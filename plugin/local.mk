@@ -5,7 +5,8 @@ PLUGIN_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/plugin \
 noinst_LTLIBRARIES += plugin/libplugin.la
 plugin_libplugin_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugin_libplugin_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-plugin_libplugin_la_LIBADD = $(CURL_LIBS) $(CRYPTO_LIBS) $(CJSON_LIBS) $(EXPAT_LIBS) $(ISAL_LIBS)
+plugin_libplugin_la_LIBADD = common/libcommon.la \
+	$(CURL_LIBS) $(CRYPTO_LIBS) $(CJSON_LIBS) $(EXPAT_LIBS) $(ISAL_LIBS)
 plugin_libplugin_la_SHORTNAME = p
 plugin_libplugin_la_SOURCES =
 include plugin/abi/local.mk

@@ -1,7 +1,7 @@
 #include "aws/chain.h"
 
 #include "aws/endpoint.h"
-#include "base/quantity.h"
+#include "common/quantity.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>

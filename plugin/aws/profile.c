@@ -172,9 +172,8 @@ ckpt_profiles_parse(ckpt_profiles *profiles, char *text, size_t length, const ch
 
     if (length > CKPT_LARGEST_PROFILES || strlen(text) < length) {
         add(&state, "", "",
-            length > CKPT_LARGEST_PROFILES
-                ? "the file is over 4 MiB long"
-                : "the file is in UTF-16 or is not text; save it as UTF-8");
+            length > CKPT_LARGEST_PROFILES ? "the file is over 4 MiB long"
+                                           : "the file has a zero byte; save it as UTF-8 text");
         return;
     }
     for (; text; state.next.line++) {

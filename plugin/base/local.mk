@@ -12,7 +12,6 @@ plugin_libplugin_la_SOURCES += \
 	plugin/base/json.c plugin/base/json.h \
 	plugin/base/observer.c plugin/base/observer.h \
 	plugin/base/process.c plugin/base/process.h \
-	plugin/base/quantity.c plugin/base/quantity.h \
 	plugin/base/spool.c plugin/base/spool.h \
 	plugin/base/text.c plugin/base/text.h \
 	plugin/base/wait.c plugin/base/wait.h \

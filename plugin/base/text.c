@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "common/utf8.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,18 +9,12 @@ char *
 ckpt_format(const char *format, ...)
 {
     va_list arguments;
+    char *text;
 
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-
-    char *text = length < 0 ? NULL : malloc((size_t)length + 1);
-    if (text) {
-        va_start(arguments, format);
-        (void)vsnprintf(text, (size_t)length + 1, format, arguments);
-        va_end(arguments);
-    }
-    return text;
+    return length < 0 ? NULL : text;
 }
 
 bool
@@ -46,27 +42,6 @@ ckpt_ends_with(const char *text, const char *suffix)
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
-const char *
-ckpt_scan_u64(const char *text, uint64_t *value)
-{
-    const char *at = text;
-
-    for (*value = 0; *at >= '0' && *at <= '9'; at++) {
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, *at - '0', value))
-            return NULL;
-    }
-    return at == text ? NULL : at;
-}
-
-bool
-ckpt_parse_u64(const char *text, uint64_t *value)
-{
-    const char *end = text ? ckpt_scan_u64(text, value) : NULL;
-
-    return end && *end == '\0';
-}
-
 void
 ckpt_hex_encode(const void *bytes, size_t size, char *hex)
 {
@@ -89,27 +64,14 @@ ckpt_hex_digit(char digit)
     return -1;
 }
 
-/* The length of the printable character at `text`, or 0. The host's locale plays no part. */
+/* The length of the character at `text`, or 0 for a control code, malformed UTF-8 or the end. */
 static size_t
 printable_length(const char *text)
 {
-    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
-    const uint8_t *at = (const uint8_t *)text;
+    uint32_t code = 0;
+    size_t length = ckpt_utf8_decode(text, strnlen(text, 4), &code);
 
-    if (at[0] < 0x80)
-        return at[0] >= 0x20 && at[0] != 0x7f;
-    if (at[0] < 0xc0 || at[0] >= 0xf8)
-        return 0;
-
-    size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
-    uint32_t code = at[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) ? 0 : length;
 }
 
 bool

@@ -3,13 +3,10 @@
 #define CKPT_BASE_TEXT_H
 
 #include "base/error.h"
+#include "common/quantity.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-
-#define CKPT_KIB ((uint64_t)1 << 10)
-#define CKPT_MIB ((uint64_t)1 << 20)
-#define CKPT_GIB ((uint64_t)1 << 30)
 
 /* In a variadic function: print its arguments into the char array `array`, cut to fit. */
 #define CKPT_FORMAT_INTO(array, format)                                                            \
@@ -54,12 +51,6 @@ bool ckpt_text_copy(char *target, size_t size, const char *source);
 
 bool ckpt_starts_with(const char *text, const char *prefix);
 bool ckpt_ends_with(const char *text, const char *suffix);
-
-/* Reads plain decimal digits. Returns what follows them, or NULL for none or an overflow. */
-const char *ckpt_scan_u64(const char *text, uint64_t *value);
-
-/* As ckpt_scan_u64(), for text that holds nothing else. `text` may be NULL. */
-bool ckpt_parse_u64(const char *text, uint64_t *value);
 
 /* Writes 2 * size lower-case digits and a NUL. */
 void ckpt_hex_encode(const void *bytes, size_t size, char *hex);

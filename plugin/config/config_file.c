@@ -208,7 +208,7 @@ ckpt_config_parse(const char *text, size_t length, const char *path, ckpt_config
 
     if (strlen(text) < length) {
         advance(&scan, strlen(scan.at));
-        status = refuse(&scan, "it has a zero byte, as UTF-16 does; save it as UTF-8");
+        status = refuse(&scan, "the file has a zero byte; save it as UTF-8 text");
     } else {
         status = take_document(&scan, visit, context);
     }

@@ -1,7 +1,7 @@
 #include "config/options.h"
 
-#include "base/quantity.h"
 #include "base/text.h"
+#include "common/quantity.h"
 #include "config/config_file.h"
 
 #include <stdlib.h>

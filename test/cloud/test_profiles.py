@@ -198,8 +198,8 @@ class Syntax(CloudCase):
     def test_the_rest_get_file_line_and_cause_and_no_other_identity(self):
         clean = f"[default]\n{KEYS}"
         for text, line, cause in [
-            (clean.encode("utf-16"), 1, "UTF-16"),
-            (clean.encode("utf-16-le"), 1, "UTF-16"),
+            (clean.encode("utf-16"), 1, "zero byte; save it as UTF-8"),
+            (clean.encode("utf-16-le"), 1, "zero byte; save it as UTF-8"),
             (f"{clean}#".ljust(LARGEST_FILE + 1), 1, "over 4 MiB"),
             (f"\r\n{KEYS}", 2, "before any [section]"),
             (f"[default\n{KEYS}", 1, "closing ']'"),

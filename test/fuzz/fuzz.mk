@@ -3,14 +3,15 @@
 CC = clang
 OUT = build-fuzz
 PACKAGES = libcurl libcrypto libcjson expat libisal
-CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPACKAGE_VERSION='"0"' -Iinclude -Iplugin -Isrc \
+CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPACKAGE_VERSION='"0"' \
+	-I. -Iinclude -Iplugin -Isrc \
 	$(shell pkg-config --cflags $(PACKAGES))
 CFLAGS = -std=c11 -pthread -O1 -gline-tables-only -Wall -Wextra -Wno-missing-field-initializers \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS := $(shell pkg-config --libs $(PACKAGES))
 
 # Of src/, only the parsers: the rest is a program.
-SOURCES := $(shell find plugin test/fuzz/support -name '*.c') src/cli/tree/format.c \
+SOURCES := $(shell find common plugin test/fuzz/support -name '*.c') src/cli/tree/format.c \
 	$(wildcard src/flinkmeta/*.c)
 TARGETS := $(basename $(notdir $(wildcard test/fuzz/*.c)))
 OBJECTS = $(SOURCES:%.c=$(OUT)/%.o)

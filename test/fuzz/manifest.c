@@ -6,6 +6,8 @@
 #include "checkpoint/format/resolver.h"
 #include "store/scheme.h"
 
+#include <string.h>
+
 static void
 require_same_handle(const ckpt_handle *a, const ckpt_handle *b)
 {

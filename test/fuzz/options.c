@@ -3,7 +3,7 @@
 #include "support/fuzz.h"
 
 #include "aws/endpoint.h"
-#include "base/quantity.h"
+#include "common/quantity.h"
 
 #include <inttypes.h>
 

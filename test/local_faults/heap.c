@@ -5,6 +5,7 @@
 #include <curl/curl.h>
 #include <expat.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,6 +73,21 @@ WRAP(char *, strdup, const char *text)
 WRAP(char *, strndup, const char *text, size_t length)
 {
     return ALLOCATE(real_strndup(text, length));
+}
+
+WRAP(int, vasprintf, char **text, const char *format, va_list arguments)
+{
+    int length = call_may_proceed(CALL_ALLOCATE) ? real_vasprintf(text, format, arguments) : -1;
+
+    track(length < 0 ? NULL : *text);
+    return length;
+}
+
+/* What vasprintf() becomes under _FORTIFY_SOURCE. */
+WRAP(int, __vasprintf_chk, char **text, int flag, const char *format, va_list arguments)
+{
+    (void)flag;
+    return wrap_vasprintf(text, format, arguments);
 }
 
 WRAP(void *, realloc, void *block, size_t size)

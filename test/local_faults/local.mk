@@ -11,6 +11,7 @@ test_local_faults_sweep_LDADD = test/support/libsupport.la plugin/libplugin.la
 test_local_faults_sweep_LDFLAGS = \
 	-Wl,--wrap=load_plugin,--wrap=ckpt_sleep,--wrap=pthread_create,--wrap=XML_ParserCreate \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup,--wrap=free \
+	-Wl,--wrap=vasprintf,--wrap=__vasprintf_chk \
 	-Wl,--wrap=open64,--wrap=mkostemp64,--wrap=ftruncate64,--wrap=mkdir,--wrap=pwrite64 \
 	-Wl,--wrap=fsetxattr,--wrap=fsync,--wrap=fdatasync,--wrap=link,--wrap=rename,--wrap=unlink \
 	-Wl,--wrap=rmdir,--wrap=pread64,--wrap=fgetxattr,--wrap=stat64,--wrap=fstat64 \

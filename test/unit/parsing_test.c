@@ -2,8 +2,8 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "base/text.h"
+#include "common/quantity.h"
 #include "store/s3/document.h"
 #include "store/scheme.h"
 

@@ -1,6 +1,4 @@
-#include "base/quantity.h"
-
-#include "base/text.h"
+#include "common/quantity.h"
 
 #include <string.h>
 #include <strings.h>
@@ -25,6 +23,27 @@ static const unit duration_units[] = {
     {3600000, {"h", "hr", "hour", "hours"}},
     {86400000, {"d", "day", "days"}},
 };
+
+const char *
+ckpt_scan_u64(const char *text, uint64_t *value)
+{
+    const char *at = text;
+
+    for (*value = 0; *at >= '0' && *at <= '9'; at++) {
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, *at - '0', value))
+            return NULL;
+    }
+    return at == text ? NULL : at;
+}
+
+bool
+ckpt_parse_u64(const char *text, uint64_t *value)
+{
+    const char *end = text ? ckpt_scan_u64(text, value) : NULL;
+
+    return end && *end == '\0';
+}
 
 static uint64_t
 find_factor(const char *text, const unit *units, size_t count)
@@ -68,7 +87,7 @@ parse(const char *text, const unit *units, size_t count, uint64_t *value)
 bool
 ckpt_parse_size(const char *text, uint64_t *bytes)
 {
-    return parse(text, size_units, CKPT_COUNT(size_units), bytes);
+    return parse(text, size_units, sizeof size_units / sizeof(unit), bytes);
 }
 
 bool
@@ -76,5 +95,5 @@ ckpt_parse_duration_ms(const char *text, uint64_t *duration_ms)
 {
     *duration_ms = 0;
     return strcmp(text, "0") == 0 ||
-           parse(text, duration_units, CKPT_COUNT(duration_units), duration_ms);
+           parse(text, duration_units, sizeof duration_units / sizeof(unit), duration_ms);
 }

@@ -1,0 +1,24 @@
+/* Numbers, sizes and durations as people type them: "8MiB", "8 mb", "1.5G", "30s", "2 minutes". */
+#ifndef CKPT_COMMON_QUANTITY_H
+#define CKPT_COMMON_QUANTITY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CKPT_KIB ((uint64_t)1 << 10)
+#define CKPT_MIB ((uint64_t)1 << 20)
+#define CKPT_GIB ((uint64_t)1 << 30)
+
+/* Reads plain decimal digits. Returns what follows them, or NULL for none or an overflow. */
+const char *ckpt_scan_u64(const char *text, uint64_t *value);
+
+/* As ckpt_scan_u64(), for text that holds nothing else. `text` may be NULL. */
+bool ckpt_parse_u64(const char *text, uint64_t *value);
+
+/* Every unit is a power of 1024, as in Flink and the AWS CLI. A bare number is bytes. */
+bool ckpt_parse_size(const char *text, uint64_t *bytes);
+
+/* A bare number other than 0 is refused: some tools read it as seconds, others as milliseconds. */
+bool ckpt_parse_duration_ms(const char *text, uint64_t *duration_ms);
+
+#endif
