@@ -10,9 +10,10 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/claim/token.c plugin/checkpoint/claim/token.h \
 	plugin/checkpoint/collect/collect.c plugin/checkpoint/collect/collect.h \
 	plugin/checkpoint/collect/entropy.c plugin/checkpoint/collect/entropy.h \
-	plugin/checkpoint/collect/marks.c plugin/checkpoint/collect/marks.h \
+	plugin/checkpoint/collect/marks.h \
 	plugin/checkpoint/collect/references.c plugin/checkpoint/collect/references.h \
 	plugin/checkpoint/collect/retention.c plugin/checkpoint/collect/retention.h \
+	plugin/checkpoint/collect/scan.c plugin/checkpoint/collect/scan.h \
 	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
 	plugin/checkpoint/copy/placement.c plugin/checkpoint/copy/placement.h \
 	plugin/checkpoint/format/handle.c plugin/checkpoint/format/handle.h \

@@ -37,5 +37,5 @@ nodist_test_simulation_with_claims_listed_first_SOURCES = test/simulation/claims
 test_simulation_with_claims_listed_first_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 test_simulation_with_claims_listed_first_LDADD = $(SIMULATION_LIBS)
 test_simulation_with_claims_listed_first_LDFLAGS = $(SIMULATION_WRAPS)
-test/simulation/claims_first.c: plugin/checkpoint/collect/marks.c test/simulation/claims_first.sed
+test/simulation/claims_first.c: plugin/checkpoint/collect/scan.c test/simulation/claims_first.sed
 	$(MUTATE)

@@ -1,7 +1,7 @@
 #include "checkpoint/collect/collect.h"
 
 #include "checkpoint/catalog/dispose.h"
-#include "checkpoint/collect/marks.h"
+#include "checkpoint/collect/scan.h"
 #include "checkpoint/format/layout.h"
 #include "store/folder.h"
 
@@ -412,7 +412,7 @@ ckpt_collect(ckpt_store *store, const char *url, const char *only_in,
         .only_in = only_in,
         .deleting = collection->flags & CKPT_COLLECT_DELETE,
     };
-    ckpt_status status = ckpt_marks_take(&job.marks, error);
+    ckpt_status status = ckpt_marks_scan(&job.marks, error);
 
     job.cutoff_us = collection->flags & CKPT_COLLECT_NO_GRACE
                         ? INT64_MAX

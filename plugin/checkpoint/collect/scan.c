@@ -1,4 +1,4 @@
-#include "checkpoint/collect/marks.h"
+#include "checkpoint/collect/scan.h"
 
 #include "checkpoint/claim/claim.h"
 #include "checkpoint/collect/references.h"
@@ -335,7 +335,7 @@ weigh_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **er
 }
 
 ckpt_status
-ckpt_marks_take(ckpt_marks *marks, ckpt_error **error)
+ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
 {
     const ckpt_listing *objects = &marks->candidates.listing;
     int64_t began_us = 0;
