@@ -10,7 +10,8 @@ EXTRA_DIST += LICENSE README.md .ci ci docs packaging/debian \
 	test/jvm/java test/jvm/log4j2.properties test/jvm/pom.xml test/jvm/stored \
 	test/packaging/host.c \
 	$(srcdir)/test/simulation/*.sed \
-	test/support/isolation.h
+	test/support/isolation.h \
+	test/unit/sigv4_answers.json
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} + -o -name '*~' -exec rm -f {} +

@@ -1,4 +1,7 @@
 if CAN_TEST
+# For the programs that read data or run scripts from the source tree.
+TEST_SOURCE_DIR_FLAG = -DTEST_SOURCE_DIR='"$(abs_top_srcdir)/test"'
+
 include test/unit/local.mk
 include test/conformance/local.mk
 include test/cli/local.mk

@@ -3,7 +3,7 @@ UNIT_LIBS = plugin/libplugin.la $(CMOCKA_LIBS)
 
 check_PROGRAMS += test/unit/sigv4_test
 test_unit_sigv4_test_SOURCES = test/unit/sigv4_test.c test/unit/unit.h
-test_unit_sigv4_test_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(CMOCKA_CFLAGS)
+test_unit_sigv4_test_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(CMOCKA_CFLAGS) $(TEST_SOURCE_DIR_FLAG)
 test_unit_sigv4_test_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += test/unit/parsing_test

@@ -1,4 +1,7 @@
-/* The signer against Amazon's test suite, from the JSON file that CKPT_SIGV4_VECTORS names. */
+/*
+ * The signer against botocore's signatures in sigv4_answers.json. If CKPT_SIGV4_VECTORS names a
+ * JSON file of Amazon's test suite, which is not ours to distribute, against that too.
+ */
 #include "unit.h"
 
 #include "aws/sigv4.h"
@@ -89,7 +92,9 @@ check_case(const cJSON *vector)
                                   time_us / 1000000};
     assert_int_equal(ckpt_sigv4_sign(&request, &credentials, &headers, NULL), CKPT_OK);
     const char *authorization = ckpt_fields_get(&headers, "authorization");
-    if (!ckpt_ends_with(authorization, ckpt_json_text(vector, "signature")))
+    const char *whole = ckpt_json_text(vector, "authorization");
+    if (!ckpt_ends_with(authorization, ckpt_json_text(vector, "signature")) ||
+        (whole && strcmp(authorization, whole) != 0))
         fail_msg("%s: %s", vector->string, authorization);
 
     ckpt_fields_clear(&headers);
@@ -98,18 +103,11 @@ check_case(const cJSON *vector)
 }
 
 static void
-signatures_equal_amazons(void **state)
+check_file(const char *path)
 {
-    const char *path = getenv("CKPT_SIGV4_VECTORS");
     const cJSON *vector;
     int count = 0;
 
-    (void)state;
-    if (!path) {
-        print_message("CKPT_SIGV4_VECTORS is not set; MinIO still checks every signature\n");
-        skip();
-        return;
-    }
     cJSON *suite = load(path);
     cJSON_ArrayForEach (vector, cJSON_GetObjectItem(suite, "cases")) {
         check_case(vector);
@@ -120,10 +118,28 @@ signatures_equal_amazons(void **state)
     cJSON_Delete(suite);
 }
 
+static void
+signatures_equal_botocores(void **state)
+{
+    (void)state;
+    check_file(TEST_SOURCE_DIR "/unit/sigv4_answers.json");
+}
+
+static void
+signatures_equal_amazons(void **state)
+{
+    (void)state;
+    check_file(getenv("CKPT_SIGV4_VECTORS"));
+}
+
 int
 main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(signatures_equal_amazons)};
+    const struct CMUnitTest ours[] = {cmocka_unit_test(signatures_equal_botocores)};
+    const struct CMUnitTest amazons[] = {cmocka_unit_test(signatures_equal_amazons)};
+    int failures = cmocka_run_group_tests(ours, NULL, NULL);
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    if (getenv("CKPT_SIGV4_VECTORS"))
+        failures += cmocka_run_group_tests(amazons, NULL, NULL);
+    return failures;
 }
