@@ -7,8 +7,8 @@
 #include "support/host.h"
 #include "support/inspector.h"
 #include "support/objects.h"
+#include "support/proxy.h"
 #include "support/race.h"
-#include "support/relay.h"
 #include "support/runner.h"
 
 /* A flag that version 1 does not define. */

@@ -11,10 +11,11 @@ test_support_libsupport_la_SOURCES = \
 	test/support/inspector_file.c test/support/inspector_s3.c \
 	test/support/objects.c test/support/objects.h \
 	test/support/process.c test/support/process.h \
+	test/support/proxy.c test/support/proxy.h \
 	test/support/race.c test/support/race.h \
-	test/support/relay.c test/support/relay.h \
 	test/support/runner.c test/support/runner.h \
 	test/support/tasks.c test/support/tasks.h
+test_support_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) $(TEST_SOURCE_DIR_FLAG)
 test_support_libsupport_la_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS)
 test_support_libsupport_la_LIBADD = $(CMOCKA_LIBS) $(CURL_LIBS) -ldl
 

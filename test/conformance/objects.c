@@ -347,13 +347,13 @@ remove_prefix_aborts_the_uploads_of_others(fixture *f)
 static void
 remove_prefix_takes_the_metadata_first(fixture *f)
 {
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
 
     put_objects(f, KEYS("d/A", "d/chk-1/_metadata", "d/chk-1/z"));
     f->storage = open_job(f, "job", OPTIONS("endpoint", between.url));
     remove_prefix(f, "d");
 
-    const char *sent = (const char *)relay_take_requests(f, &between).data;
+    const char *sent = (const char *)proxy_take_requests(f, &between).data;
     const char *metadata = strstr(sent, "_metadata");
     assert_non_null(metadata);
     assert_lacks(text(f, "%.*s", (int)(metadata - sent), sent), "POST /");

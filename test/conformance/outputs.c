@@ -272,7 +272,7 @@ a_cancelled_sync_blocks_writing_until_it_is_repeated(fixture *f)
 static void
 an_unanswered_sync_is_settled_by_the_next(fixture *f)
 {
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
     const ckpt_call brief = {.size = sizeof brief, .timeout_ms = 500};
     bytes whole = pattern(f, 1, 20);
 
@@ -282,9 +282,9 @@ an_unanswered_sync_is_settled_by_the_next(fixture *f)
     SUCCEEDS(ckpt->objects->sync, output, NULL);
     append_output(output, slice(whole, 10, 10));
 
-    relay_hold(&between);
+    proxy_hold(&between);
     FAILS(CKPT_OUTCOME_UNKNOWN, ckpt->objects->sync, output, &brief);
-    relay_release(&between);
+    proxy_release(&between);
     SUCCEEDS(ckpt->objects->sync, output, NULL);
     assert_same_bytes(stored_get(f, "a"), whole);
 }
@@ -295,7 +295,7 @@ a_late_duplicate_of_a_sync_never_shortens_the_object(fixture *f)
     require(f, CONDITIONAL_WRITES);
 
     enum { PRECONDITION_FAILED = 412 };
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
     bytes whole = pattern(f, 1, 30);
     bytes puts[3];
 
@@ -304,13 +304,13 @@ a_late_duplicate_of_a_sync_never_shortens_the_object(fixture *f)
     for (size_t i = 0; i < COUNT(puts); i++) {
         append_output(output, slice(whole, 10 * i, 10));
         SUCCEEDS(ckpt->objects->sync, output, NULL);
-        bytes sent = relay_take_requests(f, &between);
+        bytes sent = proxy_take_requests(f, &between);
         const uint8_t *put = memmem(sent.data, sent.size, "PUT /", strlen("PUT /"));
         assert_non_null(put);
         puts[i] = slice(sent, (size_t)(put - sent.data), sent.size - (size_t)(put - sent.data));
     }
     for (size_t i = 0; i < COUNT(puts); i++)
-        assert_int_equal(replay(f, puts[i]), PRECONDITION_FAILED);
+        assert_int_equal(proxy_replay(&between, puts[i]), PRECONDITION_FAILED);
     assert_same_bytes(stored_get(f, "a"), whole);
 }
 

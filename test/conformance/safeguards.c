@@ -95,17 +95,17 @@ static void
 an_upload_that_is_damaged_on_its_way_is_not_stored(fixture *f)
 {
     enum { OK = 200, BAD_REQUEST = 400 };
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
     ckpt_storage *storage = open_job(f, "job", OPTIONS("endpoint", between.url));
     ckpt_location *location = join_location(f, storage, 1);
 
-    relay_take_requests(f, &between);
+    proxy_take_requests(f, &between);
     write_state(f, location, small_state(f, 1));
-    bytes put = relay_take_requests(f, &between);
-    assert_int_equal(replay(f, put), OK);
+    bytes put = proxy_take_requests(f, &between);
+    assert_int_equal(proxy_replay(&between, put), OK);
 
     put.data[put.size - 1] ^= 1;
-    assert_int_equal(replay(f, put), BAD_REQUEST);
+    assert_int_equal(proxy_replay(&between, put), BAD_REQUEST);
     assert_same_bytes(stored_get(f, state_key(f, "job/chk-1/")), small_state(f, 1));
 }
 

@@ -11,7 +11,7 @@ typedef struct starter {
     bytes state;
     int result;
     void (*while_taking)(struct starter *s);
-    const relay *between;
+    const test_proxy *between;
     unsigned takes;
     unsigned restores;
     bytes restored;
@@ -329,13 +329,13 @@ of_racing_starters_one_wins(fixture *f)
 static void
 hold_the_store(starter *s)
 {
-    relay_hold(s->between);
+    proxy_hold(s->between);
 }
 
 static void
 the_upload_goes_on_in_the_background(fixture *f)
 {
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
     starter *s = new_starter(f, pattern(f, 1, 100));
     ckpt_call cancelled = cancelled_call(f);
 
@@ -348,7 +348,7 @@ the_upload_goes_on_in_the_background(fixture *f)
     release(f, snapshot);
     assert_nothing_stored(f, "");
 
-    relay_release(&between);
+    proxy_release(&between);
     assert_eventually(stored_keys(f, "").count > 0);
     assert_snapshot_is(f, pattern(f, 1, 100));
 }

@@ -11,7 +11,7 @@ enum { AT_ONCE = 8 };
 #define LONGEST_NAME (64 * KIB)
 #define LARGEST_DATA (16 * MIB)
 
-/* Ends a call that is stuck at the relay before its retries could add up to a crowd there. */
+/* Ends a call that is stuck at the proxy before its retries could add up to a crowd there. */
 static const ckpt_call bounded_call = {.size = sizeof(ckpt_call), .timeout_ms = 25000};
 
 static const char *
@@ -356,18 +356,18 @@ assert_fleet_reads(ckpt_tasks *tasks, const fleet *all, reading *r)
 static void
 a_thousand_tasks_are_written_and_read_in_parallel(fixture *f)
 {
-    bool relayed = f->store == STORE_S3;
-    relay between = relayed ? start_relay(f) : (relay){0};
+    bool is_proxied = f->store == STORE_S3;
+    test_proxy between = is_proxied ? start_proxy(f) : (test_proxy){0};
     const char *const *options = OPTIONS("endpoint", between.url, "max_connections", "64");
-    ckpt_tasks *tasks = start_manager(f, open_worker(f, "job", relayed ? options : NULL));
+    ckpt_tasks *tasks = start_manager(f, open_worker(f, "job", is_proxied ? options : NULL));
     const fleet *all = register_fleet(f, tasks, MANY_TASKS, 50);
 
     SUCCEEDS(ckpt->tasks->create_resources, tasks, NULL);
-    if (relayed)
-        relay_gather(&between, AT_ONCE);
+    if (is_proxied)
+        proxy_gather(&between, AT_ONCE);
     SUCCEEDS(ckpt->tasks->write, tasks, all->checkpoints, all->count, &bounded_call);
-    if (relayed)
-        relay_gather(&between, AT_ONCE);
+    if (is_proxied)
+        proxy_gather(&between, AT_ONCE);
     assert_fleet_reads(tasks, all, new_reading(f));
 
     SUCCEEDS(ckpt->tasks->clear, tasks, NULL);
@@ -434,7 +434,7 @@ a_late_duplicate_never_replaces_a_newer_write(fixture *f)
     require(f, CONDITIONAL_WRITES);
 
     enum { PRECONDITION_FAILED = 412 };
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
     ckpt_tasks *tasks = start_manager(
         f, open_worker(f, "job", OPTIONS("endpoint", between.url, "single_writer", "false")));
     ckpt_task_checkpoint same = checkpoint_of(TASK, 1, pattern(f, 1, 10));
@@ -447,27 +447,27 @@ a_late_duplicate_never_replaces_a_newer_write(fixture *f)
     for (size_t i = 0; i < COUNT(requests); i++) {
         if (i == 2)
             SUCCEEDS(ckpt->tasks->clear, tasks, NULL);
-        relay_take_requests(f, &between);
+        proxy_take_requests(f, &between);
         SUCCEEDS(write_one, tasks, same);
-        requests[i] = relay_take_requests(f, &between);
+        requests[i] = proxy_take_requests(f, &between);
         for (size_t older = 0; older <= i; older++)
-            assert_int_equal(replay(f, requests[older]), PRECONDITION_FAILED);
+            assert_int_equal(proxy_replay(&between, requests[older]), PRECONDITION_FAILED);
     }
 }
 
 static void
 an_unanswered_write_is_of_unknown_outcome(fixture *f)
 {
-    relay between = start_relay(f);
+    test_proxy between = start_proxy(f);
     ckpt_tasks *tasks = start_manager(f, open_worker(f, "job", OPTIONS("endpoint", between.url)));
     const ckpt_task_checkpoint older = checkpoint_of(TASK, 1, pattern(f, 2, 10));
     const ckpt_call brief = {.size = sizeof brief, .timeout_ms = 500};
 
     write_task(tasks, TASK, pattern(f, 1, 10));
-    relay_hold(&between);
+    proxy_hold(&between);
     FAILS(CKPT_OUTCOME_UNKNOWN, ckpt->tasks->write, tasks, &(const ckpt_task_checkpoint *){&older},
           1, &brief);
-    relay_release(&between);
+    proxy_release(&between);
     write_task(tasks, TASK, pattern(f, 3, 10));
     assert_last(f, tasks, TASK, pattern(f, 3, 10));
 }

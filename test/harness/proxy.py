@@ -16,6 +16,8 @@ As a command, it prints its URL and serves until it gets a signal. This is a dis
 
     proxy.py --latency-ms 30 --mib-per-s 50 --stall-every 16 --stall-s 5
 
+With --controlled it obeys the C tests instead: see Controller, and test/support/proxy.h.
+
 The Host header passes unchanged, so clients sign for the proxy's address.
 """
 
@@ -35,7 +37,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import processes
@@ -446,6 +448,64 @@ FAULTS: dict[str, Rule] = {
 }
 
 
+class Controller:
+    """A rule that records requests and holds them back, as commands on a stream tell it to.
+
+    A command is a line with a name and a number. An answer is a line with a number.
+
+        gather N   Hold requests until N are waiting at once. With 0, release them. Answers 0.
+        take 0     Answers with a size, and then the requests recorded since the last take.
+        replay N   Send the N bytes that follow to the store. Answers with the HTTP status.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._recorded = bytearray()
+        self._held: list[threading.Event] = []
+        self._wanted = 0
+
+    def rule(self, exchange: Exchange) -> None:
+        released = threading.Event()
+        with self._lock:
+            self._held.append(released)
+            self._release_if_gathered()
+        released.wait()
+        lines = [exchange.requestline, *map(": ".join, exchange.entry.headers), "", ""]
+        request = "\r\n".join(lines).encode("latin-1") + exchange.read_body()
+        with self._lock:
+            self._recorded += request
+        exchange.reply()
+
+    def obey(self, proxy: Proxy, commands: BinaryIO, answers: BinaryIO) -> None:
+        """Return when `commands` ends, so that the proxy cannot outlive its test."""
+        for line in commands:
+            name, number = line.split()
+            if name == b"gather":
+                with self._lock:
+                    self._wanted = int(number)
+                    self._release_if_gathered()
+                answers.write(b"0\n")
+            elif name == b"take":
+                with self._lock:
+                    taken, self._recorded = bytes(self._recorded), bytearray()
+                answers.write(b"%d\n%b" % (len(taken), taken))
+            elif name == b"replay":
+                with closing(proxy.connect_to_store()) as store:
+                    store.send(commands.read(int(number)))
+                    with closing(http.client.HTTPResponse(store.sock)) as response:
+                        response.begin()
+                        answers.write(b"%d\n" % response.status)
+            else:
+                raise ValueError(f"unknown command {line!r}")
+            answers.flush()
+
+    def _release_if_gathered(self) -> None:
+        if len(self._held) >= self._wanted:
+            for released in self._held:
+                released.set()
+            self._held, self._wanted = [], 0
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -460,6 +520,9 @@ def main() -> None:
     parser.add_argument("--match", default="", help="a regular expression for 'METHOD /target'")
     parser.add_argument("--every", type=int, default=1, help="one match in this many has the fault")
     parser.add_argument("--log", type=argparse.FileType("w", 1), help="gets a line a request")
+    parser.add_argument(
+        "--controlled", action="store_true", help="obey standard input, not --fault"
+    )
     options = parser.parse_args()
     if not (options.store or os.environ.get("AWS_ENDPOINT_URL")):
         parser.error("give --store, or set AWS_ENDPOINT_URL")
@@ -481,10 +544,14 @@ def main() -> None:
         options.latency_ms / 1000, options.mib_per_s * MIB, options.stall_every, options.stall_s
     )
     processes.unwind_on_signals()
-    with Proxy(rule, link, options.store, options.port) as proxy:
+    controller = Controller() if options.controlled else None
+    with Proxy(controller.rule if controller else rule, link, options.store, options.port) as proxy:
         sys.stdout.write(f"{proxy.url}\n")
         sys.stdout.flush()
-        signal.pause()
+        if controller:
+            controller.obey(proxy, sys.stdin.buffer, sys.stdout.buffer)
+        else:
+            signal.pause()
 
 
 if __name__ == "__main__":

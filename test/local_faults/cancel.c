@@ -160,7 +160,7 @@ stream_with(fixture *f, ckpt_location *location, bytes content)
 }
 
 static stage
-set_stage(fixture *f, const relay *r)
+set_stage(fixture *f, const test_proxy *r)
 {
     ckpt_storage *storage = open_job(f, "job", OPTIONS("endpoint", r->url));
     ckpt_storage *cramped =
@@ -180,7 +180,7 @@ set_stage(fixture *f, const relay *r)
         append_output(s.outputs[i], small_state(f, 1));
     }
 
-    relay_hold(r);
+    proxy_hold(r);
     s.streams[0] = stream_with(f, join_location(f, cramped, 2), s.two_parts);
     s.streams[1] = stream_with(f, s.locations[0], s.two_parts);
     s.streams[2] = stream_with(f, s.locations[0], small_state(f, 1));
@@ -196,7 +196,7 @@ another_thread_cancels_each_kind_of_call(fixture *f)
     {#table "->" #function, call_##table##_##function, .publishes = (may_publish)},
     static caller callers[] = {BLOCKING_CALLS(LIST)};
     static stage s;
-    relay r = start_relay(f);
+    test_proxy r = start_proxy(f);
     const char *early = NULL;
 
     s = set_stage(f, &r);
@@ -215,7 +215,7 @@ another_thread_cancels_each_kind_of_call(fixture *f)
     for (caller *c = callers; c < callers + COUNT(callers); c++)
         assert_int_equal(pthread_join(c->thread, NULL), 0);
     alarm(0);
-    relay_release(&r);
+    proxy_release(&r);
 
     if (early != NULL)
         fail_msg("%s returned before it was cancelled", early);
@@ -223,7 +223,7 @@ another_thread_cancels_each_kind_of_call(fixture *f)
         if (c->status != CKPT_CANCELLED && !(c->publishes && c->status == CKPT_OUTCOME_UNKNOWN))
             fail_msg("%s gave %s", c->name, ckpt->error->status_name(c->status));
 
-    /* The teardown ends the relay first, and the uploads' clean-up would wait for it. */
+    /* The teardown ends the proxy first, and the uploads' clean-up would wait for it. */
     for (size_t i = 0; i < COUNT(s.streams); i++)
         release(f, s.streams[i]);
 }

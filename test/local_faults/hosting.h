@@ -4,7 +4,7 @@
 
 #include "support/host.h"
 #include "support/inspector.h"
-#include "support/relay.h"
+#include "support/proxy.h"
 #include "support/runner.h"
 
 /* A process that is still there after this long has hung, and SIGALRM ends it. */

@@ -35,14 +35,14 @@ wait_status(pid_t child)
 static void
 a_child_forked_in_mid_upload_closes_all_and_exits(fixture *f)
 {
-    relay r = start_relay(f);
+    test_proxy r = start_proxy(f);
     ckpt_storage *storage = open_job(f, "job", OPTIONS("endpoint", r.url));
     ckpt_location *location = claim(f, storage, 1);
     ckpt_stream *stream = begin_upload(f, location);
     bytes state = pattern(f, 0, 2 * PART_SIZE + 1);
     uint64_t requests = counters_of(storage).requests;
 
-    relay_hold(&r);
+    proxy_hold(&r);
     append(stream, slice(state, PART_SIZE + 1, PART_SIZE));
     ckpt_handle *handle = finish(f, stream, CKPT_NO_WAIT);
     assert_eventually(counters_of(storage).requests >= requests + 2);
@@ -56,7 +56,7 @@ a_child_forked_in_mid_upload_closes_all_and_exits(fixture *f)
     }
     assert_int_equal(wait_status(child), 0);
 
-    relay_release(&r);
+    proxy_release(&r);
     assert_restores(f, commit(f, location, NULL, handle), state);
     assert_int_equal(counters_of(storage).retries, 0);
 }

@@ -45,7 +45,7 @@ upload_to_a_server_that_resets(fixture *f, const char *scheme)
 static void
 close_after_the_server_has_gone(fixture *f)
 {
-    relay r = start_relay(f);
+    test_proxy r = start_proxy(f);
     ckpt_storage *storage = open_job(f, "job", OPTIONS("endpoint", r.url));
 
     assert_int_equal(kill(f->peer, SIGKILL), 0);
