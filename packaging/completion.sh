@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Bash completion for ckpt(1). Verbs and flags come from the command's own --help, and the build
-# fills in the names of the options.
+# Bash completion for ckpt(1). The command lists its own verbs and flags (src/cli/base/complete.h),
+# and the build fills in the names of the plugin's options.
 
 # _ckpt_offer PREFIX WORD...
 _ckpt_offer() {
@@ -10,16 +10,6 @@ _ckpt_offer() {
 _ckpt_offer_options() {
     mapfile -t COMPREPLY < <(compgen -W "@OPTION_NAMES@" -S = -- "$1")
     compopt -o nospace
-}
-
-_ckpt_verbs() {
-    "$1" --help 2>/dev/null | sed -En '/^Commands:/,/^$/s/^ +([^ ]+).*/\1/p'
-}
-
-# _ckpt_flags COMMAND [VERB]: a line such as "-o --option KEY=VALUE" for each flag.
-_ckpt_flags() {
-    "$@" --help 2>/dev/null |
-        sed -En '/^Flags:/,/^$/s/^ +((-.), )?(--[^ ]+( [A-Z=]+)?) .*/\2 \3/p'
 }
 
 # _ckpt_value_name FLAG LINE...: FILE for --config, from the line "--config FILE". Or nothing.
@@ -38,7 +28,7 @@ _ckpt() {
     read -a words <<<"${COMP_LINE:0:COMP_POINT}."
     local current=${words[-1]%.}
 
-    mapfile -t flags < <(_ckpt_flags "$command")
+    mapfile -t flags < <("$command" __flags 2>/dev/null)
     for word in "${words[@]:1:${#words[@]}-2}"; do
         if [[ -n $value ]]; then
             value=''
@@ -48,7 +38,7 @@ _ckpt() {
             value=$(_ckpt_value_name "$word" "${flags[@]}")
         elif [[ -z $verb && $word != help ]]; then
             verb=$word
-            mapfile -t flags < <(_ckpt_flags "$command" "$word")
+            mapfile -t flags < <("$command" __flags "$word" 2>/dev/null)
         fi
     done
     if $has_flags && [[ -z $value && $current == --*=* ]]; then
@@ -65,7 +55,7 @@ _ckpt() {
     elif $has_flags && [[ $current == -* ]]; then
         _ckpt_offer "$current" "$(printf '%s\n' "${flags[@]}" | grep -o -- '--[^ ]*')"
     elif [[ -z $verb ]]; then
-        _ckpt_offer "$current" "$(_ckpt_verbs "$command")"
+        _ckpt_offer "$current" "$("$command" __verbs 2>/dev/null)"
     elif [[ $current != *://* || $current == file://* ]]; then
         compopt -o default
     fi

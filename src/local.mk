@@ -32,6 +32,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/verify.c \
 	src/cli/base/clock.c src/cli/base/clock.h \
 	src/cli/base/command.c src/cli/base/command.h \
+	src/cli/base/complete.c src/cli/base/complete.h \
 	src/cli/base/failure.c src/cli/base/failure.h \
 	src/cli/base/help.c src/cli/base/help.h \
 	src/cli/base/interrupt.c src/cli/base/interrupt.h \

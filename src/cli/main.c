@@ -1,4 +1,5 @@
 /* The entry point of the ckpt command, which uses the plugin through its public ABI alone. */
+#include "cli/base/complete.h"
 #include "cli/base/help.h"
 #include "cli/base/output.h"
 #include "cli/base/session.h"
@@ -83,6 +84,8 @@ main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     output_init();
+    if (complete_answer(argc, argv, verbs))
+        return 0;
 
     status = command_parse(argc, argv, verbs, &command, &failure);
     if ((command.flags & FLAG_JSON) != 0)
