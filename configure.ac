@@ -54,9 +54,12 @@ AS_IF([test "$enable_jvm" = yes], [
   AS_IF([test "$enable_werror" = yes], [AC_SUBST([MVN_FLAGS], [-Dmaven.compiler.failOnWarning=true])])
 ])
 
-dnl The manual page is made by running the command.
-AM_CONDITIONAL([MANUAL], [test "$cross_compiling" != yes])
-AS_IF([test "$cross_compiling" = yes], [AC_MSG_WARN([a cross build has no manual page])])
+dnl The tarball has the manual page already.
+AC_ARG_VAR([LOWDOWN], [lowdown, which makes the manual page in a git clone])
+AC_CHECK_PROG([LOWDOWN], [lowdown], [lowdown])
+AS_IF([test -z "$LOWDOWN" && test ! -f "$srcdir/packaging/ckpt.1"],
+  [AC_MSG_ERROR([lowdown is missing: on Debian or Ubuntu, install the package lowdown])])
+AM_MISSING_PROG([LOWDOWN], [lowdown])
 
 AC_CONFIG_FILES([Makefile packaging/ckpt.pc])
 AC_OUTPUT

@@ -22,25 +22,37 @@ mostlyclean-local:
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = packaging/ckpt.pc
 
-EXTRA_DIST += packaging/ckpt.1.in packaging/manual.awk
-if MANUAL
-nodist_man1_MANS = packaging/ckpt.1
-CLEANFILES += packaging/ckpt.1
-packaging/ckpt.1: packaging/ckpt.1.in packaging/manual.awk src/cli/ckpt$(EXEEXT) \
-		docs/options.md docs/command-line.md Makefile
-	$(AM_V_GEN)$(AWK) -f $(srcdir)/packaging/manual.awk -v ckpt=src/cli/ckpt$(EXEEXT) \
-		-v docs=$(srcdir)/docs -v release=$(VERSION) -v docdir='$(docdir)' \
-		-v plugindir='$(pkglibdir)' $(srcdir)/packaging/ckpt.1.in >$@.tmp && mv $@.tmp $@
-endif
+# The manual page is these pages, whole and in this order. It relies on little of their structure:
+# each starts with a "# " title, and their tables have a "|" at both ends of every row.
+# The tarball carries the page, so that only a git clone needs lowdown.
+MANUAL_INPUTS = $(srcdir)/packaging/manual-head.md \
+	$(srcdir)/docs/command-line.md $(srcdir)/docs/options.md
+dist_man1_MANS = packaging/ckpt.1
+EXTRA_DIST += packaging/manual-head.md packaging/tables-to-lists.awk
+MAINTAINERCLEANFILES = packaging/ckpt.1
+
+# sed drops the empty paragraph after each heading, sets code in bold since terminals have no font C,
+# and escapes hyphens, which groff would otherwise print as characters that a shell does not accept.
+packaging/ckpt.1: $(MANUAL_INPUTS) $(srcdir)/packaging/tables-to-lists.awk $(srcdir)/configure.ac
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	$(AWK) -f $(srcdir)/packaging/tables-to-lists.awk $(MANUAL_INPUTS) >$@.md && \
+	$(LOWDOWN) -s -Tman --out-no-smarty --nroff-nolinks --parse-no-autolink \
+		-M title=CKPT -M section=1 -M source='ckpt $(VERSION)' -M volume='User Commands' \
+		-M date="$$(date -u -r $(srcdir)/docs/command-line.md +%F)" -o $@.roff $@.md && \
+	sed -e '/^\.S[HS]$$/{N;N;s/\n\.[LP]P$$//;}' \
+		-e 's/\\fC/\\fB/g' -e '/^\./!s/\\\{0,1\}-/\\-/g' $@.roff >$@.tmp && \
+	rm $@.md $@.roff && mv $@.tmp $@
 
 # Bash finds a completion by the name of its command.
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = packaging/completions/ckpt
 EXTRA_DIST += packaging/completion.sh
 CLEANFILES += packaging/completions/ckpt
-packaging/completions/ckpt: packaging/completion.sh docs/options.md
+
+# The names of the options come from the rows {"name", AT(field), ...} of the plugin's table.
+packaging/completions/ckpt: packaging/completion.sh plugin/config/options.c
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
-	names=$$(sed -n '/^| Option |/,/^$$/s/^| `\([^`]*\)`.*/\1/p' $(srcdir)/docs/options.md) && \
+	names=$$(sed -n 's/^ *{"\([^"]*\)", AT(.*/\1/p' $(srcdir)/plugin/config/options.c) && \
 	sed "s/@OPTION_NAMES@/$$(echo $$names)/" $(srcdir)/packaging/completion.sh >$@.tmp && \
 	mv $@.tmp $@
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 BUILD = Path(os.environ["CKPT_TEST_BUILD"])
 COMMAND = BUILD / "src/cli/ckpt"
-OPTIONS_PAGE = (Path(__file__).resolve().parents[2] / "docs/options.md").read_text()
+ROOT = Path(__file__).resolve().parents[2]
+OPTIONS_PAGE = (ROOT / "docs/options.md").read_text()
 
 
 @functools.cache
