@@ -29,7 +29,7 @@ have() {
     command -v "$1" >/dev/null
 }
 
-# Set $scratch to a new folder that goes when the script ends.
+# Set $scratch to a new folder that is removed when the script ends.
 make_scratch() {
     scratch=$(mktemp -d -t ckpt-XXXXXX)
     # A failed `make distcheck` leaves folders that are read-only.
@@ -43,7 +43,7 @@ configure_in() {
     [[ -z ${CI:-} ]] || set -- "$@" --enable-werror
     [[ -x configure ]] || autoreconf --install
     mkdir -p "$folder"
-    # Every time, because ci/setup may have installed what the last run found missing.
+    # Always configure again: ci/setup may have installed what the last run found missing.
     (cd "$folder" && "$root/configure" --quiet "$@")
 }
 

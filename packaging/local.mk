@@ -1,5 +1,6 @@
 # What the tarball holds besides the sources of targets. ci/install-check compares it with git's
-# list. A whole folder may be named only if nothing is built in it, or its products would go along.
+# list. Name a whole folder only if nothing is built in it, or the tarball would include build
+# products.
 EXTRA_DIST += LICENSE README.md .ci ci docs packaging/debian \
 	.clang-format .clang-tidy .gitignore m4/.gitignore mypy.ini ruff.toml \
 	$(srcdir)/test/*/*.py \
@@ -60,7 +61,7 @@ install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)'
 	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg '$(DESTDIR)$(docdir)'
 
-# Nothing reads libtool's .la files but its own uninstall, whose work the hook below does instead.
+# Only libtool's own uninstall reads the .la files. Remove them, and uninstall in the hook below.
 install-exec-hook:
 	rm -f '$(DESTDIR)$(libdir)/libckpt.la' '$(DESTDIR)$(pkglibdir)/ckpt_s3.la'
 

@@ -80,7 +80,7 @@ class S5cmd(Client):
         )
 
     def save(self, job: Job) -> measure.Run:
-        """Its commands cannot be put in order, so the small PUT is a second process."""
+        """s5cmd cannot order the commands of one run, so a second process does the final PUT."""
         marker = job.source.with_suffix(".done")
         marker.write_text("done")
         files = self.run(job, "cp", f"{job.source}/*", f"{job.url}/")

@@ -88,7 +88,7 @@ class Bench:
             yield Site(self.build, scratch, server, relay)
 
     def race(self, site: Site, also: Callable[[Samples], None] | None = None) -> Samples:
-        """Each client goes first in turn, so that none always meets a cold or a tired store."""
+        """The clients take turns at going first, so that the order of runs favours none of them."""
         samples: Samples = defaultdict(lambda: defaultdict(list))
         order = [kind(self.build) for kind in (clients.Ckpt, clients.AwsCS3, clients.S5cmd)]
         for turn in range(self.runs):
@@ -185,7 +185,7 @@ def stalls(bench: Bench) -> Iterator[Row]:
 
 
 def commit(bench: Bench) -> Iterator[Row]:
-    # So long a latency that all else is lost in it.
+    # The latency dwarfs all other costs, so the time divided by it is the number of round trips.
     slow = proxy.Link(latency_s=0.2)
     with bench.site(slow) as site:
         seconds = median(int(site.step("finalize", 1).lines[-2]) / 1e6 for _ in range(bench.runs))

@@ -174,6 +174,6 @@ main(int argc, char **argv)
         sem_wait(&finished);
     }
 
-    /* Its orderly shutdown is no part of the work. */
+    /* Skip the client's orderly shutdown, which is not part of what is measured. */
     _Exit(EXIT_SUCCESS);
 }

@@ -15,7 +15,7 @@ CLIENTS = ("ckpt", "native", "presto")
 RECORDS = 65_536
 JOB = flink.ROCKSDB | {
     "record-bytes": 4096,
-    # So that every run has the same files to move, and does nothing else.
+    # Without compaction, every run moves the same files and does no other work.
     "state.backend.rocksdb.compaction.style": "NONE",
 }
 
@@ -66,7 +66,7 @@ def race(build: Path, scratch: Path, store: s3.Client, endpoint: str, runs: int)
             stack.callback(host.kill)
             runners.append((name, Runner(host, scratch, store, name)))
 
-        # The first two turns are for the JVMs' compilers.
+        # The two extra turns warm up the JVMs' compilers, and are not counted.
         for turn in range(-2, runs):
             for name, runner in runners[turn % 3 :] + runners[: turn % 3]:
                 for figure, value in runner.run():

@@ -1,4 +1,4 @@
-"""What a program costs, as seen from outside."""
+"""Measures a program's time and memory from outside."""
 
 import os
 import subprocess
@@ -15,12 +15,12 @@ class Run:
     seconds: float
     cpu_seconds: float
     peak_mib: float
-    lines: list[str]  # Of its standard output and error.
+    lines: list[str]  # Its standard output and error.
 
 
 def run(command: Sequence[str | Path], environment: dict[str, str]) -> Run:
     """Exits if the program fails."""
-    # A child's peak memory starts at its parent's, so a parent smaller than Python reports it.
+    # A child inherits its parent's peak memory, so measure through a parent smaller than Python.
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile() as output:
         started = time.monotonic()
         child = subprocess.Popen(
@@ -39,7 +39,10 @@ def run(command: Sequence[str | Path], environment: dict[str, str]) -> Run:
 
 
 def uninstalled(build: Path, environment: dict[str, str]) -> dict[str, str]:
-    """For programs that run without libtool's wrapper scripts, whose time would count too."""
+    """The environment for running built programs directly.
+
+    libtool's wrapper scripts would add to their time.
+    """
     return {
         "CKPT_PLUGIN": str(build / "plugin/.libs/ckpt_s3.so"),
         **environment,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-# A figure's name, then a client's, then what each run gave.
+# Maps a figure's name, and then a client's name, to the result of each run.
 Samples = dict[str, dict[str, list[float]]]
 
 

@@ -66,7 +66,7 @@ def wait_until(condition):
 
 
 class CloudCase(unittest.TestCase):
-    """Its hosts have no credentials but those that a test gives them."""
+    """A test case whose hosts have no credentials except those that the test gives them."""
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
@@ -75,10 +75,10 @@ class CloudCase(unittest.TestCase):
         self.root = f"s3://{STORE.bucket}/{uuid.uuid4().hex}"
         self.trace = self.file("trace", "")
         self.life_s = 3600
-        self.skew_s = 0  # Of the issuers' clock.
+        self.skew_s = 0  # How far the issuers' clock is ahead.
         self.issued = []
-        self.forms = []  # Those sent to STS.
-        self.expired = []  # Requests that came with credentials past their time.
+        self.forms = []  # The forms sent to STS.
+        self.expired = []  # Requests signed with expired credentials.
         self.instance_token = uuid.uuid4().hex
         self.store = self.serve(self.as_store)
         self.issuer = self.serve(self.as_issuer)
@@ -156,7 +156,7 @@ class CloudCase(unittest.TestCase):
         }
 
     def environment(self, variables):
-        """Whatever else a test sets, the store, STS and the metadata service are its own."""
+        """A host's environment. No variable can redirect the store, STS or the metadata service."""
         usual = {"AWS_REGION": STORE.region, "PUPPET_TRACE": self.trace, "HOME": str(self.folder)}
         stand_ins = {
             "AWS_ENDPOINT_URL_S3": self.store.url,
@@ -166,7 +166,7 @@ class CloudCase(unittest.TestCase):
         return servers.isolated_environment() | usual | variables | stand_ins
 
     def host(self, variables, **options):
-        """Like a service, it has no terminal."""
+        """Start a host with no controlling terminal, as a service would run."""
         host = stage.Host(
             self.root, options, env=self.environment(variables), start_new_session=True
         )
@@ -174,7 +174,7 @@ class CloudCase(unittest.TestCase):
         return host
 
     def setting(self, host, name="credentials"):
-        """Its value and its source. This sends no request."""
+        """A setting's value and source. This sends no request."""
         return tuple(host("setting", self.root, name).split("\t"))
 
     def signed_by(self, host):
@@ -189,7 +189,10 @@ class CloudCase(unittest.TestCase):
         self.assert_kept_secret(message)
 
     def assert_does_not_open(self, variables, *words, **options):
-        """The host is given nothing to do, so it sends no request even if it does open."""
+        """Opening must fail.
+
+        The host gets no input, so it sends no request even if it does open.
+        """
         host = stage.Host(
             self.root, options, env=self.environment(variables), stderr=subprocess.PIPE
         )

@@ -1,4 +1,4 @@
-"""What the tests of the way to a store share: hosts with their own environment, and gateways."""
+"""Shared by the tests of routing: hosts with their own environment, and gateways."""
 
 import functools
 import os
@@ -83,7 +83,10 @@ class Gateway(Proxy):
 
 
 class RouteCase(unittest.TestCase):
-    """Keywords are options. `variables` changes the environment, where None unsets."""
+    """In its methods, keywords are plugin options.
+
+    `variables` edits the environment, and None unsets one.
+    """
 
     def setUp(self):
         self.stack = self.enterContext(ExitStack())
@@ -110,7 +113,11 @@ class RouteCase(unittest.TestCase):
         return host
 
     def host_behind(self, gateway, variables=None, **options):
-        """A host that may name any endpoint, as it is first seen to leave that to the gateway."""
+        """A host that uses `gateway` as its proxy.
+
+        A canary first proves that HTTP and HTTPS both go through the gateway. So the host may name
+        any endpoint, and its traffic still stays on loopback.
+        """
         options |= {"proxy": gateway.url, "ca_bundle": gateway.ca_bundle}
         rule, gateway.rule = gateway.rule, lambda exchange: exchange.answer(Reply(403))
         for scheme in ("http", "https"):
@@ -130,7 +137,7 @@ class RouteCase(unittest.TestCase):
         return {name: tuple(answer.split("\t")) for name, answer in answers.items() if answer}
 
     def refusal(self, variables=None, **options):
-        """Why the storage does not open. No request is sent, even if it does."""
+        """The message with which opening fails. No request is sent, even if opening succeeds."""
         finished = subprocess.run(
             [PUPPET, self.root, *(word for pair in options.items() for word in pair)],
             env=self._environment(variables),
@@ -145,7 +152,7 @@ class RouteCase(unittest.TestCase):
         self.assertEqual(host("stat_object", self.url), "7")
 
     def assert_signed(self, request, *names):
-        """Its signature is right, by a second opinion, and covers the headers named."""
+        """The request's signature matches that of s3.py, and covers the headers in `names`."""
         given = request.header("authorization")
         signed = re.search("SignedHeaders=([^,]*)", given)[1].split(";")
         path, _, query = request.target.partition("?")
@@ -155,7 +162,7 @@ class RouteCase(unittest.TestCase):
         self.assertLessEqual({"host", *names}, set(signed))
 
     def write_every_kind(self, host):
-        """Objects written whole and in parts, copies, and records. Gives all their keys."""
+        """Write whole and multipart objects, copies and records. Gives all their keys."""
         content = Content(streams=(SMALL, MULTIPART))
         pointer = host.save(1, content)
         host.assert_restores(f"{self.root}/job", pointer, content)

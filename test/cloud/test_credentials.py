@@ -18,12 +18,12 @@ PROMPT_S = 5
 
 
 def echo(status):
-    """Refuses a request with all that it carried."""
+    """A rule that refuses a request, and quotes its path, headers and body in the error."""
 
     def rule(exchange):
         body = exchange.read_body().decode()
         text = f"{exchange.path} {exchange.entry.headers} {body}".replace("&", " ")
-        # In turn, each word gets to the front of a message that may be cut short.
+        # The plugin may truncate the message, so put the longest words, the secrets, first.
         text = " ".join(sorted(text.split(), key=len, reverse=True))
         error = f"<Error><Code>{text}</Code><Message>{text}</Message></Error>"
         exchange.answer(Reply(status, [], f"<ErrorResponse>{error}</ErrorResponse>".encode()))
@@ -265,7 +265,7 @@ class Renewal(CloudCase):
         STORE.put(f"{self.root.split('/')[-1]}/object", b"x")
         expired = refuse(400, "ExpiredToken")
         host = self.host(self.container())
-        # The reply to a HEAD has no body to give the reason in.
+        # stat_object sends a HEAD, whose reply has no body to carry the error code.
         for call in (["list"], ["stat_object", f"{self.root}/object"]):
             old, count = self.signed_by(host), len(self.issued)
             self.store.rule = lambda it, old=old: (

@@ -8,7 +8,7 @@ FIPS, DUAL_STACK = {"AWS_USE_FIPS_ENDPOINT": "true"}, {"AWS_USE_DUALSTACK_ENDPOI
 
 
 class NamesTest(RouteCase):
-    """These only ask what the address would be."""
+    """These tests only ask the plugin for the address, and send no request."""
 
     def address(self, variables=None, bucket="data", **options):
         return self.settings(AWS | (variables or {}), f"s3://{bucket}/k", **options)["endpoint"][0]

@@ -1,4 +1,4 @@
-"""Text from a user or a store stays data: it changes no request and spoils no message."""
+"""Text from a user or a store cannot alter a request or corrupt a message."""
 
 import re
 from dataclasses import replace
@@ -39,7 +39,7 @@ class TextTest(RouteCase):
         self.assertNotRegex(text, "[\0-\x1f\x7f-\x9f]")
 
     def rewrite(self, element, text):
-        """The store's replies have `text` in each such element."""
+        """Replace the content of each `element` in the store's replies with `text`."""
 
         def rule(exchange):
             reply = exchange.forward()

@@ -1,4 +1,4 @@
-"""AWS's config and credentials files: what a profile can say, and how people save it."""
+"""AWS's config and credentials files: their keys, syntax and encodings."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Whom a host trusts, and what a broken TLS connection does to it."""
+"""Which certificates the plugin trusts, and how it survives a broken TLS connection."""
 
 import re
 import signal
@@ -15,7 +15,7 @@ class TrustTest(RouteCase):
         self.stranger = str(certificate("DNS:else.test")[0])
 
     def assert_refuses(self, store, host):
-        """Once for each call, and never as "nothing is there"."""
+        """Every call fails as unreachable, with no retry. None reports that nothing is there."""
         calls = [("stat_object", self.url), ("restore", self.root, self.folder), ("list",)]
         for call in [*calls, ("read_task", "task"), ("remove_object", self.url)]:
             message = host.fails("unreachable", *call)
@@ -85,7 +85,7 @@ class ResetTest(RouteCase):
             mask = int(re.search(rf"{field}:\s*(\w+)", status)[1], 16)
             self.assertFalse(mask >> (signal.SIGPIPE - 1) & 1, field)
 
-        # It says goodbye on a connection that has been reset since its last use.
+        # The host will write its TLS close_notify to a connection that has been reset.
         def reset_afterwards(exchange):
             exchange.reply()
             exchange._is_answered = False

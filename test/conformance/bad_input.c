@@ -20,7 +20,7 @@ malformed_urls_are_invalid_everywhere(fixture *f)
         "",          "s3://", "s3:///key",         "mem://",         "file://",
         "ftp://x/y", "://x",  "mem://name/a/../b", "mem://name/a\nb"};
 
-    /* Should one of them be accepted, its requests still stay on this machine. */
+    /* If the plugin wrongly accepts a bad setting, its requests must still stay on this machine. */
     const ckpt_config valid =
         job_config(f, "job",
                    OPTIONS("endpoint", closed_endpoint(f).url, "access_key_id", "unused",
@@ -163,7 +163,7 @@ visit_nothing(void *context, const ckpt_checkpoint_info *info)
     return 0;
 }
 
-/* No way of asking may take a store that is out of reach for an empty one. */
+/* Every kind of lookup must fail with `status`. None may report a failing store as empty. */
 static void
 assert_store_fails(fixture *f, ckpt_config config, ckpt_status status, const char *cause)
 {

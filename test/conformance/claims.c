@@ -187,7 +187,7 @@ a_former_holder_cannot_finalize_ahead_of_its_successor(fixture *f)
     assert_restores(f, latest(f, NULL), small_state(f, 1));
 }
 
-/* In the next two tests, the event to wait for is that time has passed. */
+/* Sleeps, because the next two tests are about a lease's time running out. */
 static void
 outlast_lease(unsigned lease_s)
 {

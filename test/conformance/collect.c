@@ -1,4 +1,4 @@
-/* Garbage collection: what goes, and above all what stays. */
+/* Garbage collection: what it deletes and, above all, what it must keep. */
 #include "conformance.h"
 
 #include <signal.h>
@@ -9,10 +9,12 @@
 #define REPORT CKPT_COLLECT_NO_GRACE
 #define DELETE (CKPT_COLLECT_NO_GRACE | CKPT_COLLECT_DELETE)
 
-/* A lease of one second is over for the collector after this long, by a clock of whole seconds. */
+/* After this long the collector sees a one-second lease as expired, even if the store's clock
+ * counts whole seconds. */
 enum { SHORT_LEASE_OVER_MS = 3000 };
 
-/* Checkpoint `id` with one shared state that it references, and an older one that it does not. */
+/* Save checkpoint `id`, with one shared state that it references and an older one that is
+ * garbage. */
 static ckpt_completed *
 save_with_garbage(fixture *f, ckpt_storage *storage, int64_t id)
 {

@@ -132,7 +132,7 @@ objects_outlive_the_ones_that_made_them(fixture *f)
     assert_reads(f, reader, state);
 }
 
-/* A struct as a newer host would pass it: `known`, and then one more field. */
+/* A copy of `known` with one more field at its end, as a newer host would pass it. */
 static void *
 grown(fixture *f, const void *known, size_t known_size, uint64_t new_field)
 {

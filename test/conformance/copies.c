@@ -64,7 +64,8 @@ every_kind_of_state_outlives_its_source(fixture *f)
     SUCCEEDS(ckpt->metadata->declare, metadata, NULL, handles + 1, COUNT);
     ckpt_completed *source = finalize(f, metadata);
 
-    /* Through another kind of store and back, and last into a savepoint, which can move. */
+    /* Copy to another kind of store and back, and then into a savepoint, which must be
+     * relocatable. */
     const char *away =
         text(f, "%s%s/away", f->store == STORE_MEM ? "" : "mem://copies", f->scratch);
     ckpt_completed *copy = copy_to(f, copy_to(f, source, away), url_of(f, "backup"));
@@ -213,7 +214,8 @@ run_slow_copy(void *context)
     return NULL;
 }
 
-/* The checkpoint is moved by a second run, and only then does the first go on. */
+/* Stall one copy at `cue`. Meanwhile copy the checkpoint to the same place and dispose the source,
+ * then let the first copy resume. */
 static void
 assert_move_survives(fixture *f, const char *key, const char *cue)
 {

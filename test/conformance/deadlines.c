@@ -1,4 +1,4 @@
-/* Cancel tokens and deadlines end a call, and say truly what became of it. */
+/* Cancel tokens and deadlines end a call, and its status tells whether it took effect. */
 #include "conformance.h"
 
 #include <poll.h>
@@ -88,7 +88,8 @@ a_cancelled_wait_leaves_the_upload_running(fixture *f)
     ckpt_handle *handle = finish(f, stream, CKPT_NO_WAIT);
     ckpt_status status = ckpt->handle->wait(handle, &call, NULL);
 
-    assert_true(status == CKPT_CANCELLED || status == CKPT_OK); /* It may be done already. */
+    /* The upload may have finished before the cancel is noticed. */
+    assert_true(status == CKPT_CANCELLED || status == CKPT_OK);
     assert_state(f, handle, AT_LOCATION(location), state);
 }
 
@@ -175,7 +176,7 @@ a_write_waits_once_uploads_take_up_the_budget(fixture *f)
     FAILS(CKPT_TIMED_OUT, ckpt->stream->write, stream, state.data, state.size, &brief_call);
     FAILS(CKPT_TIMED_OUT, ckpt->stream->flush, stream);
 
-    /* Otherwise the teardown waits for its abort to go unanswered too. */
+    /* Close the listener, or the teardown would wait for the upload's abort to time out too. */
     assert_int_equal(shutdown(silent.socket, SHUT_RDWR), 0);
 }
 

@@ -180,7 +180,7 @@ another_jobs_shared_state_is_refused_without_its_origin(fixture *f)
 static void
 shared_state_behind_another_endpoint_is_refused(fixture *f)
 {
-    /* The plugin cannot tell that another spelling leads to the same server. */
+    /* The same server under another spelling, which the plugin treats as a different store. */
     const char *alias = text(f, "%s/", s3_setting("AWS_ENDPOINT_URL"));
     ckpt_metadata *metadata =
         open_metadata(f, claim(f, open_job(f, "other", OPTIONS("endpoint", alias)), 1));

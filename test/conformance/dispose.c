@@ -224,7 +224,7 @@ die_during_an_upload(fixture *f)
     assert_int_equal(raise(SIGKILL), 0);
 }
 
-/* Only this process sees the memory store, so there another storage leaves its upload open. */
+/* The memory store is private to this process, so there a second storage leaves the upload open. */
 static void
 leave_an_unfinished_upload(fixture *f)
 {
@@ -246,7 +246,7 @@ an_id_removes_2500_objects_and_the_upload_of_a_killed_process(fixture *f)
     leave_an_unfinished_upload(f);
     assert_true(list_checkpoints(f, NULL)->entries[0].bytes >= MANY_OBJECTS);
 
-    /* The upload counts, and so may its record. */
+    /* The count includes the unfinished upload, and its `_upload.` record if there is one. */
     assert_in_range(dispose_id(f, 1), MANY_OBJECTS + 1, MANY_OBJECTS + 2);
     assert_nothing_stored(f, "job/chk-1/");
     assert_restores(f, latest(f, NULL), small_state(f, 10));

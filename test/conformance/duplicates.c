@@ -1,7 +1,7 @@
-/* Copies of state that the store makes. */
+/* duplicate(): state that the store copies on the server side. */
 #include "conformance.h"
 
-/* The most that is copied in one request. */
+/* The largest object that is copied in one request. */
 #define COPIED_PART (8 * PART_SIZE)
 
 static ckpt_handle *
@@ -50,7 +50,7 @@ the_store_copies_state_of_several_parts_in_one_request(fixture *f)
 static void
 the_store_copies_large_state_in_parts(fixture *f)
 {
-    /* To begin, two parts, and to complete. */
+    /* One request begins the upload, two copy its parts and one completes it. */
     assert_true(copy_in_the_store(f, COPIED_PART + 1) >= 4);
 }
 

@@ -1,4 +1,4 @@
-/* The plugin is a good guest in the host's process, and in a forked child. */
+/* The plugin leaves nothing behind in the host's process, and is safe in a forked child. */
 #include "conformance.h"
 #include "support/process.h"
 
@@ -85,7 +85,8 @@ in_forked_child(fixture *f)
         assert_int_equal(await_peer(f), 0);
         return false;
     }
-    setenv("CMOCKA_TEST_ABORT", "1", 1); /* A failure must not go on to the next test. */
+    /* Abort on a failed assertion, or the child would go on to run the remaining tests. */
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
     alarm(HANG_S);
     return true;
 }

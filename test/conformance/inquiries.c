@@ -7,9 +7,9 @@
 
 #define DELETE (CKPT_COLLECT_NO_GRACE | CKPT_COLLECT_DELETE)
 
-/* Whatever else it says, the host references "job/shared/live". */
+/* What give_answer() tells the collector. It always adds a reference to "job/shared/live". */
 typedef struct answer {
-    const char *url; /* Of one more reference, or NULL. */
+    const char *url; /* The URL of one more reference, or NULL. */
     uint64_t least_bytes;
     uint64_t most_bytes;
     uint32_t flags;

@@ -27,7 +27,7 @@ commit_time_ms(fixture *f, const char *key)
     return ckpt->completed->info(resolve(f, url_of(f, key)))->time_ms;
 }
 
-/* A store's clock may count whole seconds, so a commit is done again until its time differs. */
+/* A store's clock may count whole seconds, so this repeats the commit until its time is later. */
 static bool
 save_later_than(fixture *f, const char *job, int64_t id, const char *earlier)
 {

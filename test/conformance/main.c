@@ -1,7 +1,7 @@
 /*
  * conformance mem|file|s3 [FILTER]
  *
- * Holds the plugin at $CKPT_PLUGIN to what plugin.h says, on one store, through the ABI alone.
+ * Checks the plugin at $CKPT_PLUGIN against plugin.h, on one store, through the ABI alone.
  * For s3, test/harness/with_store.py names the server. $CKPT_TEST_OPTIONS may hold plugin options
  * for every storage, as name=value with spaces between them.
  */

@@ -16,7 +16,8 @@ counters_start_at_zero_for_each_storage(fixture *f)
 static void
 counters_follow_a_save_and_a_restore(fixture *f)
 {
-    const size_t overhead = 64 * KIB; /* The claim, the manifest and listings. */
+    /* Room for the bytes of the claim, the manifest and listings. */
+    const size_t overhead = 64 * KIB;
     bytes state = pattern(f, 1, 2 * PART_SIZE + 1);
     ckpt_completed *completed = save(f, f->storage, 1, state);
     ckpt_counters saved = counters_of(f->storage);
@@ -96,7 +97,7 @@ open_logged(fixture *f, log_record *log, int64_t level, const char *const *optio
     return open_storage(f, config);
 }
 
-/* Gives the number of requests. The storage has ended on return, so the log is whole. */
+/* Gives the number of requests. The storage is closed on return, so `log` is complete. */
 static uint64_t
 log_a_save(fixture *f, log_record *log, int64_t level, int64_t id)
 {

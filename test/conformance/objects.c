@@ -126,7 +126,8 @@ read_into_tells_missing_from_short(fixture *f)
 static void
 stat_finds_objects_and_on_request_folders(fixture *f)
 {
-    enum { CLOCK_SLACK_S = 900 }; /* As much as S3 allows between its clock and ours. */
+    /* The largest difference that S3 allows between its clock and a client's. */
+    enum { CLOCK_SLACK_S = 900 };
 
     put_objects(f, KEYS("chk-10/deep/a"));
     for (uint32_t flags = 0; flags <= CKPT_OBJECT_FOLDERS; flags += CKPT_OBJECT_FOLDERS) {
@@ -235,7 +236,8 @@ the_records_of_uploads_are_no_objects(fixture *f)
     ckpt_output *output = UNSET;
     const char *reserved = url_of(f, "_upload.a");
 
-    /* An upload of "a" would replace this object, and then delete it. */
+    /* "_upload.a" is the record of an upload of "a", which would overwrite and then delete an
+     * object of that name. */
     put_objects(f, KEYS("b"));
     FAILS(CKPT_INVALID, ckpt->objects->create, f->storage, reserved, 0, &output);
     assert_null(output);
@@ -248,7 +250,7 @@ the_records_of_uploads_are_no_objects(fixture *f)
 static void
 a_copy_within_a_store_moves_no_bytes_through_the_host(fixture *f)
 {
-    /* From eight parts' worth on, the store copies in parts. */
+    /* Objects of more than eight parts are copied in parts. */
     static const size_t sizes[] = {100, 0, 8 * PART_SIZE + 1};
 
     for (size_t i = 0; i < COUNT(sizes); i++) {
@@ -304,7 +306,7 @@ remove_takes_one_object_and_no_children(fixture *f)
         assert_string_equal(all_names(f), "d/ab d/e/f ");
     }
 
-    /* As Flink ends a checkpoint: its files, and then their folder. */
+    /* Flink disposes a checkpoint this way: first its files, then their folder. */
     SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "d/e/f"), NULL);
     SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "d/e"), NULL);
     assert_string_equal(list_names(f, "d", 0), "ab ");
@@ -360,7 +362,8 @@ remove_prefix_takes_the_metadata_first(fixture *f)
     assert_contains(metadata, "POST /");
 }
 
-/* Never on the file store, nor on a bucket that holds anything, in case the refusal is missing. */
+/* If the refusal were missing, this would delete a whole store. So it uses a bucket that holds
+ * nothing, and never runs on the file store. */
 static void
 the_root_of_a_store_is_no_object(fixture *f)
 {

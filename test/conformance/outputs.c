@@ -67,7 +67,8 @@ sync_output(void *context, size_t index)
     c->statuses[index] = ckpt->objects->sync(c->outputs[index], NULL, NULL);
 }
 
-/* Gives the number of racers that succeeded, of which one must have written what is stored. */
+/* Gives the number of racers that succeeded. The stored object must be the content of one of
+ * them. */
 static size_t
 race_to_sync(fixture *f, uint32_t flags)
 {
@@ -133,7 +134,8 @@ ranges_of_files_mix_with_writes_and_syncs(fixture *f)
 static void
 grow_by_syncs(fixture *f, uint32_t flags)
 {
-    /* Below S3's least part size what was published is read back; from there on it is copied. */
+    /* To extend an object below S3's minimum part size, the plugin reads it back. A larger one is
+     * copied on the server. */
     static const size_t ends[] = {
         0, 1, 100, PART_SIZE - 1, PART_SIZE, PART_SIZE + 1, 2 * PART_SIZE + 2};
     bytes whole = pattern(f, 1, ends[COUNT(ends) - 1]);
@@ -238,7 +240,7 @@ an_output_whose_object_was_replaced_or_deleted_is_in_conflict(fixture *f)
         else
             put_object(f, "a", pattern(f, 99, content.size));
 
-        /* The write may learn of it already. */
+        /* This write may or may not notice the conflict. The sync must. */
         ckpt->objects->write(output, "x", 1, NULL, NULL);
         FAILS(CKPT_CONFLICT, ckpt->objects->sync, output, NULL);
         assert_true(ckpt->objects->position(output) >= content.size);

@@ -88,15 +88,17 @@ read_all(fixture *f, ckpt_handle **handles, size_t count, const ckpt_origin *ori
 static void
 many_streams_take_few_requests_each_way(fixture *f)
 {
-    ckpt_storage *storage = open_job(f, "job", NULL); /* Not the one that resolves. */
+    /* Not f->storage, which does the reading below. */
+    ckpt_storage *storage = open_job(f, "job", NULL);
     ckpt_location *location = claim(f, storage, 1);
     ckpt_handle *handles[MANY];
     uint64_t before = counters_of(storage).requests;
 
-    /* They have 6.7 MiB, which makes four packs. */
+    /* The streams add up to 6.7 MiB, which makes four packs. */
     ckpt_completed *completed = save_many(f, location, 0, handles, MANY);
     assert_int_equal(count_objects(f, "job/chk-1"), 4 + 2);
-    /* A single writer looks before each of its two conditional writes. */
+    /* With single_writer, each of the two conditional writes takes an extra request to check
+     * first. */
     assert_in_range(counters_of(storage).requests - before, 4,
                     4 + 4 + (store_has(f, CONDITIONAL_WRITES) ? 0 : 2));
 

@@ -25,7 +25,7 @@ a_pointer_is_a_folder_or_its_metadata_with_or_without_a_slash(fixture *f)
 static void
 a_checkpoint_describes_itself(fixture *f)
 {
-    enum { CLOCK_SKEW_S = 900 }; /* The most that S3 tolerates. */
+    enum { CLOCK_SKEW_S = 900 }; /* The largest clock difference that S3 allows. */
     const ckpt_completed *const views[] = {save(f, f->storage, 12, small_state(f, 1)),
                                            resolve(f, url_of(f, "job/chk-12"))};
 
@@ -77,7 +77,8 @@ two_jobs_with_one_id_stay_apart_and_resolve_each_other(fixture *f)
     assert_restores(f, resolve(f, url_of(f, "job2/chk-5")), small_state(f, 2));
 }
 
-/* Save in a job at `url`, another spelling of the fixture's own, and expect `job_url` for it. */
+/* Save under `url`, another spelling of the fixture's root, and expect the job's URL to be
+ * `job_url`. */
 static void
 assert_is_the_same_job(fixture *f, const char *url, const char *job, const char *job_url)
 {

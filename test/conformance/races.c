@@ -21,7 +21,8 @@ line_up(fixture *f)
     return contenders;
 }
 
-/* Cleans up after a failure with all that a host has: the location, or else a worker's view. */
+/* After a failure, calls dispose_on_failure() as a host would: on the location or, if the claim
+ * failed, on a worker's view of it. */
 static void
 save_id(void *context, size_t index)
 {

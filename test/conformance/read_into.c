@@ -55,7 +55,7 @@ record_close(void *context, size_t index, int fd, ckpt_status status)
     return r->close_result;
 }
 
-/* Write `count` states, whose sizes go round `sizes`. */
+/* Write `count` states, taking their sizes from `sizes` in a cycle. */
 static recorder *
 prepare(fixture *f, const size_t *sizes, size_t size_count, size_t count)
 {

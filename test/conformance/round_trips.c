@@ -14,7 +14,7 @@ static const size_t boundary_sizes[] = {
     // clang-format on
 };
 
-/* Not a multiple of anything, so that file ranges are out of step with blocks and pages. */
+/* An odd offset, so that file ranges are not aligned with blocks or pages. */
 enum { FILE_OFFSET = 777 };
 
 /* Write each size, commit them all, and read them back through another storage. */

@@ -1,4 +1,4 @@
-/* What the plugin leaves to an S3 store is really done there, or else the store is refused. */
+/* An S3 store must enforce conditional writes and checksums, or else the plugin must refuse it. */
 #include "conformance.h"
 
 #include "support/tasks.h"
@@ -76,7 +76,7 @@ a_store_is_refused_if_and_only_if_it_ignores_conditions(fixture *f)
     bool refused = !store_has(f, CONDITIONAL_WRITES);
 
     for (size_t i = 0; i < COUNT(writes); i++) {
-        /* A new storage knows nothing of the store yet. */
+        /* Open a new storage, which has not yet probed the store. */
         f->storage = open_job(f, "job", OPTIONS("single_writer", "false"));
         const char *message = FAILS(refused ? CKPT_UNSUPPORTED : CKPT_OK, writes[i], f);
         if (refused) {

@@ -209,7 +209,7 @@ a_savepoint_that_another_disposed_cannot_be_finalized(fixture *f)
     assert_nothing_stored(f, folder_of(f, location));
 }
 
-/* Only the bytes: whatever else the store keeps with an object is lost. */
+/* Copies only the objects' bytes, so any metadata that the store keeps with them is lost. */
 static void
 copy_folder(fixture *f, const char *from, const char *to)
 {

@@ -1,4 +1,4 @@
-/* What counters can show of how costs grow with size. ci/scale measures time and memory. */
+/* How the numbers of requests and bytes grow with size. ci/scale measures time and memory. */
 #include "conformance.h"
 
 static void
@@ -55,7 +55,7 @@ requests_grow_no_faster_than_the_number_of_checkpoints(fixture *f)
     uint64_t many[OPERATIONS];
 
     save(f, f->storage, 1, small_state(f, 1));
-    count_requests(f, few); /* This claims id 2, which then counts as one more. */
+    count_requests(f, few); /* This claims id 2, so the ids below start at 3. */
     for (int64_t id = 3; id < 3 + ADDED; id++)
         save(f, f->storage, id, small_state(f, 1));
     count_requests(f, many);
@@ -89,7 +89,7 @@ large_manifests_are_loaded_one_at_a_time(fixture *f)
 static void
 a_host_that_queues_copies_is_held_back(fixture *f)
 {
-    enum { MOST_COPIES = 1024 };
+    enum { MAX_COPIES = 1024 };
     ckpt_handle *written = write_state(f, claim(f, f->storage, 1), small_state(f, 1));
     ckpt_handle *original = handle_from_bytes(f, handle_to_bytes(f, written));
     ckpt_storage *storage = open_worker(f, "job", OPTIONS("endpoint", silent_endpoint(f).url));
@@ -97,7 +97,7 @@ a_host_that_queues_copies_is_held_back(fixture *f)
     const ckpt_call brief = {.size = sizeof brief, .timeout_ms = 20};
     ckpt_handle *copy = NULL;
 
-    for (size_t i = 0; i < MOST_COPIES; i++) {
+    for (size_t i = 0; i < MAX_COPIES; i++) {
         SUCCEEDS(ckpt->location->duplicate, location, original, AT_LOCATION(location), CKPT_NO_WAIT,
                  NULL, &copy);
         own(f, copy);

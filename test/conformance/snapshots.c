@@ -112,7 +112,7 @@ the_first_start_takes_and_every_later_one_restores(fixture *f)
 static void
 any_size_comes_back_and_deleting_it_starts_afresh(fixture *f)
 {
-    /* The stored form is 8 bytes longer, so these put its checksum on a part's edge. */
+    /* A stored snapshot is 8 bytes longer, so these sizes put its checksum on a part's boundary. */
     static const size_t sizes[] = {0, 1, PART_SIZE - 8, PART_SIZE - 6, 2 * PART_SIZE + 1};
 
     for (size_t i = 0; i < COUNT(sizes); i++) {

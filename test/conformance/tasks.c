@@ -11,7 +11,7 @@ enum { AT_ONCE = 8 };
 #define LONGEST_NAME (64 * KIB)
 #define LARGEST_DATA (16 * MIB)
 
-/* Ends a call that is stuck at the proxy before its retries could add up to a crowd there. */
+/* Ends a call that is held at the proxy before its retries alone could satisfy proxy_gather(). */
 static const ckpt_call bounded_call = {.size = sizeof(ckpt_call), .timeout_ms = 25000};
 
 static const char *
@@ -248,7 +248,7 @@ create_and_clear_need_no_start_and_touch_nothing_else(fixture *f)
     assert_string_equal(list_names(f, "job", CKPT_OBJECT_RECURSIVE), checkpoint_alone);
     assert_last(f, neighbour, TASK, pattern(f, 3, 10));
 
-    /* This manager has not been told of the clearing. */
+    /* `tasks` does not know that another manager has cleared the job. */
     write_task(tasks, TASK, pattern(f, 4, 10));
     assert_last(f, tasks, TASK, pattern(f, 4, 10));
     assert_null(read_task(f, tasks, OTHER_TASK, 2).task);
@@ -352,7 +352,8 @@ assert_fleet_reads(ckpt_tasks *tasks, const fleet *all, reading *r)
         assert_same_bytes(data_of(r->found[i]), data_of(*all->checkpoints[i]));
 }
 
-/* On S3, a manager that waited for one reply before its next request would never get it. */
+/* On S3 the proxy holds requests until AT_ONCE are waiting, so a manager that sent them one at a
+ * time would time out. */
 static void
 a_thousand_tasks_are_written_and_read_in_parallel(fixture *f)
 {
@@ -398,7 +399,7 @@ damage_is_never_none_and_a_write_mends_it(fixture *f)
     bytes flipped = get_object(f, key);
     flipped.data[whole.size / 2] ^= 1;
 
-    /* A sound record, but of another task. */
+    /* An undamaged record, but one that belongs to another task. */
     SUCCEEDS(ckpt->tasks->clear, tasks, NULL);
     write_task(tasks, OTHER_TASK, pattern(f, 2, 100));
     const char *other = only_key(f);
@@ -442,7 +443,8 @@ a_late_duplicate_never_replaces_a_newer_write(fixture *f)
 
     SUCCEEDS(ckpt->tasks->create_resources, tasks, NULL);
 
-    /* Even the same data at the same time must not bring an old request's condition back. */
+    /* An old request's condition must stay false, even when the same data and time are written
+     * again. */
     same.time_ms = 1;
     for (size_t i = 0; i < COUNT(requests); i++) {
         if (i == 2)

@@ -23,7 +23,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_HANDLES = 128, TEXT_SIZE = 4096 };
+enum { MAX_HANDLES = 128, TEXT_SIZE = 4096 };
 
 typedef struct {
     char *data;
@@ -36,10 +36,10 @@ static ckpt_location *location;
 static ckpt_metadata *metadata;
 static ckpt_tasks *tasks;
 static ckpt_snapshot *snapshot;
-static ckpt_handle *handles[MOST_HANDLES];
+static ckpt_handle *handles[MAX_HANDLES];
 static size_t handle_count;
 
-/* These belong to the current line. */
+/* The state of the input line that is being run. */
 static ckpt_call call = {.size = sizeof call};
 static ckpt_error *error;
 static const char *first, *second;
@@ -117,7 +117,7 @@ forget_checkpoint(void)
     location = NULL;
 }
 
-/* An id, "next" or "savepoint". */
+/* Argument: an id, "next" or "savepoint". */
 static void
 claim(void)
 {
@@ -135,7 +135,7 @@ claim(void)
         SET_RESULT("%s", ckpt->location->pointer(location));
 }
 
-/* A file, and "stream", "packed" or "range". The upload goes on in the background. */
+/* Arguments: a file, and "stream", "packed" or "range". The upload goes on in the background. */
 static void
 write_state(void)
 {
@@ -143,7 +143,7 @@ write_state(void)
     blob content = load(first);
     int fd = open(first, O_RDONLY | O_CLOEXEC);
 
-    require(fd >= 0 && handle_count < MOST_HANDLES, first);
+    require(fd >= 0 && handle_count < MAX_HANDLES, first);
     if (STEP(location->state_stream, location,
              strcmp(second, "packed") == 0 ? CKPT_STATE_PACKED : 0, &stream) &&
         (strcmp(second, "range") == 0
@@ -218,14 +218,15 @@ read_whole(ckpt_handle *handle, const ckpt_origin *origin)
     return content;
 }
 
-/* The latest under a URL: its states and then its metadata's file become the outputs. */
+/* Restores the latest checkpoint under a URL. The outputs are its states, and then the file in its
+ * metadata. */
 static void
 restore_with(int readers)
 {
     ckpt_sink sink = {.size = sizeof sink, .open = open_output, .close = close_output};
     ckpt_completed *completed = NULL;
     ckpt_handle *itself = NULL;
-    ckpt_handle *states[MOST_HANDLES];
+    ckpt_handle *states[MAX_HANDLES];
     size_t count = 0, at = 0;
 
     if (STEP(storage->latest, storage, first, &call, &completed) &&
@@ -238,7 +239,7 @@ restore_with(int readers)
         require(content.data && at + sizeof size <= content.size, "the metadata's end");
         memcpy(&size, content.data + at, sizeof size);
         at += sizeof size;
-        require(size <= content.size - at && count < MOST_HANDLES, "a handle's size");
+        require(size <= content.size - at && count < MAX_HANDLES, "a handle's size");
         if (size > 0 && STEP(handle->from_bytes, content.data + at, size, &states[count]))
             count++;
     }
@@ -288,7 +289,7 @@ list(void)
     ckpt->storage->list(storage, NULL, describe_checkpoint, NULL, &call, &error);
 }
 
-/* A task's name, and its checkpoint as text. */
+/* Arguments: a task's name, and its checkpoint as text. */
 static void
 write_task(void)
 {
@@ -350,7 +351,7 @@ await_snapshot(void)
     ckpt->snapshot->wait(snapshot, &call, &error);
 }
 
-/* A URL, and perhaps "folders". */
+/* Arguments: a URL, and optionally "folders". */
 static void
 stat_object(void)
 {
@@ -401,7 +402,7 @@ describe_setting(void *context, const char *name, const char *value, const char 
         SET_RESULT("%s\t%s", value, source);
 }
 
-/* A URL and a setting's name. The result is its value, a tab and its source. */
+/* Arguments: a URL and a setting's name. The result is its value, a tab and its source. */
 static void
 setting(void)
 {

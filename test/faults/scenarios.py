@@ -1,7 +1,7 @@
 """The operations that are swept, and what must be true after each.
 
-prepare() runs undisturbed, act() meets the fault, and judge() runs once the fault is over. Its
-`failure` is None or act()'s CallFailed; the status "died" stands for a host that was killed.
+prepare() runs undisturbed, act() meets the fault, and check_outcome() runs once the fault is over.
+Its `failure` is None or act()'s CallFailed; the status "died" stands for a host that was killed.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ PACKED = Content(streams=(SMALL,) * 3, stream_kind="packed")
 class Scenario:
     stage: object
     host: object
-    swept = ""  # A pattern for the kinds of request, where another scenario has the rest.
+    # A regular expression for the kinds of request to sweep. Other scenarios cover the rest.
+    swept = ""
 
     def prepare(self):
         pass
@@ -42,7 +43,7 @@ class Save(Scenario):
     def folders(self):
         return [f"{self.stage.job}/chk-2"]
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         stage, host, witness = self.stage, self.host, self.stage.witness
         status = failure.status if failure else "ok"
         if status == "outcome_unknown":
@@ -85,7 +86,7 @@ class Savepoint(Save):
     which = "savepoint"
 
     def folders(self):
-        """A host that failed to make its location has not learnt the random name."""
+        """If the host failed to make its location, find the savepoint's random name by listing."""
         root = f"{self.stage.root}/savepoints"
         names = {key.split("/")[2] for key in self.stage.keys(root)}
         return [self.host.pointer] if self.host.pointer else [f"{root}/{name}" for name in names]
@@ -119,7 +120,7 @@ class SaveMultipartMetadata(Save):
 
 
 class Restore(Scenario):
-    """Of the newest checkpoint, past an incomplete one, and never of an older one."""
+    """Restores the newest complete checkpoint: never a later incomplete one, nor an older one."""
 
     content = Content(streams=(SMALL, 9 << 20))
     verb = "restore"
@@ -135,7 +136,7 @@ class Restore(Scenario):
     def act(self):
         self.host.assert_restores(*self.saved, self.content, self.verb)
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         if failure:
             host = self.stage.witness if failure.status == "died" else self.host
             host.assert_restores(*self.saved, self.content, self.verb)
@@ -153,7 +154,7 @@ class RestorePacked(Restore):
 
 
 class Dispose(Scenario):
-    """Of a complete chk-1 with another writer's unfinished upload in it, beside chk-10."""
+    """Disposes chk-1, which has another writer's unfinished upload in it. chk-10 must survive."""
 
     content = Content(streams=(SMALL, SMALL))
 
@@ -172,7 +173,7 @@ class Dispose(Scenario):
     def act(self):
         self.host("dispose", self.pointer)
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         stage = self.stage
         if failure:
             if stage.bucket.head(stage.key(f"{self.pointer}/_metadata")):
@@ -198,7 +199,7 @@ class DisposeOnFailure(Dispose):
 
 
 class TaskWrite(Scenario):
-    """Over the checkpoint of an earlier process."""
+    """Overwrites a task checkpoint that an earlier process wrote."""
 
     def prepare(self):
         self.stage.witness("write_task", "task", "old")
@@ -206,7 +207,7 @@ class TaskWrite(Scenario):
     def act(self):
         self.host("write_task", "task", "new")
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         witness = self.stage.witness
         allowed = ["old", "new"] if failure and failure.status in UNDECIDED else None
         check.assertIn(witness("read_task", "task"), allowed or ["old" if failure else "new"])
@@ -219,7 +220,7 @@ class TaskRead(TaskWrite):
     def act(self):
         check.assertEqual(self.host("read_task", "task"), "old")
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         check.assertEqual(self.stage.witness("read_task", "task"), "old")
 
 
@@ -227,9 +228,9 @@ class SnapshotTake(Scenario):
     def act(self):
         check.assertEqual(self.host.snapshot("first"), "first")
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         if failure and (failure.verb, failure.status) == ("await_snapshot", "timed_out"):
-            self.host("await_snapshot")  # The upload has gone on.
+            self.host("await_snapshot")  # The upload continued in the background.
             failure = None
         allowed = ["first", "second"] if failure and failure.status in UNDECIDED else None
         winner = self.stage.witness.snapshot("second")
@@ -244,5 +245,5 @@ class SnapshotRestore(Scenario):
     def act(self):
         check.assertEqual(self.host.snapshot("second"), "first")
 
-    def judge(self, failure):
+    def check_outcome(self, failure):
         check.assertEqual(self.stage.witness.snapshot("third"), "first")

@@ -1,4 +1,4 @@
-"""Where a fault test plays: a prefix in the bucket, hosts, and a proxy between the two."""
+"""A fault test's environment: a prefix in the bucket, hosts, and a proxy between the two."""
 
 import functools
 import os
@@ -61,7 +61,7 @@ class Host:
 
     def __init__(self, root, options, **process_options):
         self.deadline_ms = TIMEOUT_S * 1000
-        self.pointer = None  # Of the location that it holds.
+        self.pointer = None  # The pointer of the location that it has claimed.
         pairs = [str(word) for pair in ({"part_size": "5MiB"} | options).items() for word in pair]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | process_options
         self.process = subprocess.Popen([PUPPET, root, *pairs], bufsize=0, **pipes)
@@ -93,7 +93,7 @@ class Host:
         self.pointer = self("claim", which)
 
     def write(self, content):
-        """All but the finalize."""
+        """Write the states and the metadata, but do not finalize."""
         *states, metadata = content.files
         for number, path in enumerate(states):
             self(
@@ -132,7 +132,7 @@ class Host:
         self.process.wait()
 
     def close(self, exception_type, *_):
-        """It must end in good order, unless it was killed or the test has failed already."""
+        """The host must exit with 0, unless it was killed or the test has already failed."""
         if exception_type or self.process.returncode is not None:
             self.kill()
         was_killed = self.process.returncode is not None
@@ -143,7 +143,7 @@ class Host:
 
 
 class Stage(ExitStack):
-    """`rule` decides the fate of the requests of host(). `witness` reaches the store directly."""
+    """The requests of host() go through the proxy to `rule`. `witness` bypasses the proxy."""
 
     def __init__(self):
         super().__init__()
@@ -158,7 +158,10 @@ class Stage(ExitStack):
         return self._start({"endpoint": self.proxy.url} | options)
 
     def inject(self, picks, *faults, lasting=Exchange.reply):
-        """The requests picked meet `faults` in turn, then `lasting`. They join the list given."""
+        """Apply `faults` in turn to the requests that `picks` selects, then `lasting` to the rest.
+
+        Gives a list, to which each selected request is added.
+        """
         hits, waiting, lock = [], list(faults), threading.Lock()
 
         def rule(exchange):
@@ -185,7 +188,7 @@ class Stage(ExitStack):
         return self.bucket.list_keys(f"{self.key(folder)}/")
 
     def uploads(self):
-        """The keys with unfinished uploads, of all for which the proxy saw one begin."""
+        """The keys with unfinished uploads, among those whose upload the proxy saw begin."""
         begun = {each.key for each in list(self.proxy.log) if each.method == "POST"}
         listed = [(key, each) for key in begun if key for each in self.bucket.list_uploads(key)]
         return [key for key, upload_id in listed if self._is_open(key, upload_id)]

@@ -16,7 +16,8 @@ from proxy import FAULTS, Exchange
 from stage import CallFailed, Stage, check
 
 PARALLEL_TRIALS = 6  # Most of a trial is waiting.
-DEADLINES_MS = (400, 1600, 6400)  # The later ones are for a machine too busy to reach the fault.
+# A trial is repeated with the next deadline if it timed out before it reached the fault.
+DEADLINES_MS = (400, 1600, 6400)
 
 
 def kind_of(request):
@@ -25,7 +26,7 @@ def kind_of(request):
     words += sorted(query.keys() & {"delete", "uploads", "uploadId", "delimiter"})
     words += [f"part {query['partNumber']}"] if "partNumber" in query else []
     words += [name for name in ("if-none-match", "x-amz-trailer") if request.header(name)]
-    # Whatever a retry has received already, its range ends where the first attempt's did.
+    # Use only the end of the range, because a retry starts later but ends at the same byte.
     words += [f"up to {end}" for end in (request.header("range") or "").split("-")[1:]]
     return re.sub("[0-9a-f]{12,}", "*", " ".join(words))
 
@@ -61,14 +62,18 @@ def discover(scenario_type):
         stage.rule = record
         scenario.act()
         stage.heal()
-        scenario.judge(None)
+        scenario.check_outcome(None)
     check.assertTrue(targets)
     return sorted(targets)
 
 
 @dataclass(frozen=True)
 class Fault:
-    """`name` meets the target, and `rest`, if any, all later requests or those of its kind."""
+    """The target request gets the fault `name`.
+
+    If `rest` is set, later requests get that fault: all of them with `is_outage`, or else those of
+    the target's kind.
+    """
 
     name: str
     rest: str = ""
@@ -77,7 +82,7 @@ class Fault:
     suits: Callable[[Target], object] = field(default=lambda _: True, repr=False)
 
 
-# A store that has never answered is given up early, as unreachable.
+# The plugin gives up early, with "unreachable", on a store that has never answered.
 GAVE_UP = ("timed_out", "unreachable")
 SUITS = {
     "conflict": lambda target: "if-none-match" in target.kind,
@@ -88,29 +93,29 @@ SUITS = {
     "cut_reply": lambda target: target.reply,
     "stall_reply": lambda target: target.reply,
     "cut_document": lambda target: target.reply == "document",
-    "flip_reply": lambda target: target.reply == "object",  # Only TLS guards a listing.
+    "flip_reply": lambda target: target.reply == "object",  # Listings have no checksum.
 }
 REFUSALS = {"denied": ("denied",), "no_bucket": ("rejected",), "foreign_404": ("rejected",)}
 LASTING_STATUSES = REFUSALS | {"flip_reply": ("damaged",), "cut_document": ("rejected",)}
-# The plugin takes these as it does slow_down and internal_error_after.
+# Not swept: the plugin handles these just like slow_down and internal_error_after.
 ALIKE = ("internal_error", "bad_gateway", "request_timeout")
 
 
-def passing(name):
+def transient(name):
     return Fault(name, suits=SUITS.get(name, Fault.suits))
 
 
 def lasting(name, rest=None, is_outage=False):
-    """It may still end in success, when the request is one that the call can do without."""
+    """A fault that persists. The call may still succeed, if it does not need that request."""
     rest = rest or name
     failures = LASTING_STATUSES.get(rest, GAVE_UP)
     statuses = ("ok", "outcome_unknown", *failures)
     return Fault(name, rest, is_outage, statuses, SUITS.get(name, Fault.suits))
 
 
-PASSING = [passing(name) for name in FAULTS if name not in (*REFUSALS, *ALIKE)]
-# A store may parse a document before it checks its digest, and no client retries bad XML.
-# MinIO never checks that of a batch delete, so there only TLS guards the keys.
+TRANSIENT = [transient(name) for name in FAULTS if name not in (*REFUSALS, *ALIKE)]
+# A store may parse a document before it checks its digest, and no client retries bad XML. Batch
+# deletes are left out, because MinIO never checks their digest.
 GARBLED = Fault(
     "flip_request",
     statuses=("ok", "rejected"),
@@ -125,11 +130,11 @@ LASTING = [
     lasting("reset_after", "denied", is_outage=True),
 ]
 KILLS = [Fault(name, "reset", True, ("died",)) for name in ("kill_before", "kill_after")]
-ALL_FAULTS = [*PASSING, GARBLED, *LASTING, *KILLS]
+ALL_FAULTS = [*TRANSIENT, GARBLED, *LASTING, *KILLS]
 
 
 def kill_after(exchange, host):
-    """Even if the store hangs up on the proxy, or else the host would outlive its trial's fault."""
+    """Kill the host even if forward() fails, or it would survive a trial that expects its death."""
     try:
         exchange.forward()
     finally:
@@ -163,11 +168,11 @@ class Injector:
 
 
 def trial(scenario_type, target, fault, deadline_ms):
-    """Whether the fault fired. The promises are checked in any case."""
+    """Run one trial and check the scenario's promises. Gives whether the fault fired."""
     is_lasting = bool(fault.rest) and fault not in KILLS
     options = {"stall_timeout": "1s" if is_lasting else "300ms"} if "stall" in fault.name else {}
     if options and (is_lasting or target.sends_document()):
-        options["timeout"] = "8s"  # A completion may be silent for half of this.
+        options["timeout"] = "8s"  # The plugin waits half of this for a silent completion.
     with Stage() as stage:
         host = stage.host(**options)
         scenario = scenario_type(stage, host)
@@ -188,7 +193,7 @@ def trial(scenario_type, target, fault, deadline_ms):
             statuses = fault.statuses + ("timed_out",) * is_lasting
             check.assertIn(failure.status if failure else "ok", statuses, failure)
         try:
-            scenario.judge(failure)
+            scenario.check_outcome(failure)
         except AssertionError as error:
             log = "\n".join(f"{kind_of(each)}: {each.store_status}" for each in stage.proxy.log)
             raise AssertionError(
@@ -198,10 +203,10 @@ def trial(scenario_type, target, fault, deadline_ms):
 
 
 def run(scenario_type, target, fault):
-    """What went wrong, if anything."""
+    """Run the trial for `target` and `fault`. Gives a report if it failed, or else None."""
     try:
         if not any(trial(scenario_type, target, fault, each) for each in DEADLINES_MS):
-            # Some requests are made only when the run is slow, as the first one may have been.
+            # Some requests occur only in a slow run. Fail only if a new run has this one too.
             check.assertNotIn(target, discover(scenario_type), "the fault never fired")
     except Exception:
         return f"{target}\n{fault}\n{traceback.format_exc(limit=-3)}"
@@ -209,7 +214,10 @@ def run(scenario_type, target, fault):
 
 
 def sweep(scenario_type, faults, one_in=1):
-    """With `one_in`, each request meets only that share of the faults, and each another share."""
+    """Run all trials.
+
+    With `one_in`, each request gets only that share of the faults, in rotation.
+    """
     pairs = [
         (target, fault)
         for row, target in enumerate(discover(scenario_type))

@@ -1,4 +1,4 @@
-"""A commit gives the true answer, whatever becomes of its request."""
+"""A commit reports its true outcome, whatever happens to its request."""
 
 from proxy import FAULTS, Exchange, Gate, Reply, refuse
 from stage import LAST_GOOD, MULTIPART, Content, StageCase
@@ -124,7 +124,8 @@ class UnknownOutcomeTest(StageCase):
 
 class LateRequestTest(StageCase):
     def test_older_task_write_never_replaces_a_newer_one(self):
-        for older, newer in ("ab", "cd", "ee"):  # The first creates it; the last is unchanged.
+        # "ab" creates the task's record, and "ee" writes the same data twice.
+        for older, newer in ("ab", "cd", "ee"):
             self.stage.inject(
                 lambda exchange: exchange.command == "PUT" and exchange.entry.key.endswith(".1"),
                 FAULTS["late"],

@@ -1,4 +1,4 @@
-"""Deletes take what they should, and report what they could not take."""
+"""Deletes remove what they should, and report what they could not remove."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -52,7 +52,7 @@ class WriteTest(StageCase):
             self.witness.assert_restores(self.job, host.pointer, content)
 
     def test_upload_begun_twice_on_a_reused_connection_goes_with_its_location(self):
-        """libcurl itself repeats a request that has no body."""
+        """libcurl itself repeats a request with no body, which orphans the first upload."""
         host = self.stage.host(max_connections=1)
         self.stage.inject(lambda exchange: exchange.is_state("POST"), FAULTS["reset_after"])
         pointer = host.save(1, Content(streams=(MULTIPART,)))

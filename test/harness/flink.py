@@ -18,7 +18,7 @@ Settings = Mapping[str, object]
 
 
 def libraries(version: str) -> list[Path]:
-    """Less the Table API, which only slows a start."""
+    """Flink's jars, without those of the Table API, which only slow its start."""
     (folder,) = (servers.TOOLS / f"flink-{version}").glob("**/pyflink/lib")
     patterns = ("flink-dist-*", "flink-connector-files-*", "log4j-*")
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
@@ -30,7 +30,7 @@ def peer_jar(name: str) -> Path:
 
 
 def s3_settings(store: s3.Client, endpoint: str) -> dict[str, object]:
-    """What a user of flink-s3-fs-presto has."""
+    """The Flink settings that a user of flink-s3-fs-presto would have."""
     return {
         "s3.endpoint": endpoint,
         "s3.access-key": store.access_key_id,
@@ -40,7 +40,7 @@ def s3_settings(store: s3.Client, endpoint: str) -> dict[str, object]:
 
 
 def environment() -> dict[str, str]:
-    """No keys, and an endpoint that refuses: only Flink's configuration leads to the store."""
+    """Has no keys and a dead endpoint, so that only Flink's configuration can reach the store."""
     unused = f"http://{servers.LOOPBACK}:{servers.free_port()}"
     isolated = jvm.as_for_users(servers.isolated_environment())
     return isolated | {"AWS_ENDPOINT_URL": unused, "AWS_REGION": "us-east-1"}
@@ -52,7 +52,7 @@ class Installation:
     scratch: Path
     version: str
     file_system: Path
-    is_plugin: bool = True  # Or else on the class path.
+    is_plugin: bool = True  # If false, the jar goes on the class path.
 
     def settings(self) -> dict[str, object]:
         hosts = ["rest.address", "rest.bind-address", "jobmanager.rpc.address", "taskmanager.host"]
@@ -93,7 +93,7 @@ class Installation:
 
 
 class Job:
-    """It takes checkpoints only when it is told to, unless it is given an interval."""
+    """A running CountingJob. Unless it is given an interval, it checkpoints only on request."""
 
     def __init__(self, host: jvm.Jvm, scratch: Path, folder: str, settings: Settings) -> None:
         self.host = host
@@ -127,7 +127,7 @@ class Job:
         self._orders.with_suffix(".new").replace(self._orders)
 
     def wait_until_started(self) -> int:
-        """Gives the number that its state says is next."""
+        """Gives the next number to count, according to the job's state."""
         for _ in range(self._parallelism):
             self._hear("opened")
         return int(self._hear("starts"))

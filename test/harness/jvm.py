@@ -16,7 +16,7 @@ import servers
 FOLDER = Path(__file__).resolve().parents[1] / "jvm"
 ENGINES = servers.TOOLS / "engines"
 TIMEOUT_S = 120
-# Tests are over before the optimizing compiler would pay.
+# Tests end too soon to gain from the optimizing compiler.
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 OPENED_PACKAGES = ("java.lang", "java.net", "java.io", "java.nio", "sun.nio.ch", "java.util")
 
@@ -75,7 +75,10 @@ class Events:
         return next((line for line in self._lines if line.startswith(starts)), None)
 
     def take(self, start: str) -> str:
-        """Wait for the first line that starts so, and give its rest. A failure ends the wait."""
+        """Wait for the first line that begins with `start`, and give the rest of it.
+
+        A failure ends the wait.
+        """
         with self._changed:
             self._changed.wait_for(lambda: self._find(start, "failed "), TIMEOUT_S)
             line = self._find(start)
@@ -88,7 +91,7 @@ class Events:
 
 
 class Jvm:
-    """Lines of its standard error are events that start with "log"."""
+    """A Java process. Each line of its standard error becomes an event that starts with "log"."""
 
     _numbers = itertools.count()
 
@@ -142,7 +145,7 @@ class Jvm:
         return self.result(self.send(method, *arguments))
 
     def exit(self) -> int:
-        """Have it call System.exit(), and give its status."""
+        """Make the process call System.exit(), and give its exit status."""
         self._is_killed = True
         assert self._process.stdin
         self._process.stdin.close()

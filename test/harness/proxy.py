@@ -45,7 +45,7 @@ import processes
 TIMEOUT_S = 60
 MIB = 1 << 20
 PIECE_BYTES = MIB // 4
-TRANSFER_BYTES = 64 * 1024  # A body of this size, in either direction, is a transfer.
+TRANSFER_BYTES = 64 * 1024  # A body at least this large counts towards stall_every.
 
 Headers = list[tuple[str, str]]
 
@@ -56,7 +56,7 @@ class Link:
 
     latency_s: float = 0  # Added to each request.
     bytes_per_s: float = 0  # For each connection.
-    stall_every: int = 0  # One transfer of this many pauses once, for stall_s.
+    stall_every: int = 0  # Every Nth large body pauses once, for stall_s.
     stall_s: float = 0
 
 
@@ -179,7 +179,7 @@ class Exchange(BaseHTTPRequestHandler):
         return self.command == publishing_method and self.entry.key.endswith("/_metadata")
 
     def is_state(self, method: str) -> bool:
-        """In a checkpoint's folder, only the names of state have no leading underscore."""
+        """Whether it is a `method` request for state, whose names never start with "_"."""
         key = f"/{self.entry.key}"
         return self.command == method and "/chk-" in key and "/_" not in key
 
@@ -200,7 +200,7 @@ class Exchange(BaseHTTPRequestHandler):
 
     def handle(self) -> None:
         self._store = self.server.connect_to_store()
-        # Either side may go away at any moment.
+        # The client or the store may disconnect at any moment.
         with closing(self._store), suppress(OSError, http.client.HTTPException):
             super().handle()
 
@@ -310,7 +310,7 @@ class Proxy(ThreadingHTTPServer):
         super().close_request(request)
 
     def wait_until_idle(self) -> None:
-        """Until all that clients have sent is dealt with, even if they have given up on it."""
+        """Wait until every request sent so far is handled, even if its client has given up."""
 
         def is_idle() -> bool:
             sockets = [self.socket, *self._is_busy]
@@ -364,7 +364,7 @@ class Gate:
 
 
 def error_reply(status: int, code: str) -> Reply:
-    # In a 200, S3 sends white space for as long as it works.
+    # S3 pads a slow 200 reply with white space, to keep the connection alive.
     padding = "\n  \n" if status == http.HTTPStatus.OK else ""
     document = f"{padding}<Error><Code>{code}</Code><Message>Injected</Message></Error>"
     body = f'<?xml version="1.0" encoding="UTF-8"?>{document}'.encode()
@@ -535,7 +535,7 @@ def main() -> None:
         try:
             (FAULTS[options.fault] if is_hit else Exchange.reply)(exchange)
         finally:
-            exchange.server.log.clear()  # Nothing reads it, and a run may be long.
+            exchange.server.log.clear()  # Nothing reads the log, and it would grow without limit.
             if options.log:
                 fault = f" {options.fault}" if is_hit else ""
                 options.log.write(f"{line} {exchange.entry.store_status or '-'}{fault}\n")

@@ -53,13 +53,13 @@ class Outcome:
 
 
 def find_suites(build: Path) -> list[Suite]:
-    """Those that need a server come first, as they take longest."""
+    """All suites. Those that need a server come first, as they take longest."""
     conformance = build / "test/conformance/conformance"
     suites = [
         Suite(f"conformance/{store}", [conformance, store], needs_s3=store == "s3")
         for store in ("s3", "file", "mem")
     ]
-    # Racing writers mostly wait for a lock on SeaweedFS, so they do that beside the other tests.
+    # On SeaweedFS the race tests mostly wait for a lock, so they run as a parallel suite.
     for name, server, chosen in (
         ("seaweedfs", "seaweedfs", "-races."),
         ("seaweedfs-races", "seaweedfs", "races."),
@@ -75,7 +75,8 @@ def find_suites(build: Path) -> list[Suite]:
             name = f"{group}{folder}/{module.stem.removeprefix('long_')}"
             command: list[str | Path] = [sys.executable, HARNESS / "unittest_tap.py", module]
             suites.append(Suite(name, command, needs_s3=folder not in FOLDERS_WITHOUT_S3))
-    # Going by the sources, a test that was left out of the build fails and a stale one is ignored.
+    # List sources, not programs: a test missing from the build then fails, and a stale program is
+    # ignored.
     for source in sorted((HARNESS.parent / "unit").glob("*_test.c")):
         suites.append(Suite(f"unit/{source.stem}", [build / "test/unit" / source.stem]))
     return sorted(suites, key=lambda suite: not suite.needs_s3)

@@ -104,7 +104,7 @@ class Client:
         return [upload_id for upload_key, upload_id in uploads if upload_key == key]
 
     def assume_role(self, policy: str) -> dict[str, str]:
-        """The variables for temporary keys that the store's own STS holds to a session policy."""
+        """Environment variables with temporary keys from the store's STS, limited by `policy`."""
         form = {"Action": "AssumeRole", "Version": "2011-06-15", "Policy": policy}
         reply = replace(self, bucket="", service="sts").request(
             "POST",

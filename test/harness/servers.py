@@ -37,7 +37,7 @@ class ServerError(Exception):
 
 
 def free_ports(count: int) -> list[int]:
-    """All different, as each is held until the last is found."""
+    """Distinct free ports: each stays bound until the last has been found."""
     with ExitStack() as held:
         probes = [held.enter_context(socket.socket()) for _ in range(count)]
         for probe in probes:
@@ -50,7 +50,7 @@ def free_port() -> int:
 
 
 def isolated_environment() -> dict[str, str]:
-    """This process's environment, less all that could lead to a real account or another host."""
+    """This process's environment, without anything that could reach a real account or host."""
     settings = ("AWS_", "GARAGE_", "MINIO_", "WEED_")
     kept = {
         name: value
@@ -153,7 +153,7 @@ class Server(abc.ABC):
             time.sleep(POLL_INTERVAL_S)
 
     def stop(self) -> None:
-        """Kill it: what a store has acknowledged survives that, and an orderly stop is slow."""
+        """Kill the server. Acknowledged writes survive that, and an orderly stop is slow."""
         if self._process is not None:
             self._process.kill()
             self._process.wait()
@@ -261,7 +261,7 @@ class SeaweedFS(Server):
 
     def stop(self) -> None:
         super().stop()
-        # No setting moves these sockets.
+        # SeaweedFS always puts these sockets in /tmp, and a kill leaves them there.
         for port in self.inner_ports:
             for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
                 leftover.unlink()

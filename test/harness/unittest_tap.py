@@ -41,7 +41,7 @@ class TapResult(unittest.TestResult):
 
 
 def backport_contexts() -> None:
-    """Python 3.10, which Ubuntu 22.04 has, lacks these two."""
+    """Add enterContext() and enterClassContext(), which Ubuntu 22.04's Python 3.10 lacks."""
 
     def enter(manager: AbstractContextManager[object], add_cleanup: Callable[..., None]) -> object:
         entered = manager.__enter__()

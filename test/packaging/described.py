@@ -1,4 +1,4 @@
-"""What the built command and the docs say that there is."""
+"""The verbs and flags that --help lists, and the options that the docs list."""
 
 import functools
 import os

@@ -13,7 +13,7 @@ INSERT_ALL_AND_PRINT = "\x1b*\x01echo \n"
 
 
 def completed(*lines):
-    """For each line, the words that its last one becomes, in a folder with a few files."""
+    """For each line, the completions of its last word, in a folder with a few files."""
     keys = f"source {BUILD}/packaging/completions/ckpt\n"
     keys += "".join(line + INSERT_ALL_AND_PRINT for line in lines)
     with tempfile.TemporaryDirectory() as folder:

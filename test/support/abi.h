@@ -14,7 +14,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Stands in an output pointer before a call that must set it to NULL. */
+/* The initial value of an output pointer that the call must set to NULL. */
 #define UNSET ((void *)&ckpt)
 
 extern const ckpt_plugin *ckpt;
@@ -22,8 +22,8 @@ extern const ckpt_plugin *ckpt;
 /* Load $CKPT_PLUGIN into `ckpt`, or say why not. */
 bool load_plugin(void);
 
-/* Call `function` with the arguments and an error, and assert its status. FAILS also holds the
- * error to the rules for all errors, and gives its message, valid until the next call. */
+/* Call `function` with the arguments and an error pointer, and assert its status. FAILS also checks
+ * the error against plugin.h's rules, and gives its message, which is valid until the next call. */
 #define SUCCEEDS(function, ...) FAILS(CKPT_OK, function, __VA_ARGS__)
 #define FAILS(status, function, ...)                                                               \
     check_call(status, (function)(__VA_ARGS__, &call_error), #function, __FILE__, __LINE__)

@@ -12,7 +12,7 @@ typedef struct bytes {
 /* Bytes that depend on `seed` and never repeat, so that a misplaced block or part shows. */
 bytes pattern(fixture *f, uint64_t seed, size_t size);
 
-/* The smallest pattern that makes an object instead of staying in its handle. */
+/* The smallest pattern that is stored as an object instead of inline in its handle. */
 bytes small_state(fixture *f, uint64_t seed);
 
 /* The copy is followed by a NUL, as is all that read_file() and stored_get() give. */
@@ -23,7 +23,7 @@ void assert_same_bytes(bytes actual, bytes expected);
 void write_file(const char *path, bytes content);
 bytes read_file(fixture *f, const char *path);
 
-/* A descriptor for a nameless file that holds `content`, and what such a file holds now. */
+/* temporary_file() opens an unlinked file that holds `content`. file_content() reads it back. */
 int temporary_file(fixture *f, bytes content);
 bytes file_content(fixture *f, int fd);
 

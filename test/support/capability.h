@@ -1,16 +1,18 @@
-/* What not every S3 store can do. $CKPT_TEST_STORE_LACKS names those that this one cannot. */
+/*
+ * Capabilities that some S3 stores lack. $CKPT_TEST_STORE_LACKS lists those missing from this one.
+ */
 #ifndef TEST_SUPPORT_CAPABILITY_H
 #define TEST_SUPPORT_CAPABILITY_H
 
 #include "fixture.h"
 
-/* It lets one of several racing or late writers win, by If-None-Match and If-Match. */
+/* The store enforces If-None-Match and If-Match on writes. */
 #define CONDITIONAL_WRITES "conditional_writes"
-/* A folder leaves its listings with the last object in it, and not some seconds later. */
+/* A folder disappears from listings as soon as its last object is deleted. */
 #define PROMPT_FOLDERS "prompt_folders"
-/* It keeps a backslash in a key. */
+/* The store preserves backslashes in keys. */
 #define BACKSLASHES "backslashes"
-/* It takes the older form of signature, the only one that libs3 has. */
+/* The store accepts Signature Version 2, the only one that libs3 has. */
 #define SIGNATURE_V2 "signature_v2"
 
 bool store_has(const fixture *f, const char *capability);

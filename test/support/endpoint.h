@@ -15,7 +15,8 @@ typedef struct endpoint {
 /* Refuses every connection. */
 endpoint closed_endpoint(fixture *f);
 
-/* Takes connections and never answers. Its socket polls as readable once one has come. */
+/* Accepts connections and never answers. Its socket polls as readable once a client has
+ * connected. */
 endpoint silent_endpoint(fixture *f);
 
 typedef struct failing_store {
@@ -24,7 +25,8 @@ typedef struct failing_store {
     ckpt_status status;
 } failing_store;
 
-/* S3 storages with a closed endpoint, a wrong secret and a missing bucket, and what each gives. */
+/* S3 storages with a closed endpoint, a wrong secret and a missing bucket, each with the status
+ * that its calls must give. */
 enum { FAILING_STORES = 3 };
 const failing_store *failing_stores(fixture *f);
 

@@ -22,7 +22,7 @@ const findings *collect_asking(fixture *f, const char *key, uint64_t flags,
 /* The first finding of `kind` whose key starts with `prefix`. There has to be one. */
 const ckpt_finding *finding_of(const findings *found, int32_t kind, const char *prefix);
 
-/* Assert that the collector left that alone, for a reason that has `words` in it. */
+/* Assert that the collector kept what `prefix` names, and that its reason contains `words`. */
 void assert_left(const findings *found, int32_t kind, const char *prefix, const char *words);
 
 /* The number of objects under the folder `key`, as the plugin lists them. */
@@ -31,7 +31,7 @@ size_t count_objects(fixture *f, const char *key);
 /* Write an object through the plugin. */
 void put_text(fixture *f, const char *key, const char *content);
 
-/* Return once the store's time stamps, which may be coarse, have moved on by over `ms`. */
+/* Return once the store's time stamps, which may be coarse, have advanced by more than `ms`. */
 void let_time_pass(fixture *f, int64_t ms);
 
 #endif

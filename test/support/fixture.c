@@ -181,7 +181,8 @@ fixture_end(fixture *f)
         waitpid(f->peer, NULL, 0);
     }
 
-    /* The plugin's threads have to end before the sweep, and the two names have to outlive them. */
+    /* Close the storages before deleting what they wrote. That frees `scratch` and `root`, so a
+     * second fixture keeps copies of them. */
     fixture sweeper = {.store = f->store};
     sweeper.scratch = text(&sweeper, "%s", f->scratch);
     sweeper.root = text(&sweeper, "%s", f->root);

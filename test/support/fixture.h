@@ -1,4 +1,6 @@
-/* What one test runs in: a store, a random prefix in it, and an owner for all that it makes. */
+/*
+ * One test's environment: a store, a random prefix in it, and ownership of all that it allocates.
+ */
 #ifndef TEST_SUPPORT_FIXTURE_H
 #define TEST_SUPPORT_FIXTURE_H
 
@@ -10,7 +12,8 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-/* Where the plugin changes method. PART_SIZE is the least that S3 allows, and every storage's. */
+/* The sizes at which the plugin changes method. The tests set part_size to PART_SIZE, S3's
+ * minimum. */
 #define INLINE_LIMIT (20 * KIB)
 #define BLOCK_SIZE MIB
 #define PART_SIZE (5 * MIB)

@@ -14,7 +14,7 @@
 /* For `job` under the root. `options` may be NULL; they override those in $CKPT_TEST_OPTIONS. */
 ckpt_config job_config(fixture *f, const char *job, const char *const *options);
 
-/* The last two also initialize the storage, as a coordinator does. */
+/* open_job() and open_job_at() also initialize the storage, as a coordinator does. */
 ckpt_storage *open_storage(fixture *f, ckpt_config config);
 ckpt_storage *open_worker(fixture *f, const char *job, const char *const *options);
 ckpt_storage *open_job(fixture *f, const char *job, const char *const *options);
@@ -22,7 +22,7 @@ ckpt_storage *open_job_at(fixture *f, const char *checkpoint_url, const char *jo
 
 ckpt_counters counters_of(ckpt_storage *storage);
 
-/* Calls with a token of their own, which for the second is triggered already. */
+/* Each gives a call with a new cancel token. That of cancelled_call() is already triggered. */
 ckpt_call cancellable_call(fixture *f);
 ckpt_call cancelled_call(fixture *f);
 
@@ -38,7 +38,7 @@ ckpt_location *begin_savepoint(fixture *f, ckpt_storage *storage, int64_t id, co
 bytes reference_of(fixture *f, const ckpt_location *location);
 ckpt_location *join_reference(fixture *f, ckpt_storage *storage, int64_t id, bytes reference);
 
-/* The location's folder as the inspector names it. */
+/* The location's folder, as a key for inspector.h. */
 const char *folder_of(fixture *f, const ckpt_location *location);
 
 /* ---- Writing --------------------------------------------------------------------------------- */
@@ -112,7 +112,7 @@ const char *assert_read_fails(ckpt_reader *reader, ckpt_status status);
 void assert_state(fixture *f, ckpt_handle *handle, const ckpt_origin *origin, bytes expected);
 bytes read_metadata(fixture *f, const ckpt_completed *completed);
 
-/* Has read_into() check the bytes and drop them. */
+/* A sink with which read_into() verifies the bytes and discards them. */
 extern const ckpt_sink checking_sink;
 
 /* Assert that a reader and read_into() both fail with `status`. */

@@ -27,7 +27,8 @@ job_config(fixture *f, const char *job, const char *const *options)
 
     set_option(merged, "part_size", text(f, "%zuMiB", PART_SIZE / MIB));
 
-    /* Tests count requests and hold them back, and on a busy machine any of them may be slow. */
+    /* Hedges would upset tests that count requests or hold them back, and a busy machine causes
+     * hedges. */
     set_option(merged, "hedge", "false");
     for (char *pair; (pair = strtok_r(rest, " ", &rest)) != NULL;) {
         const char *name = strsep(&pair, "=");

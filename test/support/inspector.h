@@ -1,6 +1,6 @@
 /*
- * What is really stored, seen and changed without the plugin. Keys are relative to the fixture's
- * root, and a folder is "" or ends in a slash. The memory store has no outside view.
+ * Reads and changes the store without the plugin. Keys are relative to the fixture's root, and a
+ * folder is "" or ends in a slash. The memory store cannot be inspected this way.
  */
 #ifndef TEST_SUPPORT_INSPECTOR_H
 #define TEST_SUPPORT_INSPECTOR_H
@@ -24,11 +24,11 @@ void stored_delete(fixture *f, const char *key);
 /* The key of the one state object under `folder`. */
 const char *state_key(fixture *f, const char *folder);
 
-/* Assert that no object and no unfinished upload is under `folder`. On the memory store, where
- * `folder` has to be a checkpoint's, the plugin's own listing stands in. */
+/* Assert that no object and no unfinished upload is under `folder`. On the memory store this uses
+ * the plugin's own listing, so `folder` must be a checkpoint's. */
 void assert_nothing_stored(fixture *f, const char *folder);
 
-/* For other S3 clients: the two halves of the root, and an AWS_* variable, which has to be set. */
+/* For other S3 clients: the root's bucket and prefix, and an AWS_* variable, which must be set. */
 const char *s3_bucket(fixture *f);
 const char *s3_prefix(fixture *f);
 const char *s3_setting(const char *variable);

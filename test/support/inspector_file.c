@@ -1,4 +1,4 @@
-/* The file store from outside: a directory tree. */
+/* The inspector for the file store, which it reads as a directory tree. */
 #include "inspector.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /*
- * An S3 store from outside, through libcurl's own signer. That signer is right only for a URL that
+ * The inspector for S3, which uses libcurl's own signer. That signer is right only for a URL that
  * is already canonical, so every query here is sorted and escaped, and has a value for each name.
  */
 #include "inspector.h"

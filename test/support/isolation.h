@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Without `overwrite`, the test that started the program may have named stand-ins. */
+/* Pass `overwrite` as 0 to keep the stand-ins that the program's caller has set. */
 static inline void
 isolate_from_aws(int overwrite)
 {

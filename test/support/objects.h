@@ -12,7 +12,7 @@ ckpt_reader *open_object(fixture *f, const char *key);
 bytes get_object(fixture *f, const char *key);
 void assert_no_object(fixture *f, const char *key);
 
-/* The names in a listing, each followed by a space, and a folder's first by a slash. */
+/* The names in a listing, each followed by a space. A folder's name ends in a slash. */
 const char *list_names(fixture *f, const char *folder, uint32_t flags);
 
 #endif

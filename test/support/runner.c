@@ -89,7 +89,7 @@ has_any(const char *name, const char *words)
     }
 }
 
-/* A filter is words with commas between. After a '-', they name what to leave out. */
+/* A filter is a list of words, separated by commas. A leading '-' excludes the tests that match. */
 static bool
 is_chosen(const char *name, const char *filter)
 {

@@ -16,7 +16,7 @@ typedef struct test_case {
 #define ON_BUCKET_STORES(test) {#test, test, STORE_MEM | STORE_S3}
 #define ON_FILE(test) {#test, test, STORE_FILE}
 #define ON_S3(test) {#test, test, STORE_S3}
-#define PEER(role) {#role, role, 0} /* No test, but what another process does for one. */
+#define PEER(role) {#role, role, 0} /* Not a test: a role for run_peer(). */
 #define END_OF_TESTS {NULL, NULL, 0}
 // clang-format on
 
@@ -37,8 +37,8 @@ int run_peer_named(fixture *f, const char *role);
 /* Wait for the fixture's peer to end or stop. */
 int await_peer(fixture *f);
 
-/* Have `role` played to its end by another process or, since no other can see the memory store,
- * there by this one. A role should therefore open a storage of its own. */
+/* Run `role` to its end in another process. On the memory store, which no other process can see,
+ * run it in this one. A role must therefore open its own storage. */
 #define run_elsewhere(f, role)                                                                     \
     ((f)->store == STORE_MEM ? (role)(f) : assert_int_equal(run_peer(f, role), 0))
 

@@ -9,7 +9,7 @@
 
 enum { MANY_TASKS = 1000 };
 
-/* The second also registers TASK and OTHER_TASK. */
+/* start_manager() also registers TASK and OTHER_TASK. */
 ckpt_tasks *open_manager(fixture *f, ckpt_storage *storage);
 ckpt_tasks *start_manager(fixture *f, ckpt_storage *storage);
 
@@ -24,7 +24,7 @@ typedef struct reading {
     bool out_of_order;
     ckpt_storage *watched;
     uint64_t received_at_first_visit;
-    ckpt_task_checkpoint found[MANY_TASKS]; /* The task is NULL for "none". */
+    ckpt_task_checkpoint found[MANY_TASKS]; /* `task` is NULL where none was found. */
 } reading;
 
 /* keep() is the visitor that fills in a reading. */

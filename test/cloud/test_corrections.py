@@ -1,4 +1,4 @@
-"""What a refusal teaches: the bucket's region and the store's time. Redirects."""
+"""Corrections that the plugin takes from a refusal (region and clock), and redirects."""
 
 import calendar
 import itertools
