@@ -8,7 +8,6 @@ import os
 import socket
 import tempfile
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -33,6 +32,20 @@ class ManualClockCase(StageCase):
         self.clock = Path(self.stage.enter_context(tempfile.TemporaryDirectory()), "clock")
         self.clock.touch()
         self.advance_clock(1000)  # The plugin takes a time of 0 to mean "never".
+        self.clock_runs, has_ended = threading.Event(), threading.Event()
+
+        def run_clock():
+            # A test that is stuck also gets a running clock, so that the host's deadline ends it.
+            self.clock_runs.wait(TIMEOUT_S)
+            while not has_ended.wait(CLOCK_STEP_MS / 1000):
+                self.advance_clock(CLOCK_STEP_MS)
+
+        thread = threading.Thread(target=run_clock)
+        thread.start()
+        # The stage closes its hosts before it stops the clock, since closing may have to time out.
+        self.stage.callback(thread.join)
+        self.stage.callback(has_ended.set)
+        self.addCleanup(self.clock_runs.set)
 
     def advance_clock(self, milliseconds):
         """manual_clock.c reads the time from the file's size."""
@@ -49,16 +62,14 @@ class HedgeTest(ManualClockCase):
         """By default only a hedge can end a stall, since stall_timeout is beyond the deadline."""
         return super().start_host(**{"stall_timeout": "1h"} | options)
 
-    @contextmanager
-    def stalling_first(self, picks, until_overlap=False):
+    def stall_first(self, picks, until_overlap=False):
         """Never answer the first request picked, and run the plugin's clock from then on.
 
-        Yields a list with an item for each repeat of that request: whether a stalled attempt was
+        Gives a list with an item for each repeat of that request: whether a stalled attempt was
         open at the same time. With `until_overlap`, repeats are stalled too until one overlaps,
         because a third attempt may close the first before the proxy has looked at the second.
         """
-        target, stalled, overlaps = [], [], []
-        lock, has_stalled, has_ended = threading.Lock(), threading.Event(), threading.Event()
+        target, stalled, overlaps, lock = [], [], [], threading.Lock()
 
         def must_stall(exchange):
             if not target and picks(exchange):
@@ -76,42 +87,31 @@ class HedgeTest(ManualClockCase):
             with lock:
                 if stalls := must_stall(exchange):
                     stalled.append(self.stage.enter_context(exchange.connection.dup()))
-                    has_stalled.set()
+                    self.clock_runs.set()
             (Exchange.stall if stalls else Exchange.reply)(exchange)
 
-        def run_clock():
-            while not has_ended.wait(CLOCK_STEP_MS / 1000):
-                if has_stalled.is_set():
-                    self.advance_clock(CLOCK_STEP_MS)
-
         self.stage.rule = rule
-        clock = threading.Thread(target=run_clock)
-        clock.start()
-        try:
-            yield overlaps
-        finally:
-            has_ended.set()
-            clock.join()
+        return overlaps
 
     def test_stalled_state_is_raced(self):
         host = self.start_host()
-        with self.stalling_first(is_state_put, until_overlap=True) as overlaps:
-            pointer = host.save(1, FOUR_STREAMS)
+        overlaps = self.stall_first(is_state_put, until_overlap=True)
+        pointer = host.save(1, FOUR_STREAMS)
         self.assertIn(True, overlaps)
         self.assertGreaterEqual(int(host("hedges")), len(overlaps))
         self.witness.assert_restores(self.job, pointer, FOUR_STREAMS)
 
     def test_stalled_read_is_raced(self):
         host, pointer = self.start_host(), self.witness.save(1, FOUR_STREAMS)
-        with self.stalling_first(lambda each: each.is_state("GET"), until_overlap=True) as overlaps:
-            host.assert_restores(self.job, pointer, FOUR_STREAMS)
+        overlaps = self.stall_first(lambda each: each.is_state("GET"), until_overlap=True)
+        host.assert_restores(self.job, pointer, FOUR_STREAMS)
         self.assertIn(True, overlaps)
         self.assertGreaterEqual(int(host("hedges")), len(overlaps))
 
     def assert_abandoned_first(self, host, picks, content):
         """The stalled request is repeated, but only after its first attempt has been closed."""
-        with self.stalling_first(picks) as overlaps:
-            pointer = host.save(1, content)
+        overlaps = self.stall_first(picks)
+        pointer = host.save(1, content)
         self.assertEqual(set(overlaps), {False})
         self.witness.assert_restores(self.job, pointer, content)
 
