@@ -15,6 +15,7 @@ src_flinkmeta_libflinkmeta_la_SOURCES = \
 	src/flinkmeta/rewrite.c \
 	src/flinkmeta/tags.h \
 	src/flinkmeta/utf8.h
+src_flinkmeta_libflinkmeta_la_LIBADD = common/libcommon.la
 
 bin_PROGRAMS += src/cli/ckpt
 src_cli_ckpt_SOURCES = \
@@ -74,7 +75,8 @@ src_cli_ckpt_SOURCES = \
 	src/cli/verify/lookup.c src/cli/verify/lookup.h \
 	src/cli/verify/result.c src/cli/verify/result.h
 src_cli_ckpt_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(CJSON_CFLAGS) $(CRYPTO_CFLAGS) $(ISAL_CFLAGS)
-src_cli_ckpt_LDADD = src/host/libckpt.la src/flinkmeta/libflinkmeta.la $(CJSON_LIBS) $(CRYPTO_LIBS) $(ISAL_LIBS)
+src_cli_ckpt_LDADD = src/host/libckpt.la src/flinkmeta/libflinkmeta.la common/libcommon.la \
+	$(CJSON_LIBS) $(CRYPTO_LIBS) $(ISAL_LIBS)
 
 # libtool gives no run path for /usr/local/lib, where libckpt is not found until ldconfig has run.
 # A path relative to the program serves there, and also when the installed tree is moved.

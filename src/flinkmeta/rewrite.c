@@ -2,6 +2,7 @@
  * Replaces the paths in Flink's `_metadata`. No enclosing record stores a length or an offset, so
  * nothing else needs to change.
  */
+#include "common/utf8.h"
 #include "flinkmeta.h"
 #include "tags.h"
 #include "utf8.h"
@@ -17,26 +18,6 @@ put_integer(FILE *out, uint64_t value, int width)
         (void)putc((int)(value >> 8 * width & 0xff), out);
 }
 
-/* Takes one code point off the front of `*text`. 0 if it is not UTF-8. */
-static uint32_t
-take_code_point(const uint8_t **text)
-{
-    const uint8_t *at = *text;
-    size_t width = 1U + (at[0] >= 0xc0) + (at[0] >= 0xe0) + (at[0] >= 0xf0);
-    uint32_t code = width == 1 ? at[0] : at[0] & 0xffU >> (width + 1);
-    uint8_t proper[4];
-
-    if (strnlen((const char *)at, width) < width)
-        return 0;
-    for (size_t i = 1; i < width; i++)
-        code = code << 6 | (at[i] & 0x3fU);
-    *text += width;
-
-    bool is_valid = code <= 0x10ffff && (code < 0xd800 || code >= 0xe000) &&
-                    flink_encode_utf8(code, proper) == width && memcmp(proper, at, width) == 0;
-    return is_valid ? code : 0;
-}
-
 /* Write `path` in Java's modified UTF-8, where a code point past U+FFFF is two surrogates of three
  * bytes each. This and put_reference() give NULL on success, or what is wrong with the path. */
 static const char *
@@ -49,11 +30,12 @@ put_path(FILE *out, const char *path)
     if (size == 0 || size > UINT16_MAX)
         return size == 0 ? "is empty" : "passes the limit of 65,535 bytes";
     put_integer(out, size, 2);
-    for (const uint8_t *at = (const uint8_t *)path; *at != 0;) {
-        uint32_t code = take_code_point(&at);
+    for (size_t left = strlen(path), width; left > 0; path += width, left -= width) {
+        uint32_t code;
         uint8_t bytes[4];
 
-        if (code == 0)
+        width = ckpt_utf8_decode(path, left, &code);
+        if (width == 0)
             return "is not UTF-8";
         if (code > 0xffff) {
             (void)fwrite(bytes, 1, flink_encode_utf8(0xd800 | (code - 0x10000) >> 10, bytes), out);

@@ -135,8 +135,25 @@ class RulesTest(GcCase):
         self.assertIn("Freed 3.0 KiB.", self.ckpt("gc", self.root, "--delete"))
 
     def test_an_age_needs_a_unit(self):
-        for age in ("24", "", "-1h", "1.5h", "h", "1w", f"{2**63}d"):
+        for age in ("24", "", "-1h", "1.5", "h", "1w", f"{2**63}d"):
             self.assertIn("--older-than", self.ckpt_fails(USAGE, "gc", ".", "--older-than", age))
+
+    def test_a_month_is_never_taken_for_a_minute(self):
+        for age in ("1M", "1 M", "1.5M", "1M ", "1mo", "1Mo", "1MO", "1month", "30"):
+            self.assertIn("--older-than", self.ckpt_fails(USAGE, "gc", ".", "--older-than", age))
+
+    def test_an_age_is_spelt_like_an_option(self):
+        self.commit("job/chk-7")
+        self.put("job/shared/five-days-old")
+        for count, ages in enumerate(
+            [
+                ("5.1d", "6 days", "121H", "7300m", "7300 Minutes", "440000s", "440000000ms"),
+                ("4.9d", "4 days", "119H", "7100m", "7100 Minutes", "420000s", "420000000ms"),
+            ]
+        ):
+            for age in ages:
+                with self.subTest(age):
+                    self.assertEqual(len(self.gc(self.root, "--older-than", age)["garbage"]), count)
 
     def test_what_a_running_job_has_yet_to_commit_stays(self):
         self.commit("job/chk-7", days=0)

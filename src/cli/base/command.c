@@ -2,6 +2,7 @@
 #include "cli/base/command.h"
 
 #include "cli/base/text.h"
+#include "common/quantity.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -93,24 +94,15 @@ static ckpt_status
 take_duration(const cli_flag_info *info, const char *text, uint64_t *duration_ms,
               cli_failure *failure)
 {
-    static const struct {
-        const char *name;
-        uint64_t ms;
-    } units[] = {{"ms", 1},      {"s", 1000},    {"m", 60000},
-                 {"min", 60000}, {"h", 3600000}, {"d", 86400000}};
-    char *end;
+    const char *capital = strchr(text, 'M');
 
-    errno = 0;
-    uint64_t count = strtoull(text, &end, 10);
-    bool is_number = isdigit((unsigned char)text[0]) && errno == 0;
+    /* The parser ignores case. Taking "1M", meant as a month, for a minute would delete state. */
+    bool may_mean_months = capital != NULL && !isalpha((unsigned char)capital[1]);
 
-    for (size_t i = 0; is_number && i < sizeof units / sizeof units[0]; i++) {
-        if ((strcmp(end, units[i].name) == 0 || strcmp(text, "0") == 0) &&
-            !__builtin_mul_overflow(count, units[i].ms, duration_ms))
-            return CKPT_OK;
-    }
+    if (!may_mean_months && ckpt_parse_duration_ms(text, duration_ms))
+        return CKPT_OK;
     return fail(failure, CKPT_INVALID,
-                "--%s takes 0 or a whole number with a unit, as in 90s, 30m, 24h or 7d, not '%s'",
+                "--%s takes 0 or a number with a unit, as in 90s, 30m, 24h or 7d, not '%s'",
                 info->name, text);
 }
 

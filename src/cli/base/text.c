@@ -1,41 +1,13 @@
 /* Escapes names, and formats sizes and ages. */
 #include "cli/base/text.h"
 
+#include "common/utf8.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
 enum { REPLACEMENT_CHARACTER = 0xFFFD };
-
-/* Give the length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
-static size_t
-decode(const unsigned char *text, uint32_t *code_point)
-{
-    static const uint32_t smallest_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length = 0;
-    uint32_t value;
-
-    while (length < 5 && (text[0] & (0x80U >> length)) != 0)
-        length++;
-    if (length == 0) {
-        *code_point = text[0];
-        return 1;
-    }
-    if (length == 1 || length == 5)
-        return 0;
-
-    value = text[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xC0) != 0x80)
-            return 0;
-        value = value << 6 | (text[i] & 0x3FU);
-    }
-    if (value < smallest_of_length[length] || value > 0x10FFFF ||
-        (value >= 0xD800 && value <= 0xDFFF))
-        return 0;
-    *code_point = value;
-    return length;
-}
 
 /* The C0 and C1 controls, and the Unicode separators and direction overrides, which can disguise a
  * line. */
@@ -51,10 +23,11 @@ static void
 put_escaped(const char *text, bool json, FILE *stream)
 {
     const unsigned char *next = (const unsigned char *)text;
+    const unsigned char *end = next + strlen(text);
 
-    while (*next != '\0') {
+    while (next < end) {
         uint32_t code_point = REPLACEMENT_CHARACTER;
-        size_t length = decode(next, &code_point);
+        size_t length = ckpt_utf8_decode(next, (size_t)(end - next), &code_point);
         bool is_safe = length > 0 && !is_control(code_point);
 
         if (length == 0)
