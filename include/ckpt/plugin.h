@@ -96,6 +96,29 @@ typedef struct ckpt_error_api {
     const char *(*status_name)(ckpt_status status);
 
     void (*free)(ckpt_error *error);
+
+    /* The rest are since version 2. Like the message, their strings hold no secret or control
+     * code. If memory ran out while the error was made, they may be missing. */
+
+    /** The URL of the object or folder whose request failed, or that is damaged; for a copy, the
+     *  target. For a listing or a batch delete, the prefix of the keys.
+     *  NULL if the failure is not tied to one. */
+    const char *(*url)(const ckpt_error *error);
+
+    /** The kind of request that failed, as a constant name: "stat", "read", "write", "copy",
+     *  "list", "delete", "remove_folder", "begin_upload", "upload_part", "copy_part",
+     *  "complete_upload", "abort_upload" or "list_uploads". More may be added. NULL if no request
+     *  failed, as when an argument is wrong or a read's bytes fail their checksum. */
+    const char *(*operation)(const ckpt_error *error);
+
+    /** The HTTP status and the error code, such as "AccessDenied", with which S3 last refused that
+     *  request. 0 and NULL if it did not, or gave no code; a source of credentials is not S3. */
+    int32_t (*http_status)(const ckpt_error *error);
+    const char *(*s3_code)(const ckpt_error *error);
+
+    /** The cause alone, for a host that shows the URL and operation itself: S3's own message if it
+     *  gave one, or else the plugin's words. Never NULL. */
+    const char *(*reason)(const ckpt_error *error);
 } ckpt_error_api;
 
 typedef struct ckpt_cancel_api {

@@ -14,13 +14,48 @@ error_message(const ckpt_error *error)
     return error ? error->message : "";
 }
 
+static const char *
+error_url(const ckpt_error *error)
+{
+    return error ? error->details.url : NULL;
+}
+
+static const char *
+error_operation(const ckpt_error *error)
+{
+    return error ? error->details.operation : NULL;
+}
+
+static int32_t
+error_http_status(const ckpt_error *error)
+{
+    return error ? error->details.http_status : 0;
+}
+
+static const char *
+error_s3_code(const ckpt_error *error)
+{
+    return error ? error->details.s3_code : NULL;
+}
+
+static const char *
+error_reason(const ckpt_error *error)
+{
+    return error ? ckpt_error_reason(error) : "";
+}
+
 static const ckpt_error_api error_table = {
     .size = sizeof error_table,
-    .version = 1,
+    .version = 2,
     .status = error_status,
     .message = error_message,
     .status_name = ckpt_status_name,
     .free = ckpt_error_free,
+    .url = error_url,
+    .operation = error_operation,
+    .http_status = error_http_status,
+    .s3_code = error_s3_code,
+    .reason = error_reason,
 };
 
 static ckpt_status

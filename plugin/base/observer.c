@@ -34,8 +34,7 @@ ckpt_observer_explain(ckpt_observer *observer, uint64_t since_ms, ckpt_error **e
 {
     pthread_mutex_lock(&observer->fault_mutex);
     if (observer->last_fault_ms >= since_ms && !strstr((*error)->message, observer->last_fault))
-        ckpt_error_set(error, (*error)->status, "%s; the last fault was: %s", (*error)->message,
-                       observer->last_fault);
+        ckpt_error_append(error, "; the last fault was: %s", observer->last_fault);
     pthread_mutex_unlock(&observer->fault_mutex);
 }
 

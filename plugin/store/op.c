@@ -1,37 +1,54 @@
 #include "store/op.h"
 
+#include "store/url.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static const struct {
+    const char *name; /* What plugin.h promises for operation(). */
+    const char *activity;
+} kinds[] = {
+    [CKPT_OP_STAT] = {"stat", "looking up"},
+    [CKPT_OP_FETCH] = {"read", "reading"},
+    [CKPT_OP_READ] = {"read", "reading"},
+    [CKPT_OP_PUT] = {"write", "writing"},
+    [CKPT_OP_COPY] = {"copy", "copying to"},
+    [CKPT_OP_LIST] = {"list", "listing"},
+    [CKPT_OP_DELETE] = {"delete", "deleting"},
+    [CKPT_OP_REMOVE_FOLDERS] = {"remove_folder", "removing the folder"},
+    [CKPT_OP_UPLOAD_BEGIN] = {"begin_upload", "starting the upload of"},
+    [CKPT_OP_UPLOAD_PART] = {"upload_part", "writing a part of"},
+    [CKPT_OP_UPLOAD_COPY] = {"copy_part", "copying a part of"},
+    [CKPT_OP_UPLOAD_COMPLETE] = {"complete_upload", "completing the upload of"},
+    [CKPT_OP_UPLOAD_ABORT] = {"abort_upload", "aborting the upload of"},
+    [CKPT_OP_UPLOAD_LIST] = {"list_uploads", "listing the uploads of"},
+};
 
 const char *
 ckpt_op_activity(const ckpt_op *op)
 {
-    static const char *const doing[] = {
-        [CKPT_OP_STAT] = "looking up",
-        [CKPT_OP_FETCH] = "reading",
-        [CKPT_OP_READ] = "reading",
-        [CKPT_OP_PUT] = "writing",
-        [CKPT_OP_COPY] = "copying to",
-        [CKPT_OP_LIST] = "listing",
-        [CKPT_OP_DELETE] = "deleting",
-        [CKPT_OP_REMOVE_FOLDERS] = "removing the folder",
-        [CKPT_OP_UPLOAD_BEGIN] = "starting the upload of",
-        [CKPT_OP_UPLOAD_PART] = "writing a part of",
-        [CKPT_OP_UPLOAD_COPY] = "copying a part of",
-        [CKPT_OP_UPLOAD_COMPLETE] = "completing the upload of",
-        [CKPT_OP_UPLOAD_ABORT] = "aborting the upload of",
-        [CKPT_OP_UPLOAD_LIST] = "listing the uploads of",
-    };
+    return kinds[op->kind].activity;
+}
 
-    return doing[op->kind];
+static void
+describe_failure(ckpt_op *op)
+{
+    bool deletes_one = op->kind == CKPT_OP_DELETE && op->count == 1;
+    char url[CKPT_LONGEST_URL];
+
+    (void)snprintf(url, sizeof url, "%s%s", op->url, deletes_one ? op->names[0] : "");
+    ckpt_error_wrap(&op->error, op->error->status, "%s %s", ckpt_op_activity(op), url);
+    ckpt_error_annotate(&op->error,
+                        &(ckpt_error_details){.url = url, .operation = kinds[op->kind].name});
 }
 
 void
 ckpt_op_complete(ckpt_op *op)
 {
     if (op->error)
-        ckpt_error_wrap(&op->error, op->error->status, "%s %s%s", ckpt_op_activity(op), op->url,
-                        op->kind == CKPT_OP_DELETE && op->count == 1 ? op->names[0] : "");
+        describe_failure(op);
     op->done(op);
 }
 

@@ -41,22 +41,23 @@ ckpt_range_classify(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SI
     if (op->error)
         return ckpt_error_copy(op->error, error);
     if (op->received < range->length)
-        return ckpt_fail(error, CKPT_DAMAGED, "%s is shorter than the %" PRIu64 " bytes it had",
-                         source->url, source->offset + source->length);
+        return ckpt_fail_at(error, CKPT_DAMAGED, source->url,
+                            "is shorter than the %" PRIu64 " bytes it had",
+                            source->offset + source->length);
     if (!*etag)
         memcpy(etag, op->object.etag, CKPT_ETAG_SIZE);
     if (strcmp(etag, op->object.etag) != 0)
-        return ckpt_fail(error, CKPT_CONFLICT, "%s was replaced while it was being read",
-                         source->url);
+        return ckpt_fail_at(error, CKPT_CONFLICT, source->url,
+                            "was replaced while it was being read");
 
     for (uint64_t at = 0; source->crcs && at < range->length; at += CKPT_BLOCK_BYTES) {
         if (range->crcs[at / CKPT_BLOCK_BYTES] ==
             source->crcs[(range->start + at) / CKPT_BLOCK_BYTES])
             continue;
         if (++range->mismatches == MAX_MISMATCHES)
-            return ckpt_fail(error, CKPT_DAMAGED,
-                             "%s is damaged: the block at byte %" PRIu64 " fails its checksum",
-                             source->url, op->offset + at);
+            return ckpt_fail_at(error, CKPT_DAMAGED, source->url,
+                                "is damaged: the block at byte %" PRIu64 " fails its checksum",
+                                op->offset + at);
         batch->store->observer->retries++;
         *resubmitted = true;
         ckpt_range_submit(range, batch, etag);

@@ -1,5 +1,4 @@
-/* Offers the tables of the plugin in $REAL_PLUGIN, changed as $FLAW says, for the loader to judge.
- */
+/* Offers the tables of the plugin in $REAL_PLUGIN, changed as $FLAW says, to test their checks. */
 #include <ckpt/plugin.h>
 
 #include <dlfcn.h>
@@ -16,6 +15,7 @@ ckpt_plugin_v1(void)
         ckpt_stream_api known;
         void (*added_later)(void);
     } stream;
+    static ckpt_error_api error;
     const char *flaw = getenv("FLAW");
     void *library = dlopen(getenv("REAL_PLUGIN"), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     ckpt_entry_fn entry;
@@ -40,6 +40,11 @@ ckpt_plugin_v1(void)
     } else if (strcmp(flaw, "newer table") == 0) {
         stream.known.size = sizeof stream;
         stream.known.version++;
+    } else if (strcmp(flaw, "first error table") == 0) {
+        error = *plugin.error;
+        error.size = offsetof(ckpt_error_api, url);
+        error.version = 1;
+        plugin.error = &error;
     }
     return &plugin;
 }

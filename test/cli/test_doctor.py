@@ -159,6 +159,10 @@ class RefusalTest(DoctorCase):
         report = self.doctor(only(["PutObject"], lambda each: each.answer(Reply(403, [], body))))
         self.assertEqual(self.only_failure(report, "write")["permission"], "kms:GenerateDataKey")
 
+    def test_a_bare_403_is_a_missing_permission_too(self):
+        report = self.doctor(only(["PutObject"], lambda each: each.answer(Reply(403))))
+        self.assertEqual(self.only_failure(report, "write")["permission"], "s3:PutObject")
+
     def test_a_cause_of_all_failures_is_said_once(self):
         closed = self.enterContext(socket.socket())
         closed.bind(("127.0.0.1", 0))

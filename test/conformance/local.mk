@@ -34,6 +34,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/declare.c \
 	test/conformance/dispose.c \
 	test/conformance/duplicates.c \
+	test/conformance/error_details.c \
 	test/conformance/guest.c \
 	test/conformance/handles.c \
 	test/conformance/inline_only.c \

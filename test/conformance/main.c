@@ -43,6 +43,7 @@ main(int argc, char **argv)
         {"snapshots", snapshots_tests},
         {"outputs", outputs_tests},
         {"objects", objects_tests},
+        {"error_details", error_details_tests},
         {"damage", damage_tests},
         {"safeguards", safeguards_tests},
         {"deadlines", deadlines_tests},

@@ -308,6 +308,33 @@ object_read_and_remove(fixture *f)
     sweep(f, (scenario){KIB, NULL, put_two_objects, try_reading_and_removing, check_removed});
 }
 
+static void
+try_opening_nothing(trial *t)
+{
+    const char *url = trial_url(t, "plain/absent");
+
+    if (t->status != CKPT_OK)
+        return;
+
+    ckpt_status status = ckpt->objects->open(t->storage, url, NULL, &t->reader, &t->error);
+    const char *named = ckpt->error->url(t->error);
+
+    EXPECT(t, ckpt->error->reason(t->error)[0] != '\0');
+    EXPECT(t, named != NULL ? strcmp(named, url) == 0 : injector_has_struck());
+    if (status == CKPT_NOT_FOUND) {
+        ckpt->error->free(t->error);
+        t->error = NULL;
+    } else {
+        end_step(t, "open", false, status);
+    }
+}
+
+static void
+error_details(fixture *f)
+{
+    sweep(f, (scenario){KIB, .attempt = try_opening_nothing});
+}
+
 const test_case record_scenarios[] = {
     ON_ALL_STORES(task_write),
     ON_ALL_STORES(task_read_and_clear),
@@ -318,5 +345,6 @@ const test_case record_scenarios[] = {
     ON_ALL_STORES(object_sync),
     ON_ALL_STORES(object_copy),
     ON_ALL_STORES(object_read_and_remove),
+    ON_ALL_STORES(error_details),
     END_OF_TESTS,
 };

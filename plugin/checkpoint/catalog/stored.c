@@ -22,10 +22,12 @@ take_manifest(ckpt_stored *stored, const ckpt_op *op, ckpt_error **error)
         status = ckpt_manifest_parse(ckpt_buffer_text(&op->data), op->data.length,
                                      &stored->manifest, &stored->damage);
     stored->has_manifest = status == CKPT_OK;
-    if (status == CKPT_OK || status == CKPT_NOT_FOUND)
+    if (status == CKPT_OK || status == CKPT_NOT_FOUND) {
         ckpt_error_clear(&stored->damage);
-    else
+    } else {
         ckpt_error_wrap(&stored->damage, status, "the manifest of %s", stored->folder);
+        ckpt_error_annotate(&stored->damage, &(ckpt_error_details){.url = op->url});
+    }
     return status == CKPT_NO_MEMORY ? ckpt_no_memory(error) : CKPT_OK;
 }
 
@@ -64,9 +66,8 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
     stored->complete = stored->has_metadata && (stored->damage || belong_together(stored));
     if (stored->complete && stored->has_manifest &&
         stored->manifest.metadata->extent.length != stored->metadata.size)
-        ckpt_error_set(&stored->damage, CKPT_DAMAGED,
-                       "%s/" CKPT_METADATA " is not of the size that its manifest gives",
-                       stored->folder);
+        ckpt_error_set_at(&stored->damage, CKPT_DAMAGED, ops[METADATA].url,
+                          "is not of the size that its manifest gives");
     return status;
 }
 

@@ -271,9 +271,11 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
     }
     ckpt_index_clear(&departures, true);
     if (status == CKPT_OK && again)
-        status = add_obstacle(
-            marks, marks->url, "its checkpoints vanish faster than they can be read",
-            &(ckpt_error){CKPT_CONFLICT, "checkpoints kept vanishing; try again"}, error);
+        status =
+            add_obstacle(marks, marks->url, "its checkpoints vanish faster than they can be read",
+                         &(ckpt_error){.status = CKPT_CONFLICT,
+                                       .message = "checkpoints kept vanishing; try again"},
+                         error);
     return status;
 }
 

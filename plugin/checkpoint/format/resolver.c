@@ -94,8 +94,14 @@ ckpt_resolver_url(const ckpt_resolver *resolver, const ckpt_extent *extent, char
         return status;
     free(*url);
     *url = NULL;
-    return ckpt_fail(error, CKPT_DAMAGED, "the manifest of %s has state at '%s', where none can be",
-                     resolver->folder, reference->path);
+
+    char *manifest = ckpt_url_child(resolver->folder, CKPT_MANIFEST);
+    if (!manifest)
+        return ckpt_no_memory(error);
+    ckpt_error_set_at(error, CKPT_DAMAGED, manifest, "has state at '%s', where none can be",
+                      reference->path);
+    free(manifest);
+    return CKPT_DAMAGED;
 }
 
 ckpt_status

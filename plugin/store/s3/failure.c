@@ -2,6 +2,7 @@
 #include "store/s3/call.h"
 
 #include "aws/sigv4.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -101,20 +102,30 @@ describe(const ckpt_http_exchange *exchange, const ckpt_s3_document *document, c
          ckpt_error **error)
 {
     const char *request_id = ckpt_fields_get(&exchange->reply_headers, "x-amz-request-id");
+    char code[81] = "";
+    char message[401] = "";
     ckpt_buffer text = {0};
 
-    ckpt_buffer_printf(&text, "HTTP %ld", exchange->status);
     if (can_show(exchange, document->code))
-        ckpt_buffer_printf(&text, " %.80s", document->code);
+        ckpt_text_copy(code, sizeof code, document->code);
+    if (can_show(exchange, document->message))
+        ckpt_text_copy(message, sizeof message, document->message);
+
+    ckpt_buffer_printf(&text, "HTTP %ld", exchange->status);
+    if (*code)
+        ckpt_buffer_printf(&text, " %s", code);
     if (document->code && can_show(exchange, document->failed_key))
         ckpt_buffer_printf(&text, " for the key '%s'", document->failed_key);
-    if (can_show(exchange, document->message))
-        ckpt_buffer_printf(&text, " \"%.400s\"", document->message);
+    if (*message)
+        ckpt_buffer_printf(&text, " \"%s\"", message);
     if (can_show(exchange, request_id))
         ckpt_buffer_printf(&text, " (request id %.80s)", request_id);
     if (found->advice)
         ckpt_buffer_printf(&text, "; %s", found->advice);
     ckpt_error_set(error, found->status, "%s", ckpt_buffer_text(&text));
+    ckpt_error_annotate(error, &(ckpt_error_details){.http_status = (int32_t)exchange->status,
+                                                     .s3_code = *code ? code : NULL,
+                                                     .reason = *message ? message : NULL});
     ckpt_buffer_free(&text);
 }
 

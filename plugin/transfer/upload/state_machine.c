@@ -69,7 +69,8 @@ ckpt_upload_fail(ckpt_upload *upload, const ckpt_error *error)
 void
 ckpt_upload_abort_locked(ckpt_upload *upload)
 {
-    ckpt_upload_fail(upload, &(ckpt_error){CKPT_CANCELLED, "the upload was aborted"});
+    ckpt_upload_fail(upload,
+                     &(ckpt_error){.status = CKPT_CANCELLED, .message = "the upload was aborted"});
 }
 
 void

@@ -131,7 +131,8 @@ ckpt_upload_add(ckpt_upload *upload, ckpt_part *part, bool last, ckpt_error **er
         *part = (ckpt_part){.spool.pool = part->spool.pool};
         enqueue(upload, each, last);
     } else {
-        ckpt_upload_fail(upload, &(ckpt_error){CKPT_NO_MEMORY, "out of memory"});
+        ckpt_upload_fail(upload,
+                         &(ckpt_error){.status = CKPT_NO_MEMORY, .message = "out of memory"});
         ckpt_part_clear(part);
         free(each);
     }

@@ -1,7 +1,4 @@
-/*
- * From a failed check to what the user should do. One call of the plugin can send several kinds of
- * request, and only its message tells which was refused. test/cli/test_doctor.py pins these words.
- */
+/* Maps a refused request to the IAM action that it needs, and a failed check to advice. */
 #include "cli/doctor/diagnosis.h"
 
 #include "cli/base/plugin.h"
@@ -10,32 +7,39 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Any other operation needs s3:PutObject: a write, each step of an upload, and a copy. */
 static const struct {
-    const char *activity;
+    const char *operation;
     const char *permission;
 } permissions[] = {
-    {"listing the uploads of s3", "s3:ListBucketMultipartUploads"},
-    {"aborting the upload of s3", "s3:AbortMultipartUpload"},
-    {"listing s3", "s3:ListBucket"},
-    {"deleting s3", "s3:DeleteObject"},
-    {"reading s3", "s3:GetObject"},
-    {"looking up s3", "s3:GetObject"},
-    {"", "s3:PutObject"}, /* Also for each step of an upload, and the target of a copy. */
+    {"list_uploads", "s3:ListBucketMultipartUploads"},
+    {"abort_upload", "s3:AbortMultipartUpload"},
+    {"list", "s3:ListBucket"},
+    {"delete", "s3:DeleteObject"},
+    {"read", "s3:GetObject"},
+    {"stat", "s3:GetObject"},
 };
 
-static const char *
-cause_of(const cli_failure *failure)
-{
-    return failure->cause != NULL ? ckpt->error->message(failure->cause) : "";
-}
+/* With these codes, a 403 says that the request was not authenticated. No policy was consulted. */
+static const char *const authentication_codes[] = {
+    "SignatureDoesNotMatch", "InvalidAccessKeyId",   "ExpiredToken",
+    "InvalidToken",          "RequestTimeTooSkewed",
+};
 
 bool
 doctor_is_forbidden(ckpt_status status, const cli_failure *failure)
 {
-    const char *cause = cause_of(failure);
+    if (status != CKPT_DENIED || failure->cause == NULL)
+        return false;
 
-    return status == CKPT_DENIED && strstr(cause, "their policy") != NULL &&
-           strstr(cause, "getting credentials") == NULL;
+    const char *code = ckpt->error->s3_code(failure->cause);
+    if (code == NULL)
+        code = "";
+    for (size_t i = 0; i < sizeof authentication_codes / sizeof authentication_codes[0]; i++) {
+        if (strcmp(code, authentication_codes[i]) == 0)
+            return false;
+    }
+    return strcmp(code, "AccessDenied") == 0 || ckpt->error->http_status(failure->cause) == 403;
 }
 
 bool
@@ -46,20 +50,27 @@ doctor_is_fatal(ckpt_status status, const cli_failure *failure)
            (status == CKPT_DENIED && !doctor_is_forbidden(status, failure));
 }
 
-static void
-name_permission(const char *cause, doctor_diagnosis *diagnosis)
+static const char *
+permission_for(const char *operation)
 {
-    /* The store may name the action itself, and that may be another service's, such as KMS. */
-    static const char lead[] = "not authorized to perform: ";
-    const char *named = strstr(cause, lead);
-    size_t i = 0;
+    for (size_t i = 0; operation != NULL && i < sizeof permissions / sizeof permissions[0]; i++) {
+        if (strcmp(operation, permissions[i].operation) == 0)
+            return permissions[i].permission;
+    }
+    return "s3:PutObject";
+}
 
-    if (named != NULL &&
-        sscanf(named + strlen(lead), "%63[A-Za-z0-9:]", diagnosis->permission) == 1)
-        return;
-    while (strstr(cause, permissions[i].activity) == NULL)
-        i++;
-    snprintf(diagnosis->permission, sizeof diagnosis->permission, "%s", permissions[i].permission);
+static void
+name_permission(const ckpt_error *error, doctor_diagnosis *diagnosis)
+{
+    /* AWS's own message may name the action, which can be another service's, such as KMS. */
+    static const char lead[] = "not authorized to perform: ";
+    const char *named = strstr(ckpt->error->reason(error), lead);
+
+    if (named == NULL ||
+        sscanf(named + strlen(lead), "%63[A-Za-z0-9:]", diagnosis->permission) != 1)
+        snprintf(diagnosis->permission, sizeof diagnosis->permission, "%s",
+                 permission_for(ckpt->error->operation(error)));
 }
 
 static const char *
@@ -79,7 +90,7 @@ doctor_diagnose(const char *lost, bool is_conditional, ckpt_status status,
     doctor_diagnosis diagnosis = {0};
 
     if (doctor_is_forbidden(status, failure)) {
-        name_permission(cause_of(failure), &diagnosis);
+        name_permission(failure->cause, &diagnosis);
         diagnosis.remedy = remedy_for(diagnosis.permission);
     } else if (status == CKPT_UNSUPPORTED && lost != NULL) {
         diagnosis.lost = lost;

@@ -1,8 +1,6 @@
 /* Adds problems to the result of a verification, and keeps its verdict in step. */
 #include "cli/verify/result.h"
 
-#include "cli/base/text.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,47 +27,23 @@ audit_add(audit *result, problem_kind kind, const char *url, const char *reason,
     return added->url != NULL ? CKPT_OK : fail_no_memory(failure);
 }
 
-/* The plugin's messages name their object, which a problem has already. Rewrites `message`. */
-static const char *
-without_url(char *message, const char *url)
-{
-    char *rest = NULL;
-
-    for (char *found = message; (found = strstr(found, url)) != NULL; found += strlen(url))
-        rest = found + strlen(url);
-    if (rest != NULL && text_starts_with(rest, ": "))
-        return rest + strlen(": ");
-    if (rest == NULL || rest[0] != ' ')
-        return message;
-    rest[-2] = 'i';
-    rest[-1] = 't';
-    return rest - 2;
-}
-
 ckpt_status
 audit_add_failure(audit *result, problem_kind kind, const char *url, cli_failure *failure)
 {
-    char *message = failure_message(failure);
-    char *own = NULL;
+    cli_failure found = *failure;
+    char metadata_url[CKPT_URL_SIZE + sizeof "/_metadata"];
 
-    failure_clear(failure);
-    if (message == NULL)
-        return fail_no_memory(failure);
-
-    /* Only its words tell what the plugin found damaged. test/cli/test_verify.py pins them. */
-    bool is_manifest = url == NULL && text_starts_with(message, "the manifest of ");
-    if (url == NULL &&
-        asprintf(&own, "%s/%s", result->pointer, is_manifest ? "_manifest" : "_metadata") < 0) {
-        free(message);
-        return fail_no_memory(failure);
+    *failure = (cli_failure){0};
+    if (url == NULL && found.cause != NULL)
+        url = ckpt->error->url(found.cause);
+    if (url == NULL) {
+        snprintf(metadata_url, sizeof metadata_url, "%s/_metadata", result->pointer);
+        url = metadata_url;
     }
-    if (url == NULL)
-        url = own;
 
-    const char *reason = without_url(message, is_manifest ? result->pointer : url);
+    const char *reason = found.cause != NULL ? ckpt->error->reason(found.cause) : found.context;
     ckpt_status status = audit_add(result, kind, url, reason, failure);
-    free(own);
-    free(message);
+    failure_clear(&found);
     return status;
 }
 

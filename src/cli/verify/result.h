@@ -40,7 +40,8 @@ typedef struct audit {
 ckpt_status audit_add(audit *result, problem_kind kind, const char *url, const char *reason,
                       cli_failure *failure);
 
-/* Turn `failure` into a problem, of the checkpoint's `_metadata` or manifest if `url` is NULL. */
+/* Turn `failure` into a problem, and clear it. If `url` is NULL, the problem is of the object that
+ * the plugin's error names, or else of the checkpoint's `_metadata`. */
 ckpt_status audit_add_failure(audit *result, problem_kind kind, const char *url,
                               cli_failure *failure);
 
