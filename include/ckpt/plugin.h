@@ -587,6 +587,11 @@ typedef struct ckpt_completed_api {
                                ckpt_place *place, ckpt_error **error);
 
     void (*free)(ckpt_completed *completed);
+
+    /** Since version 2. The SHA-256 of `_metadata` that the manifest records, as 64 lower-case hex
+     *  digits. Reads check only CRCs, so comparing it is up to the host. NULL if the checkpoint has
+     *  no stored manifest, or the value there is malformed. Sends no request. */
+    const char *(*metadata_sha256)(const ckpt_completed *completed);
 } ckpt_completed_api;
 
 /* ---- Handles: the name and checksums of one stream's bytes ----------------------------------- */

@@ -8,6 +8,7 @@
 #include "checkpoint/copy/placement.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static ckpt_storage *
 storage_of(const ckpt_completed *completed)
@@ -126,9 +127,17 @@ locate_copy(const ckpt_completed *completed, int64_t id, const char *url, ckpt_p
     return ckpt_end(&frame, error);
 }
 
+static const char *
+metadata_sha256(const ckpt_completed *completed)
+{
+    const char *hex = completed ? completed->stored.manifest.metadata_sha256 : "";
+
+    return strspn(hex, "0123456789abcdef") == CKPT_SHA256_HEX - 1 ? hex : NULL;
+}
+
 const ckpt_completed_api ckpt_completed_table = {
     .size = sizeof ckpt_completed_table,
-    .version = 1,
+    .version = 2,
     .info = info,
     .metadata = metadata,
     .handle_count = handle_count,
@@ -138,4 +147,5 @@ const ckpt_completed_api ckpt_completed_table = {
     .copy = completed_copy,
     .locate_copy = locate_copy,
     .free = completed_free,
+    .metadata_sha256 = metadata_sha256,
 };

@@ -16,6 +16,7 @@ ckpt_plugin_v1(void)
         void (*added_later)(void);
     } stream;
     static ckpt_error_api error;
+    static ckpt_completed_api completed;
     const char *flaw = getenv("FLAW");
     void *library = dlopen(getenv("REAL_PLUGIN"), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     ckpt_entry_fn entry;
@@ -45,6 +46,11 @@ ckpt_plugin_v1(void)
         error.size = offsetof(ckpt_error_api, url);
         error.version = 1;
         plugin.error = &error;
+    } else if (strcmp(flaw, "first completed table") == 0) {
+        completed = *plugin.completed;
+        completed.size = offsetof(ckpt_completed_api, metadata_sha256);
+        completed.version = 1;
+        plugin.completed = &completed;
     }
     return &plugin;
 }

@@ -11,7 +11,10 @@ FLAWED = {
 class OldPluginTest(CliCase):
     def test_the_command_refuses_it(self):
         self.ckpt("save", self.source, self.file_job, env=FLAWED | {"FLAW": "none"})
-        for flaw in ("first error table",):
+        for flaw in (
+            "first error table",
+            "first completed table",
+        ):
             with self.subTest(flaw):
                 errors = self.ckpt_fails(USAGE, "ls", self.file_job, env=FLAWED | {"FLAW": flaw})
                 self.assertIn("older than this command", errors)

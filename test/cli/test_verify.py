@@ -90,6 +90,12 @@ class VerifyTest(GatedCase):
         expected = {self.file_job / "chk-1/_metadata": "corrupt"}
         self.assertEqual(self.problems(DAMAGED, "--deep"), expected)
 
+    def test_a_malformed_digest_matches_nothing(self):
+        self.ckpt("save", self.source, self.file_job)
+        self.edit_manifest(rb'(?<="sha256":")\w+', b"none")
+        expected = {self.file_job / "chk-1/_metadata": "corrupt"}
+        self.assertEqual(self.problems(DAMAGED, "--deep"), expected)
+
     def test_undeclared_references_are_not_sound(self):
         self.ckpt("save", self.source, self.file_job)
         self.edit_manifest(rb',"objects":.*', b"\n")

@@ -32,6 +32,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/damage.c \
 	test/conformance/deadlines.c \
 	test/conformance/declare.c \
+	test/conformance/digests.c \
 	test/conformance/dispose.c \
 	test/conformance/duplicates.c \
 	test/conformance/error_details.c \

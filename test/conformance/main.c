@@ -44,6 +44,7 @@ main(int argc, char **argv)
         {"outputs", outputs_tests},
         {"objects", objects_tests},
         {"error_details", error_details_tests},
+        {"digests", digests_tests},
         {"damage", damage_tests},
         {"safeguards", safeguards_tests},
         {"deadlines", deadlines_tests},

@@ -9,7 +9,8 @@ const ckpt_plugin *ckpt;
 static bool
 is_new_enough(const ckpt_plugin *plugin)
 {
-    return CKPT_HAS(ckpt_error_api, plugin->error, reason);
+    return CKPT_HAS(ckpt_error_api, plugin->error, reason) &&
+           CKPT_HAS(ckpt_completed_api, plugin->completed, metadata_sha256);
 }
 
 bool

@@ -8,9 +8,7 @@
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
 
-#include <cJSON.h>
 #include <openssl/evp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -155,48 +153,15 @@ hash_metadata(const audit *result, char hex[2 * SHA256_BYTES + 1], cli_failure *
     return status;
 }
 
-/* The SHA-256 is there for tools, which read it from the documented manifest. */
-static ckpt_status
-read_manifest(const audit *result, cJSON **manifest, cli_failure *failure)
-{
-    cli_session *session = result->session;
-    ckpt_reader *reader = NULL;
-    char *url, *text = NULL;
-    size_t size = 0;
-
-    if (asprintf(&url, "%s/_manifest", result->pointer) < 0)
-        return fail_no_memory(failure);
-
-    ckpt_status status =
-        ckpt->objects->open(session->storage, url, &session->call, &reader, &failure->cause);
-    if (status == CKPT_OK && (text = malloc(ckpt->reader->length(reader) + 1)) == NULL)
-        status = fail_no_memory(failure);
-    if (status == CKPT_OK)
-        status = ckpt->reader->read(reader, text, ckpt->reader->length(reader), &session->call,
-                                    &size, &failure->cause);
-    if (status == CKPT_OK && (*manifest = cJSON_ParseWithLength(text, size)) == NULL)
-        status = fail(failure, CKPT_IO, "cannot read '%s' a second time", url);
-    ckpt->reader->close(reader);
-    free(text);
-    free(url);
-    return status;
-}
-
 static ckpt_status
 check_metadata(audit *result, cli_failure *failure)
 {
     char actual[2 * SHA256_BYTES + 1] = "";
-    cJSON *manifest = NULL;
+    const char *expected = ckpt->completed->metadata_sha256(result->completed);
     ckpt_status status = hash_metadata(result, actual, failure);
 
-    if (status == CKPT_OK)
-        status = read_manifest(result, &manifest, failure);
-
-    const char *expected = cJSON_GetStringValue(
-        cJSON_GetObjectItem(cJSON_GetObjectItem(manifest, "metadata"), "sha256"));
     if (status == CKPT_OK && (expected == NULL || strcmp(expected, actual) != 0))
         status = fail(failure, CKPT_DAMAGED, "its SHA-256 is not the one in the manifest");
-    cJSON_Delete(manifest);
     return status == CKPT_DAMAGED ? audit_add_failure(result, PROBLEM_CORRUPT, NULL, failure)
                                   : status;
 }
