@@ -13,7 +13,7 @@
 #include "record.h"
 #include "storage.h"
 
-enum { FINALIZE_ATTEMPTS = 3 };
+enum { SETTLE_ATTEMPTS = 2 };
 
 /* ---- Taking a checkpoint --------------------------------------------------------------------- */
 
@@ -72,19 +72,15 @@ gather_metadata(const struct job *job, ckpt_metadata *metadata)
     return fclose(file) == 0 && whole;
 }
 
-/* NULL on failure. An unknown outcome is settled by asking again. */
+/* NULL on failure. If the store's answer is lost, the plugin repeats the commit to find out. */
 static ckpt_completed *
 commit(ckpt_metadata *metadata)
 {
+    const ckpt_call call = {.size = sizeof call, .settle_attempts = SETTLE_ATTEMPTS};
     ckpt_completed *completed;
     ckpt_error *error = NULL;
-    ckpt_status status;
-    int attempts = 0;
 
-    do {
-        status = ckpt->metadata->finalize(metadata, NULL, &completed, &error);
-    } while (!succeeded(status, &error) && status == CKPT_OUTCOME_UNKNOWN &&
-             ++attempts < FINALIZE_ATTEMPTS);
+    succeeded(ckpt->metadata->finalize(metadata, &call, &completed, &error), &error);
     return completed;
 }
 

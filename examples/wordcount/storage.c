@@ -18,6 +18,9 @@ load_plugin(const char *path)
     if (entry == NULL)
         errx(EXIT_FAILURE, "cannot load the plugin (name it with --plugin): %s", dlerror());
     ckpt = entry();
+    if (ckpt->metadata->version < 2)
+        errx(EXIT_FAILURE, "the plugin, of release %s, is too old for settle_attempts",
+             ckpt->release);
 }
 
 static void

@@ -142,6 +142,15 @@ typedef struct ckpt_call {
      *  cancel, undoing what the call began can take another second. */
     uint64_t timeout_ms;
     ckpt_cancel *cancel; /**< May be NULL. */
+
+    /** Since version 2 of the metadata, tasks and objects tables. While the result is
+     *  CKPT_OUTCOME_UNKNOWN, repeat the call at once, up to this many times. Each repeat has
+     *  `timeout_ms` anew. Only the metadata's finalize(), the tasks' write() and the objects'
+     * sync() and finish() do so; other functions ignore it. */
+    uint64_t settle_attempts;
+    /** Since the same. The repeats use this token instead of `cancel`, so that a cancelled commit
+     *  can still be settled. To stop them too, pass the same token. May be NULL. */
+    ckpt_cancel *settle_cancel;
 } ckpt_call;
 
 /* ---- Storage: one job's checkpoints ---------------------------------------------------------- */
@@ -513,8 +522,8 @@ typedef struct ckpt_metadata_api {
 
     /** Wait for the declared handles, then publish `_metadata` atomically, even if it is empty.
      *  CKPT_OK: the checkpoint is durable. CKPT_OUTCOME_UNKNOWN: it may exist, so keep its state
-     *  and call this again. Any other status: it was not published. `completed` may be NULL. The
-     *  caller still calls close(). */
+     *  and call this again, or have ckpt_call's `settle_attempts` do so. Any other status: it was
+     *  not published. `completed` may be NULL. The caller still calls close(). */
     ckpt_status (*finalize)(ckpt_metadata *metadata, const ckpt_call *call,
                             ckpt_completed **completed, ckpt_error **error);
 

@@ -13,6 +13,7 @@ typedef struct {
     ckpt_deadline deadline;
     ckpt_storage *storage;
     uint64_t started_ms;
+    ckpt_call call; /* `settle_attempts` counts down. */
 } ckpt_frame;
 
 /* Starts a call that works on no storage. `call` may be NULL. */
@@ -20,6 +21,10 @@ bool ckpt_begin(ckpt_frame *frame, const ckpt_call *call);
 
 /* Starts a call on an object of `storage`, which is NULL if the host passed no object. */
 bool ckpt_begin_on(ckpt_frame *frame, ckpt_storage *storage, const ckpt_call *call);
+
+/* The condition of a do-while loop around a call that publishes. True if its outcome is unknown and
+ * the host asked for another attempt; the frame is then ready for that attempt. */
+bool ckpt_should_repeat(ckpt_frame *frame);
 
 /* Hands the error to the host, or frees it, and returns the status. */
 ckpt_status ckpt_end(ckpt_frame *frame, ckpt_error **error);

@@ -69,8 +69,12 @@ finalize(ckpt_metadata *metadata, const ckpt_call *call, ckpt_completed **comple
     ckpt_frame frame;
 
     ckpt_clear_output(completed);
-    if (ckpt_begin_on(&frame, storage_of(metadata), call))
-        frame.status = ckpt_metadata_finalize(metadata, &frame.deadline, completed, &frame.error);
+    if (ckpt_begin_on(&frame, storage_of(metadata), call)) {
+        do
+            frame.status =
+                ckpt_metadata_finalize(metadata, &frame.deadline, completed, &frame.error);
+        while (ckpt_should_repeat(&frame));
+    }
     return ckpt_end(&frame, error);
 }
 
@@ -83,7 +87,7 @@ metadata_close(ckpt_metadata *metadata)
 
 const ckpt_metadata_api ckpt_metadata_table = {
     .size = sizeof ckpt_metadata_table,
-    .version = 1,
+    .version = 2,
     .write = metadata_write,
     .position = position,
     .flush = metadata_flush,

@@ -91,8 +91,11 @@ publish(ckpt_output *output, bool last, const ckpt_call *call, ckpt_error **erro
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(output), call))
-        frame.status = ckpt_output_publish(output, last, &frame.deadline, &frame.error);
+    if (ckpt_begin_on(&frame, storage_of(output), call)) {
+        do
+            frame.status = ckpt_output_publish(output, last, &frame.deadline, &frame.error);
+        while (ckpt_should_repeat(&frame));
+    }
     return ckpt_end(&frame, error);
 }
 
@@ -269,7 +272,7 @@ copy_missing(ckpt_storage *storage, const char *const *sources, const char *cons
 
 const ckpt_objects_api ckpt_objects_table = {
     .size = sizeof ckpt_objects_table,
-    .version = 1,
+    .version = 2,
     .create = create,
     .write = output_write,
     .write_file = write_file,

@@ -62,6 +62,22 @@ take_checkpoint(ckpt_frame *frame, const ckpt_task_checkpoint *checkpoint,
            (checkpoint->length == 0 || ckpt_need(frame, checkpoint->data));
 }
 
+static void
+write_and_settle(ckpt_frame *frame, ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints,
+                 size_t count)
+{
+    frame->status = ckpt_tasks_write(tasks, checkpoints, count, &frame->deadline, &frame->error);
+    while (ckpt_should_repeat(frame)) {
+        frame->status =
+            ckpt_tasks_write(tasks, checkpoints, count, &frame->deadline, &frame->error);
+
+        /* A repeat is a new write, so its failure does not show that the first stored nothing. */
+        if (frame->status != CKPT_OK && frame->status != CKPT_OUTCOME_UNKNOWN)
+            frame->status = ckpt_error_wrap(&frame->error, CKPT_OUTCOME_UNKNOWN,
+                                            "it is not known which task checkpoints are stored");
+    }
+}
+
 static ckpt_status
 tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *const *checkpoints, size_t count,
             const ckpt_call *call, ckpt_error **error)
@@ -79,7 +95,7 @@ tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *const *checkpoints, s
     if (!ours)
         frame.status = ckpt_no_memory(&frame.error);
     else if (taken == count)
-        frame.status = ckpt_tasks_write(tasks, ours, count, &frame.deadline, &frame.error);
+        write_and_settle(&frame, tasks, ours, count);
     free(ours);
     return ckpt_end(&frame, error);
 }
@@ -123,7 +139,7 @@ tasks_free(ckpt_tasks *tasks)
 
 const ckpt_tasks_api ckpt_tasks_table = {
     .size = sizeof ckpt_tasks_table,
-    .version = 1,
+    .version = 2,
     .open = tasks_open,
     .create_resources = create_resources,
     .register_task = register_task,

@@ -4,10 +4,9 @@
 #include "cli/tree/upload.h"
 #include "cli/verbs.h"
 
+/* Settling a commit and cleaning up go on after an interrupt, so they have no cancel token. The
+ * `timeout` option bounds them, and a second Ctrl-C ends them. */
 enum { SETTLE_ATTEMPTS = 3 };
-
-/* Settling and cleaning up go on after an interrupt, so they have no cancel token. The `timeout`
- * option bounds them, and a second Ctrl-C ends them. */
 static const ckpt_call uninterrupted = {.size = sizeof uninterrupted};
 
 typedef struct save_result {
@@ -48,14 +47,10 @@ static ckpt_status
 commit(cli_session *session, ckpt_metadata *metadata, ckpt_completed **completed,
        cli_failure *failure)
 {
-    ckpt_status status =
-        ckpt->metadata->finalize(metadata, &session->call, completed, &failure->cause);
+    ckpt_call call = session->call;
 
-    for (int i = 0; i < SETTLE_ATTEMPTS && status == CKPT_OUTCOME_UNKNOWN; i++) {
-        failure_clear(failure);
-        status = ckpt->metadata->finalize(metadata, &uninterrupted, completed, &failure->cause);
-    }
-    return status;
+    call.settle_attempts = SETTLE_ATTEMPTS;
+    return ckpt->metadata->finalize(metadata, &call, completed, &failure->cause);
 }
 
 /* A file that shrinks during its upload fails with an I/O error. Report the change instead, as that

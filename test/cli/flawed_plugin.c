@@ -17,6 +17,7 @@ ckpt_plugin_v1(void)
     } stream;
     static ckpt_error_api error;
     static ckpt_completed_api completed;
+    static ckpt_metadata_api metadata;
     const char *flaw = getenv("FLAW");
     void *library = dlopen(getenv("REAL_PLUGIN"), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     ckpt_entry_fn entry;
@@ -51,6 +52,11 @@ ckpt_plugin_v1(void)
         completed.size = offsetof(ckpt_completed_api, metadata_sha256);
         completed.version = 1;
         plugin.completed = &completed;
+    } else if (strcmp(flaw, "first metadata table") == 0) {
+        metadata = *plugin.metadata;
+        metadata.size = sizeof metadata;
+        metadata.version = 1;
+        plugin.metadata = &metadata;
     }
     return &plugin;
 }

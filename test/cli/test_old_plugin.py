@@ -13,6 +13,7 @@ class OldPluginTest(CliCase):
         self.ckpt("save", self.source, self.file_job, env=FLAWED | {"FLAW": "none"})
         for flaw in (
             "first error table",
+            "first metadata table",
             "first completed table",
         ):
             with self.subTest(flaw):

@@ -58,6 +58,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/safeguards.c \
 	test/conformance/savepoints.c \
 	test/conformance/scale.c \
+	test/conformance/settling.c \
 	test/conformance/snapshots.c \
 	test/conformance/streams.c \
 	test/conformance/task_owned.c \

@@ -45,6 +45,7 @@ main(int argc, char **argv)
         {"objects", objects_tests},
         {"error_details", error_details_tests},
         {"digests", digests_tests},
+        {"settling", settling_tests},
         {"damage", damage_tests},
         {"safeguards", safeguards_tests},
         {"deadlines", deadlines_tests},

@@ -21,7 +21,7 @@ write_bytes(trial *t, uint32_t scope)
 }
 
 static void
-commit_handle(trial *t)
+write_metadata(trial *t)
 {
     const void *stored = NULL;
     size_t size = 0;
@@ -30,6 +30,12 @@ commit_handle(trial *t)
     STEP(t, ckpt->location->metadata_stream, t->location, &t->metadata);
     STEP(t, ckpt->metadata->write, t->metadata, stored, size, NULL);
     STEP(t, ckpt->metadata->declare, t->metadata, NULL, &t->handle, 1);
+}
+
+static void
+commit_handle(trial *t)
+{
+    write_metadata(t);
     PUBLISH(t, ckpt->metadata->finalize, t->metadata, NULL, NULL);
     if (must_settle(t)) {
         PUBLISH(t, ckpt->metadata->finalize, t->metadata, NULL, NULL);
@@ -62,6 +68,23 @@ static void
 save_inline(fixture *f)
 {
     sweep(f, (scenario){INLINE_LIMIT, .attempt = try_saving, .check = check_saved});
+}
+
+static void
+try_settling(trial *t)
+{
+    take_location(t);
+    write_bytes(t, CKPT_STATE_EXCLUSIVE);
+    STEP(t, ckpt->stream->finish, t->stream, 0, NULL, &t->handle);
+    write_metadata(t);
+    PUBLISH(t, ckpt->metadata->finalize, t->metadata, SETTLING, NULL);
+    expect_settled(t);
+}
+
+static void
+save_settling(fixture *f)
+{
+    sweep(f, (scenario){KIB, .attempt = try_settling, .check = check_saved});
 }
 
 static void
@@ -388,6 +411,7 @@ collection(fixture *f)
 
 const test_case checkpoint_scenarios[] = {
     ON_ALL_STORES(save_inline),
+    ON_ALL_STORES(save_settling),
     ON_ALL_STORES(save_object),
     ON_ALL_STORES(save_multipart),
     ON_ALL_STORES(save_through_the_spill_file),

@@ -24,14 +24,27 @@ start_tasks(trial *t)
 }
 
 static void
-try_writing_tasks(trial *t)
+write_both_tasks(trial *t, const ckpt_call *call)
 {
     ckpt_task_checkpoint replacing = checkpoint_of(TASK, 1, t->state);
     ckpt_task_checkpoint first = checkpoint_of(OTHER_TASK, 1, t->state);
     const ckpt_task_checkpoint *const both[] = {&replacing, &first};
 
     start_tasks(t);
-    PUBLISH(t, ckpt->tasks->write, t->tasks, both, COUNT(both), NULL);
+    PUBLISH(t, ckpt->tasks->write, t->tasks, both, COUNT(both), call);
+}
+
+static void
+try_writing_tasks(trial *t)
+{
+    write_both_tasks(t, NULL);
+}
+
+static void
+try_settling_tasks(trial *t)
+{
+    write_both_tasks(t, SETTLING);
+    expect_settled(t);
 }
 
 static void
@@ -54,6 +67,12 @@ static void
 task_write(fixture *f)
 {
     sweep(f, (scenario){KIB, NULL, write_old_task, try_writing_tasks, check_tasks});
+}
+
+static void
+task_write_settling(fixture *f)
+{
+    sweep(f, (scenario){KIB, NULL, write_old_task, try_settling_tasks, check_tasks});
 }
 
 static void
@@ -202,6 +221,21 @@ object_replace(fixture *f)
 }
 
 static void
+try_settling_an_object(trial *t)
+{
+    STEP(t, ckpt->objects->create, t->storage, trial_url(t, "plain/target"), 0, &t->output);
+    STEP(t, ckpt->objects->write, t->output, t->state.data, t->state.size, NULL);
+    PUBLISH(t, ckpt->objects->finish, t->output, SETTLING);
+    expect_settled(t);
+}
+
+static void
+object_settling(fixture *f)
+{
+    sweep(f, (scenario){KIB, NULL, put_two_objects, try_settling_an_object, check_replaced});
+}
+
+static void
 try_creating(trial *t)
 {
     write_target(t, CKPT_OBJECT_EXCLUSIVE);
@@ -337,10 +371,12 @@ error_details(fixture *f)
 
 const test_case record_scenarios[] = {
     ON_ALL_STORES(task_write),
+    ON_ALL_STORES(task_write_settling),
     ON_ALL_STORES(task_read_and_clear),
     ON_ALL_STORES(snapshot_take),
     ON_ALL_STORES(snapshot_restore),
     ON_ALL_STORES(object_replace),
+    ON_ALL_STORES(object_settling),
     ON_ALL_STORES(object_create_multipart),
     ON_ALL_STORES(object_sync),
     ON_ALL_STORES(object_copy),

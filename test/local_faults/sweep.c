@@ -80,6 +80,13 @@ must_settle(trial *t)
 }
 
 void
+expect_settled(trial *t)
+{
+    if (t->status == CKPT_OUTCOME_UNKNOWN && t->manner == FAIL_ONCE && !t->wrong)
+        t->wrong = "the repeat settles it";
+}
+
+void
 assert_told_truly(const trial *t, bool is_published)
 {
     if (t->status != CKPT_OUTCOME_UNKNOWN)
@@ -106,6 +113,7 @@ trial_url(const trial *t, const char *key)
 static void
 run_trial(trial *t, const scenario *work, const ckpt_config *config, fault planned)
 {
+    t->manner = planned.manner;
     injector_start(planned);
     STEP(t, ckpt->storage->open, config, &t->storage);
     work->attempt(t);

@@ -22,6 +22,7 @@ typedef struct trial {
     int source;   /* A file that holds `state`. */
     int target;   /* An empty file. */
     const char *root;
+    manner manner; /* Of this round's fault. */
 
     /* Released afterwards, while the fault still holds. */
     ckpt_storage *storage;
@@ -64,6 +65,12 @@ void end_step(trial *t, const char *step, bool publishes, ckpt_status status);
 
 /* If the outcome is unknown, end the fault and say so, for the step to be repeated. */
 bool must_settle(trial *t);
+
+/* Has the plugin repeat a step once if its outcome is unknown. */
+#define SETTLING (&(ckpt_call){.size = sizeof(ckpt_call), .settle_attempts = 1})
+
+/* After a step with SETTLING: only a fault that lasts may have left the outcome unknown. */
+void expect_settled(trial *t);
 
 /* Assert that whether the work `is_published` agrees with what the host was told. */
 void assert_told_truly(const trial *t, bool is_published);

@@ -30,6 +30,9 @@ class Faults(ProgramCase):
         for fault in ("full-disk", "io-error", "kill"):
             self.passes("sweep", fault, EVERY_CALL, "file", "save_object")
 
+    def test_the_plugin_settles_a_commit_when_asked_to(self):
+        self.passes("sweep", "write-error", EVERY_CALL, "file", "settling")
+
 
 class Hosting(ProgramCase):
     def test_cancelling_from_another_thread(self):

@@ -20,6 +20,12 @@
 
 #define CALL(token) (&(ckpt_call){sizeof(ckpt_call), .cancel = pointer_of(token)})
 
+/* For a call that publishes. Neither Flink nor Samza can handle an unknown outcome, so the plugin
+ * gets one more `timeout` to settle it. Closing the stream cancels that too. */
+#define SETTLING_CALL(token)                                                                       \
+    (&(ckpt_call){sizeof(ckpt_call), .cancel = pointer_of(token), .settle_attempts = 1,            \
+                  .settle_cancel = pointer_of(token)})
+
 /* Calls a function of the plugin unless an exception is pending, and throws if it fails. */
 #define TRY(error, function, ...)                                                                  \
     (!(*env)->ExceptionCheck(env) && binding_check(env, ckpt->function(__VA_ARGS__, error), error))

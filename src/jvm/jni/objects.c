@@ -48,8 +48,8 @@ METHOD(void, publish, jlong output, jboolean last, jlong token)
 {
     ckpt_error *error = NULL;
 
-    (void)(last ? TRY(&error, objects->finish, pointer_of(output), CALL(token))
-                : TRY(&error, objects->sync, pointer_of(output), CALL(token)));
+    (void)(last ? TRY(&error, objects->finish, pointer_of(output), SETTLING_CALL(token))
+                : TRY(&error, objects->sync, pointer_of(output), SETTLING_CALL(token)));
 }
 
 METHOD(void, closeOutput, jlong output)

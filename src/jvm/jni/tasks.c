@@ -41,7 +41,7 @@ METHOD(void, writeTask, jlong tasks, jbyteArray task, jlong version, jbyteArray 
     const ckpt_task_checkpoint *const one[] = {&checkpoint};
     ckpt_error *error = NULL;
 
-    (void)TRY(&error, tasks->write, pointer_of(tasks), one, 1, NULL);
+    (void)TRY(&error, tasks->write, pointer_of(tasks), one, 1, SETTLING_CALL(0));
     free(name);
     free(bytes);
 }

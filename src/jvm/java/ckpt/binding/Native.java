@@ -95,24 +95,6 @@ final class Native {
         }
     }
 
-    interface Write {
-        void run() throws IOException;
-    }
-
-    /**
-     * Neither engine knows "outcome unknown", so such a write gets a second `timeout` to find out.
-     */
-    static void settle(Write write) throws IOException {
-        try {
-            write.run();
-        } catch (CkptException e) {
-            if (e.status() != CkptException.OUTCOME_UNKNOWN) {
-                throw e;
-            }
-            write.run();
-        }
-    }
-
     private static int logLevel() {
         return LOG.isDebugEnabled() ? TRACE : LOG.isInfoEnabled() ? INFO : WARNING;
     }

@@ -63,7 +63,7 @@ public final class Output extends Cancellable {
         try {
             lastPublishFailed = true; // Until it returns.
             drain(token);
-            Native.settle(() -> Native.publish(output, last, token));
+            Native.publish(output, last, token);
             lastPublishFailed = false;
             published = position;
         } finally {

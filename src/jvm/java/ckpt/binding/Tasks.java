@@ -39,7 +39,7 @@ public final class Tasks implements Closeable {
     }
 
     public void write(String task, long version, byte[] data) throws IOException {
-        Native.settle(() -> Native.writeTask(tasks, utf8(task), version, data));
+        Native.writeTask(tasks, utf8(task), version, data);
     }
 
     /** Null only if none is stored. */
