@@ -145,8 +145,8 @@ typedef struct ckpt_call {
 
     /** Since version 2 of the metadata, tasks and objects tables. While the result is
      *  CKPT_OUTCOME_UNKNOWN, repeat the call at once, up to this many times. Each repeat has
-     *  `timeout_ms` anew. Only the metadata's finalize(), the tasks' write() and the objects'
-     * sync() and finish() do so; other functions ignore it. */
+     *  `timeout_ms` anew. The metadata's finalize(), the tasks' write(), the objects' sync()
+     *  and finish(), and check_remove() do so; other functions ignore it. */
     uint64_t settle_attempts;
     /** Since the same. The repeats use this token instead of `cancel`, so that a cancelled commit
      *  can still be settled. To stop them too, pass the same token. May be NULL. */
@@ -879,6 +879,47 @@ typedef struct ckpt_objects_api {
                                 ckpt_error **error);
 } ckpt_objects_api;
 
+/* ---- Unclaimed checkpoints: folders that hold no claim and no manifest ----------------------- */
+
+/** What check_write() found. Treat a value that you do not know as another writer's. */
+enum {
+    CKPT_FOLDER_FREE = 1,      /**< Nothing, or only some of the caller's own files. */
+    CKPT_FOLDER_COMMITTED = 2, /**< A durable `_metadata` with the caller's bytes. */
+    CKPT_FOLDER_TAKEN = 3,     /**< Another `_metadata`. */
+    CKPT_FOLDER_IN_USE = 4 /**< No `_metadata`, but another writer's claim, manifest or state. */
+};
+
+/** For engines such as Flink that delete checkpoints themselves, and so would leave a claim and a
+ *  manifest behind. They write through `objects`, and a folder belongs to whoever first creates its
+ *  `_metadata`. Nothing is locked: a check does not stop a rival that comes after it. */
+typedef struct ckpt_unclaimed_api {
+    uint32_t size;
+    uint32_t version;
+
+    /** Say whether the caller may write a checkpoint into `folder`, whose `_metadata` will be the
+     *  `size` bytes of `metadata` and whose state will be at the `count` URLs in `files`. URLs
+     *  outside the folder are ignored. *found is CKPT_FOLDER_*, or 0 after a failure. */
+    ckpt_status (*check_write)(ckpt_storage *storage, const char *folder, const void *metadata,
+                               size_t size, const char *const *files, size_t count,
+                               const ckpt_call *call, int32_t *found, ckpt_error **error);
+
+    /** Create the folder's `_metadata`, atomically and durably. CKPT_CONFLICT if it exists with
+     *  other bytes. Equal bytes are success, so any process can repeat the call, and should after
+     *  CKPT_OUTCOME_UNKNOWN. To stream it instead, create() it with CKPT_OBJECT_EXCLUSIVE. */
+    ckpt_status (*commit)(ckpt_storage *storage, const char *folder, const void *metadata,
+                          size_t size, const ckpt_call *call, ckpt_error **error);
+
+    /** Say whether the caller may remove `folder` after its checkpoint failed. CKPT_OK if it has no
+     *  `_metadata`, or the one that `output` published; CKPT_CONFLICT if it has another. Claims are
+     *  not consulted, and nothing is removed.
+     *
+     *  `output` is the caller's own, in this storage, for that `_metadata`, or NULL. If its outcome
+     *  is unknown, it is first finished, so that it cannot land after the removal. That follows
+     *  `settle_attempts`; after CKPT_OUTCOME_UNKNOWN, remove nothing and call this again. */
+    ckpt_status (*check_remove)(ckpt_storage *storage, const char *folder, ckpt_output *output,
+                                const ckpt_call *call, ckpt_error **error);
+} ckpt_unclaimed_api;
+
 /* ---- The entry point ------------------------------------------------------------------------- */
 
 /** Constant, and valid for the life of the process: the plugin is never unloaded. */
@@ -898,6 +939,7 @@ typedef struct ckpt_plugin {
     const ckpt_tasks_api *tasks;
     const ckpt_snapshot_api *snapshot;
     const ckpt_objects_api *objects;
+    const ckpt_unclaimed_api *unclaimed; /**< Since version 2. */
 } ckpt_plugin;
 
 /** The type of the one exported symbol. It cannot fail, and starts nothing. */

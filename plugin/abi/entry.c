@@ -81,7 +81,7 @@ ckpt_plugin_v1(void)
 {
     static const ckpt_plugin plugin = {
         .size = sizeof plugin,
-        .version = 1,
+        .version = 2,
         .release = PACKAGE_VERSION,
         .error = &error_table,
         .cancel = &cancel_table,
@@ -95,6 +95,7 @@ ckpt_plugin_v1(void)
         .tasks = &ckpt_tasks_table,
         .snapshot = &ckpt_snapshot_table,
         .objects = &ckpt_objects_table,
+        .unclaimed = &ckpt_unclaimed_table,
     };
 
     return &plugin;

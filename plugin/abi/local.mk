@@ -11,4 +11,5 @@ plugin_libplugin_la_SOURCES += \
 	plugin/abi/storage_table.c \
 	plugin/abi/stream_table.c \
 	plugin/abi/tables.h \
-	plugin/abi/tasks_table.c
+	plugin/abi/tasks_table.c \
+	plugin/abi/unclaimed_table.c

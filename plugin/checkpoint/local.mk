@@ -31,5 +31,6 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/save/pack.c plugin/checkpoint/save/pack.h \
 	plugin/checkpoint/save/pending.c plugin/checkpoint/save/pending.h \
 	plugin/checkpoint/save/stream.c plugin/checkpoint/save/stream.h \
+	plugin/checkpoint/save/unclaimed.c plugin/checkpoint/save/unclaimed.h \
 	plugin/checkpoint/tasks/snapshot.c plugin/checkpoint/tasks/snapshot.h \
 	plugin/checkpoint/tasks/tasks.c plugin/checkpoint/tasks/tasks.h

@@ -57,7 +57,7 @@ ckpt_output_admit(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error
         return ckpt_fail(error, CKPT_INVALID, "%s is finished", output->url);
     if (output->state == CKPT_OUTPUT_PUBLISHED)
         return reopen(output, deadline, error);
-    if (output->sync_failed && !output->writer.error)
+    if (output->publish_status != CKPT_OK && !output->writer.error)
         return ckpt_fail(error, CKPT_INVALID, "a sync of %s has failed; repeat it first",
                          output->url);
     return ckpt_writer_result(&output->writer, error);
@@ -113,7 +113,7 @@ ckpt_output_publish(ckpt_output *output, bool last, const ckpt_deadline *deadlin
         output->state = last ? CKPT_OUTPUT_FINISHED : CKPT_OUTPUT_PUBLISHED;
     if (status == CKPT_OK)
         output->published_bytes = output->writer.position;
-    output->sync_failed = status != CKPT_OK;
+    output->publish_status = status;
     return status;
 }
 

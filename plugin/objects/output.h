@@ -20,7 +20,7 @@ struct ckpt_output {
     ckpt_storage *storage;
     char *url;
     ckpt_output_state state;
-    bool sync_failed;
+    ckpt_status publish_status; /* Of the last sync or finish. */
     uint64_t published_bytes;
     ckpt_writer writer;
     char etag[CKPT_ETAG_SIZE]; /* Of what the writer's upload replaces, if that is a condition. */

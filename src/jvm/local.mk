@@ -35,7 +35,8 @@ if JVM
 # Both jars carry this and the plugin, so it is not installed; -rpath has libtool link it even so.
 noinst_LTLIBRARIES += src/jvm/ckpt_jni.la
 src_jvm_ckpt_jni_la_SOURCES = src/host/load.c \
-	src/jvm/jni/binding.c src/jvm/jni/binding.h src/jvm/jni/objects.c src/jvm/jni/tasks.c
+	src/jvm/jni/binding.c src/jvm/jni/binding.h src/jvm/jni/objects.c src/jvm/jni/tasks.c \
+	src/jvm/jni/unclaimed.c
 src_jvm_ckpt_jni_la_CPPFLAGS = $(src_host_libckpt_la_CPPFLAGS) $(JNI_CPPFLAGS)
 src_jvm_ckpt_jni_la_LDFLAGS = -module -avoid-version -rpath $(pkglibdir) -Wl,-z,nodelete \
 	-export-symbols-regex '^Java_'

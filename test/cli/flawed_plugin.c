@@ -57,6 +57,9 @@ ckpt_plugin_v1(void)
         metadata.size = sizeof metadata;
         metadata.version = 1;
         plugin.metadata = &metadata;
+    } else if (strcmp(flaw, "first entry table") == 0) {
+        plugin.size = offsetof(ckpt_plugin, unclaimed);
+        plugin.version = 1;
     }
     return &plugin;
 }

@@ -12,6 +12,7 @@ class OldPluginTest(CliCase):
     def test_the_command_refuses_it(self):
         self.ckpt("save", self.source, self.file_job, env=FLAWED | {"FLAW": "none"})
         for flaw in (
+            "first entry table",
             "first error table",
             "first metadata table",
             "first completed table",

@@ -49,6 +49,7 @@ extern const test_case objects_tests[];
 extern const test_case error_details_tests[];
 extern const test_case digests_tests[];
 extern const test_case settling_tests[];
+extern const test_case unclaimed_tests[];
 extern const test_case damage_tests[];
 extern const test_case safeguards_tests[];
 extern const test_case deadlines_tests[];

@@ -46,6 +46,7 @@ main(int argc, char **argv)
         {"error_details", error_details_tests},
         {"digests", digests_tests},
         {"settling", settling_tests},
+        {"unclaimed", unclaimed_tests},
         {"damage", damage_tests},
         {"safeguards", safeguards_tests},
         {"deadlines", deadlines_tests},

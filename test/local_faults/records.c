@@ -369,6 +369,64 @@ error_details(fixture *f)
     sweep(f, (scenario){KIB, .attempt = try_opening_nothing});
 }
 
+/* ---- Unclaimed checkpoints ------------------------------------------------------------------- */
+
+#define UNCLAIMED "flink/chk-1"
+
+static void
+put_own_file(fixture *f, const trial *t)
+{
+    put_object(f, UNCLAIMED "/own", t->old_state);
+}
+
+static void
+try_committing_unclaimed(trial *t)
+{
+    const char *folder = trial_url(t, UNCLAIMED);
+    const char *file = trial_url(t, UNCLAIMED "/own");
+    int32_t found = 0;
+
+    STEP(t, ckpt->unclaimed->check_write, t->storage, folder, t->state.data, t->state.size, &file,
+         1, NULL, &found);
+    EXPECT(t, found == CKPT_FOLDER_FREE);
+    PUBLISH(t, ckpt->unclaimed->commit, t->storage, folder, t->state.data, t->state.size, NULL);
+    if (must_settle(t))
+        PUBLISH(t, ckpt->unclaimed->commit, t->storage, folder, t->state.data, t->state.size, NULL);
+}
+
+static void
+check_unclaimed(fixture *f, const trial *t)
+{
+    bool exists = strstr(list_names(f, UNCLAIMED, 0), "_metadata ") != NULL;
+
+    assert_told_truly(t, exists);
+    if (exists)
+        assert_same_bytes(get_object(f, UNCLAIMED "/_metadata"), t->state);
+}
+
+static void
+unclaimed_commit(fixture *f)
+{
+    sweep(f, (scenario){KIB, NULL, put_own_file, try_committing_unclaimed, check_unclaimed});
+}
+
+static void
+try_giving_up_unclaimed(trial *t)
+{
+    STEP(t, ckpt->objects->create, t->storage, trial_url(t, UNCLAIMED "/_metadata"),
+         CKPT_OBJECT_EXCLUSIVE, &t->output);
+    STEP(t, ckpt->objects->write, t->output, t->state.data, t->state.size, NULL);
+    PUBLISH(t, ckpt->objects->finish, t->output, NULL);
+    (void)must_settle(t);
+    STEP(t, ckpt->unclaimed->check_remove, t->storage, trial_url(t, UNCLAIMED), t->output, NULL);
+}
+
+static void
+unclaimed_removal_settling(fixture *f)
+{
+    sweep(f, (scenario){KIB, .attempt = try_giving_up_unclaimed});
+}
+
 const test_case record_scenarios[] = {
     ON_ALL_STORES(task_write),
     ON_ALL_STORES(task_write_settling),
@@ -382,5 +440,7 @@ const test_case record_scenarios[] = {
     ON_ALL_STORES(object_copy),
     ON_ALL_STORES(object_read_and_remove),
     ON_ALL_STORES(error_details),
+    ON_ALL_STORES(unclaimed_commit),
+    ON_ALL_STORES(unclaimed_removal_settling),
     END_OF_TESTS,
 };

@@ -164,6 +164,9 @@ final class Native {
 
     static native void remove(long storage, byte[] url, boolean prefix) throws CkptException;
 
+    static native boolean mayRemove(long storage, byte[] folder, long output, long token)
+            throws CkptException;
+
     static native long openTasks(long storage) throws CkptException;
 
     static native void createTaskResources(long tasks) throws CkptException;

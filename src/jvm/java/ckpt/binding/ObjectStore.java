@@ -84,4 +84,15 @@ public final class ObjectStore {
             Native.LOG.warn("Unfinished uploads may remain: {}", e.getMessage());
         }
     }
+
+    /**
+     * Whether a failed checkpoint's folder may be removed: false if another writer committed it.
+     *
+     * @param metadata our `_metadata`, which is settled first if its outcome is unknown; or null
+     */
+    public boolean mayRemove(String folder, Output metadata) throws IOException {
+        return metadata == null
+                ? Native.mayRemove(storage, utf8(folder), 0, 0)
+                : metadata.mayRemove(storage, utf8(folder));
+    }
 }

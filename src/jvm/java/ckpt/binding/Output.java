@@ -97,6 +97,16 @@ public final class Output extends Cancellable {
         }
     }
 
+    /** See {@link ObjectStore#mayRemove}. */
+    boolean mayRemove(long storage, byte[] folder) throws IOException {
+        long token = enter();
+        try {
+            return Native.mayRemove(storage, folder, output, token);
+        } finally {
+            leave();
+        }
+    }
+
     @Override
     void free() {
         Native.closeOutput(output);

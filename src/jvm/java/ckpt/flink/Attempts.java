@@ -10,8 +10,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Pattern;
 
 /**
- * The checkpoint folders that this process has begun and not won. Flink deletes the folder of any
- * checkpoint that fails, also when the failure was that another's `_metadata` is there.
+ * The checkpoint folders that this process has begun and not committed. Flink deletes the folder of
+ * any checkpoint that fails, even if it failed because another writer committed there first. So the
+ * plugin is asked before one of these is deleted.
  */
 final class Attempts {
     static final String METADATA = "_metadata";
@@ -19,7 +20,7 @@ final class Attempts {
     private static final Pattern CHECKPOINT_FOLDER = Pattern.compile(".*/chk-\\d+");
 
     private final ObjectStore store;
-    private final Set<String> notWon = ConcurrentHashMap.newKeySet();
+    private final Set<String> uncommitted = ConcurrentHashMap.newKeySet();
     private final Map<String, Output> unsettled = new ConcurrentHashMap<>();
 
     Attempts(ObjectStore store) {
@@ -28,12 +29,12 @@ final class Attempts {
 
     void begin(String folder) {
         if (CHECKPOINT_FOLDER.matcher(folder).matches()) {
-            notWon.add(folder);
+            uncommitted.add(folder);
         }
     }
 
-    boolean isNotWon(String folder) {
-        return notWon.contains(folder) || unsettled.containsKey(folder);
+    boolean isUncommitted(String folder) {
+        return uncommitted.contains(folder) || unsettled.containsKey(folder);
     }
 
     /** Publishes `metadata`, and closes it unless the outcome is unknown. */
@@ -41,7 +42,7 @@ final class Attempts {
         begin(folder);
         try {
             metadata.publish(true);
-            notWon.remove(folder);
+            uncommitted.remove(folder);
         } catch (CkptException e) {
             if (e.status() == CkptException.OUTCOME_UNKNOWN) {
                 unsettled.put(folder, metadata);
@@ -57,20 +58,27 @@ final class Attempts {
     /** Removes the folder of a failed attempt. False if another writer's checkpoint is in it. */
     boolean dispose(String folder) throws IOException {
         Output metadata = unsettled.remove(folder);
+        boolean mayRemove;
         try {
+            mayRemove = store.mayRemove(folder, metadata);
+        } catch (IOException e) {
             if (metadata != null) {
-                commit(folder, metadata);
-            } else if (store.stat(folder + "/" + METADATA, false) != null) {
-                return false;
-            }
-        } catch (CkptException e) {
-            if (e.status() == CkptException.CONFLICT) {
-                return false;
+                unsettled.put(folder, metadata);
             }
             throw e;
         }
+        if (metadata != null) {
+            metadata.close();
+        }
+        if (!mayRemove) {
+            return false;
+        }
+        if (metadata != null) {
+            // The `_metadata` is ours, so a repeated delete must not take it for a rival's.
+            uncommitted.remove(folder);
+        }
         store.removePrefix(folder);
-        notWon.remove(folder);
+        uncommitted.remove(folder);
         return true;
     }
 }

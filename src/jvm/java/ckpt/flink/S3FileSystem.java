@@ -143,7 +143,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     /** Also true if nothing was there: S3 does not say, and checking would double the requests. */
     @Override
     public boolean delete(Path path, boolean recursive) throws IOException {
-        if (recursive && attempts.isNotWon(folderUrl(path))) {
+        if (recursive && attempts.isUncommitted(folderUrl(path))) {
             boolean isGone = attempts.dispose(folderUrl(path));
             if (!isGone) {
                 LOG.warn("Keeping {}: it holds a checkpoint that another writer completed", path);
