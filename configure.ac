@@ -39,6 +39,10 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warni
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
+AC_ARG_ENABLE([assertions],
+  [AS_HELP_STRING([--enable-assertions], [abort when an internal invariant fails; for tests])])
+AS_IF([test "$enable_assertions" = yes], [AC_DEFINE([CKPT_ASSERTIONS])])
+
 AC_ARG_ENABLE([jvm], [AS_HELP_STRING([--enable-jvm], [build the jars for Flink and Samza])])
 AC_ARG_VAR([JAVA_HOME], [the JDK, 11 or later, for --enable-jvm])
 AC_ARG_VAR([MVN], [Maven, for --enable-jvm])

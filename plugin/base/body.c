@@ -40,23 +40,34 @@ sum_file_bytes(ckpt_body_pass *pass, const char *data, size_t size, ckpt_error *
 }
 
 ckpt_status
-ckpt_body_read(ckpt_body_pass *pass, void *data, size_t size, ckpt_error **error)
+ckpt_body_load(const ckpt_body *body, uint64_t position, void *data, size_t size,
+               ckpt_error **error)
 {
-    const ckpt_body *body = pass->body;
-    ckpt_status status = CKPT_OK;
+    if (body->spool)
+        return ckpt_spool_read(body->spool, position, data, size, error);
+    if (!body->bytes)
+        return ckpt_read_at(body->fd, data, size, body->offset + position, "the source file",
+                            error);
+    memcpy(data, (const char *)body->bytes + position, size);
+    return CKPT_OK;
+}
 
-    if (body->bytes) {
-        memcpy(data, (const char *)body->bytes + pass->position, size);
-    } else if (body->spool) {
-        status = ckpt_spool_read(body->spool, pass->position, data, size, error);
-    } else {
-        status = ckpt_read_at(body->fd, data, size, body->offset + pass->position,
-                              "the source file", error);
-        if (status == CKPT_OK)
-            status = sum_file_bytes(pass, data, size, error);
-    }
+ckpt_status
+ckpt_body_advance(ckpt_body_pass *pass, const void *data, size_t size, ckpt_error **error)
+{
+    ckpt_status status =
+        ckpt_body_is_file(pass->body) ? sum_file_bytes(pass, data, size, error) : CKPT_OK;
+
     pass->position += size;
     return status;
+}
+
+ckpt_status
+ckpt_body_read(ckpt_body_pass *pass, void *data, size_t size, ckpt_error **error)
+{
+    ckpt_status status = ckpt_body_load(pass->body, pass->position, data, size, error);
+
+    return status == CKPT_OK ? ckpt_body_advance(pass, data, size, error) : status;
 }
 
 ckpt_status

@@ -29,6 +29,13 @@ ckpt_body_is_file(const ckpt_body *body)
     return !body->bytes && !body->spool;
 }
 
+/* Whether reading it may have to wait for a disk. */
+static inline bool
+ckpt_body_is_on_disk(const ckpt_body *body)
+{
+    return body->spool ? body->spool->has_spilled : !body->bytes;
+}
+
 /* The CRC of the whole. For a file it is known once a pass has reached the end. */
 uint32_t ckpt_body_crc(const ckpt_body *body);
 
@@ -41,6 +48,12 @@ typedef struct {
 
 /* Reads exactly `size` bytes, which the body must still have. */
 ckpt_status ckpt_body_read(ckpt_body_pass *pass, void *data, size_t size, ckpt_error **error);
+
+/* The two halves of ckpt_body_read(). Any thread may load bytes; the pass then checksums them. */
+ckpt_status ckpt_body_load(const ckpt_body *body, uint64_t position, void *data, size_t size,
+                           ckpt_error **error);
+ckpt_status ckpt_body_advance(ckpt_body_pass *pass, const void *data, size_t size,
+                              ckpt_error **error);
 
 typedef ckpt_status (*ckpt_bytes_fn)(void *context, uint64_t position, const void *data,
                                      size_t size, ckpt_error **error);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 ckpt_status
@@ -18,6 +19,17 @@ ckpt_read_at(int fd, void *data, size_t size, uint64_t offset, const char *what,
         done += count > 0 ? (size_t)count : 0;
     }
     return CKPT_OK;
+}
+
+size_t
+ckpt_read_cached(int fd, void *data, size_t size, uint64_t offset)
+{
+    ssize_t count = preadv2(fd, &(struct iovec){data, size}, 1, (off_t)offset, RWF_NOWAIT);
+
+    /* tmpfs may refuse the flag, though it has no disk. Only its files can have seals. */
+    if (count < 0 && errno == EOPNOTSUPP && fcntl(fd, F_GET_SEALS) >= 0)
+        count = pread(fd, data, size, (off_t)offset);
+    return count > 0 ? (size_t)count : 0;
 }
 
 ckpt_status

@@ -10,6 +10,10 @@ ckpt_status ckpt_read_at(int fd, void *data, size_t size, uint64_t offset, const
 ckpt_status ckpt_write_at(int fd, const void *data, size_t size, uint64_t offset, const char *what,
                           ckpt_error **error);
 
+/* Reads only what the kernel has in memory, and so does not wait for a disk. Returns the number of
+ * bytes, which is 0 also on failure, or where the file system cannot tell. */
+size_t ckpt_read_cached(int fd, void *data, size_t size, uint64_t offset);
+
 /* Appends a small file, which may be a pipe. The error does not name it. */
 ckpt_status ckpt_read_whole(const char *path, uint64_t limit, ckpt_buffer *text,
                             ckpt_error **error);

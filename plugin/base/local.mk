@@ -1,5 +1,6 @@
 plugin_libplugin_la_SOURCES += \
 	plugin/base/arena.c plugin/base/arena.h \
+	plugin/base/assert.h \
 	plugin/base/body.c plugin/base/body.h \
 	plugin/base/buffer.c plugin/base/buffer.h \
 	plugin/base/clock.c plugin/base/clock.h \
@@ -11,6 +12,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/base/index.c plugin/base/index.h \
 	plugin/base/json.c plugin/base/json.h \
 	plugin/base/observer.c plugin/base/observer.h \
+	plugin/base/pool.c plugin/base/pool.h \
 	plugin/base/process.c plugin/base/process.h \
 	plugin/base/spool.c plugin/base/spool.h \
 	plugin/base/text.c plugin/base/text.h \

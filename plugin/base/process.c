@@ -1,10 +1,13 @@
 #include "base/process.h"
 
+#include "base/text.h"
+
 #include <curl/curl.h>
 #include <openssl/crypto.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 
 /* The longest that an exit or a fork waits for our threads. */
@@ -118,6 +121,17 @@ bool
 ckpt_process_exiting(void)
 {
     return exiting;
+}
+
+size_t
+ckpt_descriptor_share(size_t divisor, size_t max)
+{
+    enum { RESERVED = 32 };
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    uint64_t share = (ckpt_max(limit.rlim_cur, RESERVED) - RESERVED) / divisor;
+    return ckpt_min(ckpt_max(share, 1), max);
 }
 
 ckpt_status

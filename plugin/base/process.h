@@ -21,6 +21,10 @@ typedef enum { CKPT_GLOBAL_JSON, CKPT_GLOBAL_MEMORY_STORE, CKPT_GLOBAL_COUNT } c
 void ckpt_global_lock(ckpt_global which);
 void ckpt_global_unlock(ckpt_global which);
 
+/* How many file descriptors one use, such as connections, may take: 1/`divisor` of the process's
+ * limit after a reserve for the host, but at least 1 and at most `max`. */
+size_t ckpt_descriptor_share(size_t divisor, size_t max);
+
 /* Starts a thread that takes none of the host's signals, SIGPIPE included. */
 ckpt_status ckpt_thread_start(const char *name, void *(*run)(void *), void *argument,
                               pthread_t *thread, ckpt_error **error);

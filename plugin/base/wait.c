@@ -91,6 +91,13 @@ ckpt_notify(ckpt_monitor *monitor)
     pthread_cond_broadcast(&monitor->condition);
 }
 
+void
+ckpt_notify_one(ckpt_monitor *monitor)
+{
+    monitor->changes++;
+    pthread_cond_signal(&monitor->condition);
+}
+
 static void
 wait_until(ckpt_monitor *monitor, uint64_t at_ms)
 {

@@ -42,8 +42,9 @@ void ckpt_monitor_destroy(ckpt_monitor *monitor);
 void ckpt_lock(ckpt_monitor *monitor);
 void ckpt_unlock(ckpt_monitor *monitor);
 
-/* With the lock held: wakes every waiter. */
+/* With the lock held: wakes every waiter, or at least one. */
 void ckpt_notify(ckpt_monitor *monitor);
+void ckpt_notify_one(ckpt_monitor *monitor);
 
 /* With the lock held: waits for a notification. A NULL deadline never ends the wait. */
 ckpt_status ckpt_wait(ckpt_monitor *monitor, const ckpt_deadline *deadline, ckpt_error **error);

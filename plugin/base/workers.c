@@ -6,54 +6,25 @@
 
 #include <stdlib.h>
 
+/* How long work waits for one of the usual threads before an extra one takes it. */
+enum { OVERDUE_MS = 20 };
+
+#define NEVER UINT64_MAX
+
 struct ckpt_workers {
+    size_t usual_threads;
     size_t max_threads;
 
     ckpt_monitor monitor;
     TAILQ_HEAD(work_queue, ckpt_work) queue; /* By due time. */
-    size_t queued;
     size_t busy;
+    uint64_t alarm_ms; /* An idle thread will wake by itself at this time. */
     bool stopping;
     size_t thread_count;
     pthread_t threads[];
 };
 
-static void
-dequeue(ckpt_workers *workers, ckpt_work *work)
-{
-    TAILQ_REMOVE(&workers->queue, work, link);
-    work->queued = false;
-    workers->queued--;
-}
-
-static void *
-serve(void *argument)
-{
-    ckpt_workers *workers = argument;
-
-    ckpt_lock(&workers->monitor);
-    for (;;) {
-        ckpt_work *work = TAILQ_FIRST(&workers->queue);
-
-        if (work && work->due_ms <= ckpt_clock_ms()) {
-            void (*run)(void *) = work->run;
-            void *context = work->context;
-
-            dequeue(workers, work);
-            workers->busy++;
-            ckpt_unlock(&workers->monitor);
-            run(context);
-            ckpt_lock(&workers->monitor);
-            workers->busy--;
-        } else if (workers->stopping) {
-            break;
-        } else {
-            ckpt_wait(&workers->monitor, &(ckpt_deadline){.at_ms = work ? work->due_ms : 0}, NULL);
-        }
-    }
-    ckpt_unlock(&workers->monitor);
-    return NULL;
-}
+static void *serve(void *argument);
 
 static ckpt_status
 add_thread(ckpt_workers *workers, ckpt_error **error)
@@ -65,14 +36,94 @@ add_thread(ckpt_workers *workers, ckpt_error **error)
     return status;
 }
 
+/* When the first work in the queue may start. */
+static uint64_t
+next_start_ms(const ckpt_workers *workers)
+{
+    const ckpt_work *work = TAILQ_FIRST(&workers->queue);
+
+    return work ? work->due_ms + (workers->busy < workers->usual_threads ? 0 : OVERDUE_MS) : NEVER;
+}
+
+/* Wakes or starts one thread, unless one is going to wake in time for the first work anyway. */
+static void
+wake_if_needed(ckpt_workers *workers)
+{
+    if (next_start_ms(workers) >= workers->alarm_ms)
+        return;
+    if (workers->busy < workers->thread_count)
+        ckpt_notify_one(&workers->monitor);
+    else if (workers->thread_count < workers->max_threads && !workers->stopping)
+        add_thread(workers, NULL);
+}
+
+static void
+dequeue(ckpt_workers *workers, ckpt_work *work)
+{
+    TAILQ_REMOVE(&workers->queue, work, link);
+    work->queued = false;
+}
+
+static void
+run_first(ckpt_workers *workers)
+{
+    ckpt_work *work = TAILQ_FIRST(&workers->queue);
+    void (*run)(void *) = work->run;
+    void *context = work->context;
+
+    dequeue(workers, work);
+    workers->busy++;
+    wake_if_needed(workers);
+    ckpt_unlock(&workers->monitor);
+    run(context);
+    ckpt_lock(&workers->monitor);
+    workers->busy--;
+}
+
+/* Only one idle thread needs to watch the time. */
+static void
+idle_until(ckpt_workers *workers, uint64_t at_ms)
+{
+    bool sets_alarm = at_ms < workers->alarm_ms;
+
+    if (sets_alarm)
+        workers->alarm_ms = at_ms;
+    ckpt_wait(&workers->monitor, &(ckpt_deadline){.at_ms = sets_alarm ? at_ms : 0}, NULL);
+    if (sets_alarm && workers->alarm_ms == at_ms)
+        workers->alarm_ms = NEVER;
+}
+
+static void *
+serve(void *argument)
+{
+    ckpt_workers *workers = argument;
+
+    ckpt_lock(&workers->monitor);
+    for (;;) {
+        uint64_t start_ms = next_start_ms(workers);
+
+        if (start_ms <= ckpt_clock_ms())
+            run_first(workers);
+        else if (workers->stopping)
+            break;
+        else
+            idle_until(workers, start_ms);
+    }
+    ckpt_unlock(&workers->monitor);
+    return NULL;
+}
+
 ckpt_status
-ckpt_workers_new(size_t max_threads, ckpt_workers **workers, ckpt_error **error)
+ckpt_workers_new(size_t usual_threads, size_t max_threads, ckpt_workers **workers,
+                 ckpt_error **error)
 {
     ckpt_workers *made = calloc(1, sizeof *made + max_threads * sizeof made->threads[0]);
 
     if (!made)
         return ckpt_no_memory(error);
+    made->usual_threads = usual_threads;
     made->max_threads = max_threads;
+    made->alarm_ms = NEVER;
     ckpt_monitor_init(&made->monitor);
     TAILQ_INIT(&made->queue);
 
@@ -99,11 +150,7 @@ ckpt_workers_post(ckpt_workers *workers, ckpt_work *work, uint64_t delay_ms)
         TAILQ_INSERT_AFTER(&workers->queue, before, work, link);
     else
         TAILQ_INSERT_HEAD(&workers->queue, work, link);
-
-    if (workers->busy + ++workers->queued > workers->thread_count &&
-        workers->thread_count < workers->max_threads && !workers->stopping)
-        add_thread(workers, NULL);
-    ckpt_notify(&workers->monitor);
+    wake_if_needed(workers);
     ckpt_unlock(&workers->monitor);
 }
 

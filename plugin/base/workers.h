@@ -1,4 +1,4 @@
-/* A few threads, started as they are needed, for work that blocks or is due later. */
+/* A pool of threads, started as they are needed, for work that blocks or is due later. */
 #ifndef CKPT_BASE_WORKERS_H
 #define CKPT_BASE_WORKERS_H
 
@@ -18,13 +18,18 @@ typedef struct ckpt_work {
     TAILQ_ENTRY(ckpt_work) link;
 } ckpt_work;
 
-ckpt_status ckpt_workers_new(size_t max_threads, ckpt_workers **workers, ckpt_error **error);
+/* Up to `usual_threads` run at once. More join in, up to `max_threads`, only for work that has been
+ * kept waiting, so that one slow disk cannot hold up the rest. */
+ckpt_status ckpt_workers_new(size_t usual_threads, size_t max_threads, ckpt_workers **workers,
+                             ckpt_error **error);
+
+/* Cannot fail. Work starts in the order in which it is due. */
 void ckpt_workers_post(ckpt_workers *workers, ckpt_work *work, uint64_t delay_ms);
 
 /* True if the work was still queued, and so will not run. */
 bool ckpt_workers_withdraw(ckpt_workers *workers, ckpt_work *work);
 
-/* Waits for the work that is due. */
+/* Waits for the work that is due, and drops the rest. */
 void ckpt_workers_free(ckpt_workers *workers);
 
 #endif

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 enum {
-    TRANSFER_BUFFER_BYTES = 256 * 1024,
+
     MAX_REPLY_HEADERS = 256,
     ERROR_REPLY_BYTES = 1024 * 1024,
     SMALL_BODY_BYTES = 64 * 1024,
@@ -28,15 +28,28 @@ ckpt_http_attempt_new(void)
     return attempt;
 }
 
+static void
+note_pause(ckpt_http_attempt *attempt)
+{
+    if (attempt->paused_at_ms == 0)
+        attempt->paused_at_ms = ckpt_clock_ms();
+}
+
 static size_t
 give_body(char *data, size_t unit, size_t count, void *context)
 {
     ckpt_http_attempt *attempt = context;
     size_t size = ckpt_min(unit * count, attempt->body_left);
 
-    if (size > 0 && attempt->request->handler->send(attempt->request, &attempt->exchange, data,
-                                                    size, &attempt->refusal) != CKPT_OK)
+    if (size == 0)
+        return 0;
+    if (attempt->request->handler->send(attempt->request, &attempt->exchange, data, &size,
+                                        &attempt->refusal) != CKPT_OK)
         return CURL_READFUNC_ABORT;
+    if (size == 0) {
+        note_pause(attempt);
+        return CURL_READFUNC_PAUSE;
+    }
     attempt->body_left -= size;
     return size;
 }
@@ -88,6 +101,10 @@ take_body(char *data, size_t unit, size_t count, void *context)
         ckpt_buffer_add(&exchange->reply, data, size);
         ckpt_buffer_check(&exchange->reply, &attempt->refusal);
     }
+    if (exchange->deferred && !attempt->refusal) {
+        note_pause(attempt);
+        return CURL_WRITEFUNC_PAUSE;
+    }
     return attempt->refusal ? 0 : size;
 }
 
@@ -95,7 +112,11 @@ take_body(char *data, size_t unit, size_t count, void *context)
 static curl_socket_t
 open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    (void)context, (void)purpose;
+    ckpt_http_attempt *attempt = context;
+
+    (void)purpose;
+    if (attempt->resolved_ms == 0)
+        attempt->resolved_ms = ckpt_clock_ms();
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -159,8 +180,7 @@ configure_route(ckpt_http_attempt *attempt, const ckpt_options *options,
            SET(NOPROXY, route->no_proxy ? route->no_proxy : "") &&
            SET(SSL_VERIFYPEER, (long)options->verify_tls) &&
            SET(SSL_VERIFYHOST, options->verify_tls ? 2L : 0L) &&
-           (!route->ca_bundle || (SET(CAINFO, route->ca_bundle) && SET(CAPATH, NULL) &&
-                                  SET(PROXY_CAINFO, route->ca_bundle)));
+           ckpt_trust_configure(attempt->curl, route, attempt->trust);
 }
 
 /* There is no seek callback, so libcurl cannot send a body again behind the loop's back. Each
@@ -182,22 +202,23 @@ configure(ckpt_http_attempt *attempt, const ckpt_options *options)
            SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
            SET(CONNECTTIMEOUT_MS, (long)options->connect_timeout_ms) && SET(TCP_KEEPALIVE, 1L) &&
            SET(DNS_CACHE_TIMEOUT, 0L) && SET(DNS_SHUFFLE_ADDRESSES, 1L) &&
-           SET(BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES) &&
-           SET(UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES) && SET(READFUNCTION, give_body) &&
+           SET(BUFFERSIZE, (long)CKPT_HTTP_BUFFER_BYTES) &&
+           SET(UPLOAD_BUFFERSIZE, (long)CKPT_HTTP_BUFFER_BYTES) && SET(READFUNCTION, give_body) &&
            SET(READDATA, attempt) && SET(HEADERFUNCTION, take_header) && SET(HEADERDATA, attempt) &&
            SET(WRITEFUNCTION, take_body) && SET(WRITEDATA, attempt) &&
-           SET(OPENSOCKETFUNCTION, open_socket) && SET(PREREQFUNCTION, note_connected) &&
-           SET(PREREQDATA, attempt);
+           SET(OPENSOCKETFUNCTION, open_socket) && SET(OPENSOCKETDATA, attempt) &&
+           SET(PREREQFUNCTION, note_connected) && SET(PREREQDATA, attempt);
 }
 
 ckpt_status
 ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_request *request,
                           const ckpt_options *options, const ckpt_http_route *route,
-                          ckpt_error **error)
+                          ckpt_trust trust, ckpt_error **error)
 {
     ckpt_http_exchange *exchange = &attempt->exchange;
 
     attempt->request = request;
+    attempt->trust = trust;
     attempt->started_ms = attempt->moved_ms = ckpt_clock_ms();
 
     ckpt_status status = request->handler->prepare(request, exchange, error);
@@ -210,8 +231,47 @@ ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_request *request
     if (status == CKPT_OK &&
         !(configure(attempt, options) && configure_route(attempt, options, route)))
         status = ckpt_no_memory(error);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Otherwise ending an attempt joins its resolver thread, and so stops the whole loop. */
+    attempt->can_abandon_lookup = SET(QUICK_EXIT, 1L);
+#endif
     attempt->body_left = exchange->body_length;
     return status;
+}
+
+/* libcurl would otherwise read on, and keep a copy of each byte that the handler defers. */
+void
+ckpt_http_attempt_pause_if_congested(ckpt_http_attempt *attempt)
+{
+    if (attempt->exchange.congested && attempt->paused_at_ms == 0) {
+        note_pause(attempt);
+        curl_easy_pause(attempt->curl, CURLPAUSE_RECV);
+    }
+}
+
+uint64_t
+ckpt_http_attempt_paused_ms(const ckpt_http_attempt *attempt, uint64_t now_ms)
+{
+    uint64_t since_ms = attempt->paused_at_ms ? ckpt_min(attempt->paused_at_ms, now_ms) : now_ms;
+
+    return attempt->paused_for_ms + now_ms - since_ms;
+}
+
+CURLcode
+ckpt_http_attempt_resume(ckpt_http_attempt *attempt)
+{
+    attempt->exchange.deferred = attempt->exchange.congested = false;
+    if (attempt->paused_at_ms == 0)
+        return CURLE_OK;
+
+    uint64_t now_ms = ckpt_clock_ms();
+    uint64_t paused_ms = ckpt_http_attempt_paused_ms(attempt, now_ms);
+
+    /* The server's silence during the pause was our doing, so it is no stall. */
+    attempt->moved_ms = ckpt_min(attempt->moved_ms + paused_ms - attempt->paused_for_ms, now_ms);
+    attempt->paused_for_ms = paused_ms;
+    attempt->paused_at_ms = 0;
+    return curl_easy_pause(attempt->curl, CURLPAUSE_CONT);
 }
 
 void
@@ -231,6 +291,10 @@ ckpt_http_attempt_measure(ckpt_http_attempt *attempt, uint64_t now_ms)
     if ((uint64_t)(sent + received) != attempt->moved) {
         attempt->moved = (uint64_t)(sent + received);
         attempt->moved_ms = now_ms;
+    }
+    if (attempt->moved > attempt->request->loop.max_moved) {
+        attempt->request->loop.max_moved = attempt->moved;
+        attempt->request->loop.progress_ms = now_ms;
     }
 }
 

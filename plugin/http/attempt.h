@@ -2,9 +2,8 @@
 #ifndef CKPT_HTTP_ATTEMPT_H
 #define CKPT_HTTP_ATTEMPT_H
 
-#include "http/client.h"
-
-#include <curl/curl.h>
+#include "config/options.h"
+#include "http/trust.h"
 
 typedef struct ckpt_http_attempt {
     CURL *curl;
@@ -14,11 +13,17 @@ typedef struct ckpt_http_attempt {
     ckpt_http_exchange exchange;
     struct curl_slist *header_lines;
     uint64_t body_left;
-    bool has_proxy;      /* Which no_proxy may yet overrule. */
-    bool connected;      /* From here on the server may have seen the request. */
-    ckpt_error *refusal; /* A failure on our side, which no retry would mend. */
+    ckpt_trust trust;
+    bool has_proxy;          /* Which no_proxy may yet overrule. */
+    bool connected;          /* From here on the server may have seen the request. */
+    ckpt_error *refusal;     /* A failure on our side, which no retry would mend. */
+    bool can_abandon_lookup; /* Removing it does not wait for getaddrinfo(). */
     uint64_t started_ms;
-    uint64_t moved; /* Bytes sent and received, as of `moved_ms`. */
+    uint64_t resolved_ms; /* When its host name had been looked up; 0 if it has opened no socket. */
+    uint64_t paused_at_ms;  /* 0 unless it is paused, waiting for the handler's job. */
+    uint64_t paused_for_ms; /* In all, not counting the current pause. */
+    bool is_disk_bound;     /* It has spent most of its time paused. */
+    uint64_t moved;         /* Bytes sent and received, as of `moved_ms`. */
     uint64_t moved_ms;
     char curl_message[CURL_ERROR_SIZE];
 } ckpt_http_attempt;
@@ -29,12 +34,22 @@ ckpt_http_attempt *ckpt_http_attempt_new(void);
 /* Has the request's handler build the attempt, and sets up the libcurl handle for it. */
 ckpt_status ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_request *request,
                                       const ckpt_options *options, const ckpt_http_route *route,
-                                      ckpt_error **error);
+                                      ckpt_trust trust, ckpt_error **error);
 
 /* The length of "scheme://host:port" at the start of `url`. */
 int ckpt_http_origin_length(const char *url);
 
-/* Brings `moved` and `moved_ms` up to date. */
+/* Stops reading from the socket, if the handler has asked for that. */
+void ckpt_http_attempt_pause_if_congested(ckpt_http_attempt *attempt);
+
+/* Ends a pause, if any. The handler may run, and pause it again. After a failure, libcurl has
+ * dropped bytes, so the caller must end the attempt. */
+CURLcode ckpt_http_attempt_resume(ckpt_http_attempt *attempt);
+
+/* How long it has been paused, in all. */
+uint64_t ckpt_http_attempt_paused_ms(const ckpt_http_attempt *attempt, uint64_t now_ms);
+
+/* Brings `moved`, `moved_ms` and the request's `progress_ms` up to date. */
 void ckpt_http_attempt_measure(ckpt_http_attempt *attempt, uint64_t now_ms);
 
 /* Judges an attempt that libcurl has ended with `result`. */

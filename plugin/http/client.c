@@ -1,5 +1,6 @@
 #include "http/client.h"
 
+#include "base/process.h"
 #include "base/text.h"
 #include "http/loop.h"
 
@@ -12,19 +13,22 @@ struct ckpt_http_client {
 
 ckpt_status
 ckpt_http_client_new(const ckpt_options *options, const ckpt_http_route *route,
-                     ckpt_observer *observer, ckpt_http_client **client, ckpt_error **error)
+                     ckpt_workers *workers, ckpt_observer *observer, ckpt_http_client **client,
+                     ckpt_error **error)
 {
-    size_t count = ckpt_min(options->io_threads, options->max_connections);
+    /* A connection takes up to four descriptors while its host name is looked up. */
+    size_t connections = ckpt_descriptor_share(4, options->max_connections);
+    size_t count = ckpt_min(options->io_threads, connections);
     ckpt_http_client *made = calloc(1, sizeof *made + count * sizeof(ckpt_http_loop *));
     ckpt_status status = CKPT_OK;
 
     if (!made)
         return ckpt_no_memory(error);
     while (status == CKPT_OK && made->count < count) {
-        size_t share = (options->max_connections + made->count) / count;
+        size_t share = (connections + made->count) / count;
 
-        status =
-            ckpt_http_loop_new(options, route, observer, share, &made->loops[made->count], error);
+        status = ckpt_http_loop_new(options, route, workers, observer, share,
+                                    &made->loops[made->count], error);
         made->count += status == CKPT_OK;
     }
     if (status == CKPT_OK)

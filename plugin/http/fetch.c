@@ -40,14 +40,14 @@ prepare(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **e
 }
 
 static ckpt_status
-send_body(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, size_t size,
+send_body(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, size_t *size,
           ckpt_error **error)
 {
     errand *job = (errand *)request;
 
     (void)exchange, (void)error;
-    memcpy(data, job->fetch->body.data + job->sent, size);
-    job->sent += size;
+    memcpy(data, job->fetch->body.data + job->sent, *size);
+    job->sent += *size;
     return CKPT_OK;
 }
 
@@ -96,7 +96,7 @@ ckpt_http_fetch_run(ckpt_http_client *client, ckpt_http_fetch *fetch, const atom
         .cancelled = cancelled,
         .server_answered = &job.answered,
         .deadline_ms = ckpt_clock_ms() + fetch->timeout_ms,
-        .jumps_queue = true,
+        .class = CKPT_HTTP_URGENT,
     };
     ckpt_monitor_init(&job.monitor);
     ckpt_http_submit(client, &job.request);

@@ -8,6 +8,7 @@
 
 struct ckpt_http_loop {
     ckpt_poller poller;
+    ckpt_offloads offloads;
     ckpt_schedule schedule;
     pthread_t thread;
 
@@ -64,13 +65,14 @@ run_loop(void *argument)
 static void
 destroy(ckpt_http_loop *loop)
 {
+    ckpt_offloads_destroy(&loop->offloads);
     ckpt_poller_close(&loop->poller);
     pthread_mutex_destroy(&loop->mutex);
     free(loop);
 }
 
 ckpt_status
-ckpt_http_loop_new(const ckpt_options *options, const ckpt_http_route *route,
+ckpt_http_loop_new(const ckpt_options *options, const ckpt_http_route *route, ckpt_workers *workers,
                    ckpt_observer *observer, size_t connections, ckpt_http_loop **loop,
                    ckpt_error **error)
 {
@@ -83,7 +85,9 @@ ckpt_http_loop_new(const ckpt_options *options, const ckpt_http_route *route,
 
     ckpt_status status = ckpt_poller_open(&made->poller, connections, error);
 
-    made->schedule = (ckpt_schedule){options, route, observer, .multi = made->poller.multi};
+    ckpt_offloads_init(&made->offloads, workers, &made->poller);
+    made->schedule =
+        (ckpt_schedule){options, route, observer, &made->offloads, .multi = made->poller.multi};
     ckpt_schedule_init(&made->schedule, connections);
     if (status == CKPT_OK)
         status = ckpt_thread_start("ckpt-http", run_loop, made, &made->thread, error);

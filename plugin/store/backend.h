@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     const ckpt_options *options;
     ckpt_observer *observer;
-    ckpt_workers *workers;
+    ckpt_workers *disk_workers; /* For short waits on a local disk. */
     ckpt_pool *pool;
 } ckpt_backend_services;
 

@@ -1,6 +1,7 @@
 plugin_libplugin_la_SOURCES += \
 	plugin/store/backend.h \
 	plugin/store/batch.c plugin/store/batch.h \
+	plugin/store/file/apply.c \
 	plugin/store/file/file.c plugin/store/file/file.h \
 	plugin/store/file/read.c \
 	plugin/store/file/task.c plugin/store/file/task.h \
@@ -16,10 +17,12 @@ plugin_libplugin_la_SOURCES += \
 	plugin/store/s3/document.c plugin/store/s3/document.h \
 	plugin/store/s3/failure.c \
 	plugin/store/s3/payload.c \
+	plugin/store/s3/read_ahead.c \
 	plugin/store/s3/recheck.c \
 	plugin/store/s3/reply.c \
 	plugin/store/s3/request.c \
 	plugin/store/s3/s3.c plugin/store/s3/s3.h \
+	plugin/store/s3/write_behind.c \
 	plugin/store/scheme.c plugin/store/scheme.h \
 	plugin/store/store.c plugin/store/store.h \
 	plugin/store/url.c plugin/store/url.h

@@ -96,6 +96,7 @@ struct ckpt_op {
     uint64_t offset;
     uint64_t length;
     ckpt_bytes_fn consume; /* Gets `context`, and positions that count from `offset`. */
+    bool consume_blocks;   /* `consume` may wait for a disk, so it must not run on an event loop. */
     bool recursive;
     const char *cursor;
     bool needs_folder;  /* Fail, rather than list nothing, where a file is in the folder's way. */
@@ -108,6 +109,7 @@ struct ckpt_op {
     bool has_copied_parts; /* Set on every operation of such an upload. */
     const ckpt_part_receipt *receipts;
 
+    bool urgent; /* It overtakes all other work, as the renewal of a lease must. */
     uint64_t delay_ms;
     uint64_t deadline_ms;         /* 0: the `timeout` option applies. */
     const atomic_bool *cancelled; /* May be NULL. */
@@ -132,6 +134,32 @@ static inline ckpt_status
 ckpt_op_status(const ckpt_op *op)
 {
     return op->error ? op->error->status : CKPT_OK;
+}
+
+/* Back ends queue each class of operation apart, so that none waits behind a slower class. */
+typedef enum {
+    CKPT_LANE_URGENT,
+    CKPT_LANE_SMALL, /* It moves no state: a look-up, a listing, a claim, a delete. */
+    CKPT_LANE_BULK,  /* It moves state that is in memory, or within the store. */
+    CKPT_LANE_DISK,  /* It moves state from or to a local file. */
+    CKPT_LANE_COUNT,
+} ckpt_lane;
+
+static inline ckpt_lane
+ckpt_op_lane(const ckpt_op *op)
+{
+    /* A manifest this large takes as long as state does. */
+    const uint64_t bulk_bytes = 256 * CKPT_KIB;
+    const ckpt_body *body = op->body;
+
+    if (op->urgent)
+        return CKPT_LANE_URGENT;
+    if (op->consume_blocks || (body && ckpt_body_is_on_disk(body)))
+        return CKPT_LANE_DISK;
+    if (op->kind == CKPT_OP_READ || op->source ||
+        (body && (!body->bytes || body->length >= bulk_bytes)))
+        return CKPT_LANE_BULK;
+    return CKPT_LANE_SMALL;
 }
 
 /* Such as "reading", for messages. */

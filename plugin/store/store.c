@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "store/file/file.h"
 #include "store/memory/memory.h"
 #include "store/s3/s3.h"
@@ -9,8 +10,11 @@
 #include <string.h>
 #include <strings.h>
 
-/* Enough to overlap the file store's fsyncs. */
-enum { WORKER_THREADS = 8 };
+/* A transfer has one piece of disk work at a time, so this many serve the default connections. */
+enum { MAX_DISK_WORKERS = 64 };
+
+/* Twice the default number of connections. plugin.h promises this to a ckpt_sink. */
+enum { MAX_OPEN_FILES = 128 };
 
 static const ckpt_backend *const backends[] = {&ckpt_s3_backend, &ckpt_file_backend,
                                                &ckpt_memory_backend};
@@ -37,6 +41,13 @@ ckpt_backend_of(const char *url)
     return ckpt_backend_find(url, strcspn(url, ":"), &(const char *){NULL});
 }
 
+/* While the page cache keeps up, more writers than this only contend for the files' locks. */
+static size_t
+usual_disk_workers(const ckpt_options *options)
+{
+    return ckpt_min(2 * options->io_threads, MAX_DISK_WORKERS);
+}
+
 ckpt_status
 ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store **store,
                ckpt_error **error)
@@ -47,11 +58,17 @@ ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store 
         return ckpt_no_memory(error);
     made->options = options;
     made->observer = observer;
+    made->max_open_files = ckpt_descriptor_share(4, MAX_OPEN_FILES);
     pthread_mutex_init(&made->mutex, NULL);
-    made->pool = ckpt_pool_new(options->memory_budget_bytes, options->spill_dir, observer);
 
-    ckpt_status status = made->pool ? ckpt_workers_new(WORKER_THREADS, &made->workers, error)
-                                    : ckpt_no_memory(error);
+    ckpt_status status = ckpt_workers_new(1, 1, &made->timers, error);
+    if (status == CKPT_OK)
+        status = ckpt_workers_new(usual_disk_workers(options), MAX_DISK_WORKERS,
+                                  &made->disk_workers, error);
+    if (status == CKPT_OK &&
+        !(made->pool = ckpt_pool_new(options->memory_budget_bytes, options->spill_dir,
+                                     made->disk_workers, observer)))
+        status = ckpt_no_memory(error);
     if (status == CKPT_OK)
         *store = made;
     else
@@ -68,7 +85,8 @@ ckpt_store_give_up_ms(const ckpt_store *store, uint64_t deadline_ms)
 static ckpt_status
 open_backend(ckpt_store *store, const ckpt_backend *backend, void **state, ckpt_error **error)
 {
-    ckpt_backend_services services = {store->options, store->observer, store->workers, store->pool};
+    ckpt_backend_services services = {store->options, store->observer, store->disk_workers,
+                                      store->pool};
     ckpt_status status = CKPT_OK;
     size_t i = 0;
 
@@ -140,7 +158,8 @@ ckpt_store_free(ckpt_store *store)
 {
     if (!store)
         return;
-    ckpt_workers_free(store->workers);
+    ckpt_workers_free(store->timers);
+    ckpt_workers_free(store->disk_workers);
     for (size_t i = 0; i < CKPT_COUNT(backends); i++) {
         if (store->states[i] && backends[i]->close)
             backends[i]->close(store->states[i]);

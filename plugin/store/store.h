@@ -9,8 +9,10 @@ enum { CKPT_BACKEND_COUNT = 3 };
 typedef struct {
     const ckpt_options *options;
     ckpt_observer *observer;
-    ckpt_workers *workers;
+    ckpt_workers *timers; /* For work that is due later and never blocks. */
+    ckpt_workers *disk_workers;
     ckpt_pool *pool;
+    size_t max_open_files; /* Of the host's, for all uploads together and for each download. */
 
     /* Each back end is opened on first use, so that AWS's settings matter only to users of S3. */
     pthread_mutex_t mutex;

@@ -6,10 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each holds at most one file open, and the contract allows 128. */
+/* Requests under way at once: enough to keep the default connections busy. */
 enum { MAX_RANGES = 127 };
-
-#define WRITE_BYTES (128 * CKPT_KIB)
 
 static const char TARGET[] = "the restored file";
 
@@ -27,7 +25,7 @@ typedef struct {
 typedef struct {
     ckpt_range range; /* First, so that an ended operation is also its piece. */
     target *file;     /* NULL for a span. */
-    char *gathered;   /* The bytes since the last write, while the range is arriving. */
+
 } piece;
 
 /* Several packed sources in one request. It goes through memory, so that no file need be open while
@@ -48,6 +46,7 @@ typedef struct {
     CKPT_ARRAY(const ckpt_source *)
     stragglers; /* Their span failed, so each is to be read alone. */
     size_t spans;
+    size_t open_files;
     char *block;
     ckpt_error *error; /* The first failure. */
 } download;
@@ -82,8 +81,10 @@ open_target(download *job, size_t index)
         *file = (target){.index = index, .fd = -1, .status = CKPT_CANCELLED, .users = 1};
 
         int number = job->sink->open(job->sink->context, index, &file->fd, &file->offset);
-        if (number == 0)
+        if (number == 0) {
+            job->open_files++;
             return file;
+        }
         ckpt_error_set_errno(&error, number, "opening %s", TARGET);
     }
     note_failure(job, error);
@@ -103,6 +104,7 @@ release_target(download *job, target *file)
                                                           : file->status;
     int number =
         job->sink->close ? job->sink->close(job->sink->context, file->index, file->fd, status) : 0;
+    job->open_files--;
     if (number != 0) {
         ckpt_error *error = NULL;
         ckpt_error_set_errno(&error, number, "closing %s", TARGET);
@@ -120,36 +122,12 @@ write_target(const target *file, uint64_t position, const void *data, size_t siz
                : ckpt_write_at(file->fd, data, size, file->offset + position, TARGET, error);
 }
 
-/* libcurl hands over 16 KiB at a time, out of step with the pages, which costs the kernel dearly.
- */
 static ckpt_status
 write_piece(void *range, uint64_t position, const void *data, size_t size, ckpt_error **error)
 {
-    piece *each = range;
-    uint64_t length = each->range.length;
-    ckpt_status status = CKPT_OK;
+    const piece *each = range;
 
-    for (size_t step; status == CKPT_OK && each->file->fd >= 0 && size > 0;
-         position += step, data = (const char *)data + step, size -= step) {
-        uint64_t within = position % WRITE_BYTES;
-        uint64_t start = position - within;
-        size_t whole = ckpt_min(WRITE_BYTES, length - start);
-
-        step = ckpt_min(size, whole - within);
-        if (step < whole && !each->gathered &&
-            !(each->gathered = malloc(ckpt_min(WRITE_BYTES, length))))
-            return ckpt_no_memory(error);
-        if (step < whole)
-            memcpy(each->gathered + within, data, step);
-        if (within + step == whole)
-            status = write_target(each->file, each->range.start + start,
-                                  step < whole ? each->gathered : data, whole, error);
-    }
-    if (position == length) {
-        free(each->gathered);
-        each->gathered = NULL;
-    }
-    return status;
+    return write_target(each->file, each->range.start + position, data, size, error);
 }
 
 static void
@@ -237,7 +215,6 @@ reap(download *job)
         each->file->checked += each->range.length;
     release_target(job, each->file);
     ckpt_op_clear(op);
-    free(each->gathered);
     free(each);
 }
 
@@ -252,8 +229,8 @@ request_next_range(download *job, target *file)
         return;
     }
     each->file = file;
-    each->gathered = NULL;
     each->range = (ckpt_range){
+        .op.consume_blocks = file->fd >= 0,
         .op.deadline_ms = job->deadline->at_ms,
         .source = source,
         .start = file->requested,
@@ -278,6 +255,11 @@ may_go_on(download *job)
 static void
 start_source(download *job, const ckpt_source *source)
 {
+    /* One fewer than the limit, since an inline or packed source may open its file meanwhile. */
+    while (job->open_files > 0 && job->open_files + 1 >= job->batch.store->max_open_files)
+        reap(job);
+    if (job->error)
+        return;
     if (!source->url) {
         write_whole(job, source, source->bytes);
         return;
@@ -324,6 +306,7 @@ start_span(download *job, const ckpt_source *whole, const ckpt_source *const *me
     };
     if (ckpt_spool_extend(&each->spool, whole->length, job->deadline, &error) == CKPT_OK) {
         job->spans++;
+        each->piece.range.op.consume_blocks = each->spool.has_spilled;
         ckpt_range_submit(&each->piece.range, &job->batch, "");
     } else {
         note_failure(job, error);

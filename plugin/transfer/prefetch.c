@@ -84,6 +84,7 @@ add_segment(ckpt_prefetcher *prefetcher, uint64_t start, uint64_t length,
         free_segment(each);
         return status;
     }
+    each->range.op.consume_blocks = each->spool.has_spilled;
     TAILQ_INSERT_TAIL(&prefetcher->window, each, link);
     ckpt_range_submit(&each->range, &prefetcher->batch, prefetcher->etag);
     return CKPT_OK;

@@ -269,9 +269,10 @@ REPLACEMENT(ckpt_status, ckpt_random_hex, (char *hex, size_t digits, ckpt_error 
     return CKPT_OK;
 }
 
-REPLACEMENT(ckpt_status, ckpt_workers_new, (size_t most, ckpt_workers **workers, ckpt_error **error))
+REPLACEMENT(ckpt_status, ckpt_workers_new, 
+            (size_t usual, size_t max, ckpt_workers **workers, ckpt_error **error))
 {
-    (void)most, (void)error;
+    (void)usual, (void)max, (void)error;
     *workers = NULL;
     return CKPT_OK;
 }

@@ -1,5 +1,6 @@
 #include "checkpoint/claim/lease.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
@@ -39,7 +40,7 @@ plan_renewal(ckpt_lease *lease)
 {
     lease->renewing = !lease->stopped && is_unbroken(lease);
     if (lease->renewing)
-        ckpt_workers_post(lease->store->workers, &lease->work,
+        ckpt_workers_post(lease->store->timers, &lease->work,
                           lease->store->options->claim_lease_ms / RENEWALS_PER_LEASE);
     ckpt_notify(&lease->monitor);
 }
@@ -53,6 +54,7 @@ renewal_ended(ckpt_op *op)
         ckpt_log(lease->store->observer, CKPT_LOG_WARNING, "renewing a claim: %s",
                  op->error->message);
     ckpt_lock(&lease->monitor);
+    CKPT_ASSERT(lease->renewing && lease->sent_ms >= lease->renewed_ms);
     if (!op->error && is_unbroken(lease))
         lease->renewed_ms = lease->sent_ms;
     ckpt_op_clear(op);
@@ -72,6 +74,7 @@ renew(void *context)
         .url = lease->renewal_url,
         .body = &lease->body,
         .deadline_ms = lease->sent_ms + lease->store->options->claim_lease_ms / 4,
+        .urgent = true,
         .cancelled = &lease->stopped,
         .done = renewal_ended,
         .context = lease,
@@ -119,6 +122,7 @@ ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
         ckpt_lease_free(made);
         return status;
     }
+    CKPT_ASSERT(ckpt_same_writer(made->token.landed, made->token.writer));
     ckpt_lock(&made->monitor);
     plan_renewal(made);
     ckpt_unlock(&made->monitor);
@@ -164,7 +168,7 @@ ckpt_lease_stop(ckpt_lease *lease)
         return;
     ckpt_lock(&lease->monitor);
     lease->stopped = true;
-    if (ckpt_workers_withdraw(lease->store->workers, &lease->work))
+    if (ckpt_workers_withdraw(lease->store->timers, &lease->work))
         lease->renewing = false;
     while (lease->renewing)
         ckpt_wait(&lease->monitor, NULL, NULL);
@@ -177,6 +181,7 @@ ckpt_lease_free(ckpt_lease *lease)
     if (!lease)
         return;
     ckpt_lease_stop(lease);
+    CKPT_ASSERT(!lease->renewing);
     ckpt_monitor_destroy(&lease->monitor);
     free(lease->claim_url);
     free(lease->renewal_url);

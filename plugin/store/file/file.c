@@ -1,91 +1,157 @@
+/* Runs the operations of the file back end on worker threads, with a pool for each lane. */
 #include "store/file/file.h"
 
-#include "base/text.h"
+#include "base/clock.h"
+#include "base/process.h"
 #include "store/file/task.h"
 #include "store/url.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static ckpt_status
-collect(void *buffer, uint64_t position, const void *data, size_t size, ckpt_error **error)
+enum {
+    LANE_THREADS = 8, /* Enough to overlap the fsyncs. */
+    /* Each thread has two or three files open, and there are several lanes. */
+    DESCRIPTOR_DIVISOR = 12,
+    SWEEP_MS = 50,
+};
+
+typedef struct file_store file_store;
+
+typedef struct queued_op {
+    file_store *store;
+    ckpt_op *op;
+    ckpt_workers *lane;
+    ckpt_work work;
+    LIST_ENTRY(queued_op) link;
+} queued_op;
+
+struct file_store {
+    ckpt_observer *observer;
+    ckpt_workers *lanes[CKPT_LANE_COUNT];
+
+    pthread_mutex_t mutex;
+    LIST_HEAD(queued_ops, queued_op) queued;
+    ckpt_work sweep;
+    bool is_sweep_posted;
+};
+
+/* Frees `each`, which is in no list. */
+static void
+carry_out(queued_op *each)
 {
-    (void)position;
-    ckpt_buffer_add(buffer, data, size);
-    return ckpt_buffer_check(buffer, error);
-}
+    ckpt_op *op = each->op;
+    ckpt_file_task task = {each->store->observer, op, .path = ckpt_url_place(op->url)};
 
-static ckpt_status
-apply(ckpt_file_task *task)
-{
-    ckpt_op *op = task->op;
-
-    if (!ckpt_text_copy(task->folder, sizeof task->folder, task->path))
-        return ckpt_fail(&op->error, CKPT_INVALID, "the path is too long");
-    char *slash = strrchr(task->folder, '/');
-    if (slash)
-        slash[1] = '\0';
-
-    switch (op->kind) {
-    case CKPT_OP_STAT:
-        if (ckpt_file_read(task, task->path, 0, 0, collect, NULL) == CKPT_OK && op->settles_doubt)
-            return ckpt_file_sync_name(task);
-        return ckpt_op_status(op);
-    case CKPT_OP_FETCH:
-        return ckpt_file_read(task, task->path, 0, op->length, collect, &op->data);
-    case CKPT_OP_READ:
-        return ckpt_file_read(task, task->path, op->offset, op->length, op->consume, op->context);
-    case CKPT_OP_LIST:
-    case CKPT_OP_UPLOAD_LIST:
-        return ckpt_file_list(task);
-    case CKPT_OP_DELETE:
-        return ckpt_file_delete(task);
-    case CKPT_OP_REMOVE_FOLDERS:
-        return ckpt_file_remove_folders(task);
-    default:
-        return ckpt_file_write(task);
-    }
+    free(each);
+    task.observer->requests++;
+    ckpt_log(task.observer, CKPT_LOG_TRACE, "%s %s", ckpt_op_activity(op), op->url);
+    if (ckpt_file_check(&task) == CKPT_OK)
+        ckpt_file_apply(&task);
+    ckpt_op_complete(op);
 }
 
 static void
 run(void *context)
 {
-    ckpt_file_task *task = context;
-    ckpt_op *op = task->op;
+    queued_op *each = context;
 
-    task->observer->requests++;
-    ckpt_log(task->observer, CKPT_LOG_TRACE, "%s %s", ckpt_op_activity(op), op->url);
-    if (ckpt_file_check(task) == CKPT_OK)
-        apply(task);
-    free(task);
-    ckpt_op_complete(op);
+    pthread_mutex_lock(&each->store->mutex);
+    LIST_REMOVE(each, link);
+    pthread_mutex_unlock(&each->store->mutex);
+    carry_out(each);
 }
 
-static ckpt_status
-open_files(const ckpt_backend_services *services, void **state, ckpt_error **error)
+static void
+post_sweep(file_store *store)
 {
-    if (!(*state = malloc(sizeof *services)))
-        return ckpt_no_memory(error);
-    memcpy(*state, services, sizeof *services);
-    return CKPT_OK;
+    store->is_sweep_posted = !LIST_EMPTY(&store->queued);
+    if (store->is_sweep_posted)
+        ckpt_workers_post(store->lanes[CKPT_LANE_URGENT], &store->sweep, SWEEP_MS);
+}
+
+/* Fails the queued operations that are cancelled or out of time, so that their callers need not
+ * wait for a slow disk to get to them. */
+static void
+sweep(void *context)
+{
+    file_store *store = context;
+    struct queued_ops ended = LIST_HEAD_INITIALIZER(ended);
+    uint64_t now_ms = ckpt_clock_ms();
+
+    pthread_mutex_lock(&store->mutex);
+    for (queued_op *each = LIST_FIRST(&store->queued), *next; each; each = next) {
+        const ckpt_op *op = each->op;
+        bool is_over =
+            (op->cancelled && *op->cancelled) || (op->deadline_ms && now_ms >= op->deadline_ms);
+
+        next = LIST_NEXT(each, link);
+        if (is_over && ckpt_workers_withdraw(each->lane, &each->work)) {
+            LIST_REMOVE(each, link);
+            LIST_INSERT_HEAD(&ended, each, link);
+        }
+    }
+    post_sweep(store);
+    pthread_mutex_unlock(&store->mutex);
+
+    for (queued_op *each = LIST_FIRST(&ended), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        carry_out(each);
+    }
 }
 
 static void
 submit(void *state, ckpt_op *op)
 {
-    const ckpt_backend_services *services = state;
-    ckpt_file_task *task = malloc(sizeof *task);
+    file_store *store = state;
+    queued_op *each = malloc(sizeof *each);
 
-    if (!task) {
+    if (!each) {
         (void)ckpt_no_memory(&op->error);
         ckpt_op_complete(op);
         return;
     }
-    task->work = (ckpt_work){.run = run, .context = task};
-    task->observer = services->observer;
-    task->op = op;
-    task->path = ckpt_url_place(op->url);
-    ckpt_workers_post(services->workers, &task->work, op->delay_ms);
+    *each = (queued_op){store, op, store->lanes[ckpt_op_lane(op)],
+                        .work = {.run = run, .context = each}};
+
+    pthread_mutex_lock(&store->mutex);
+    LIST_INSERT_HEAD(&store->queued, each, link);
+    ckpt_workers_post(each->lane, &each->work, op->delay_ms);
+    if (!store->is_sweep_posted)
+        post_sweep(store);
+    pthread_mutex_unlock(&store->mutex);
+}
+
+/* The urgent lane ends first, because its sweep uses the others. */
+static void
+close_files(void *state)
+{
+    file_store *store = state;
+
+    for (int lane = CKPT_LANE_URGENT; lane < CKPT_LANE_COUNT; lane++)
+        ckpt_workers_free(store->lanes[lane]);
+    pthread_mutex_destroy(&store->mutex);
+    free(store);
+}
+
+static ckpt_status
+open_files(const ckpt_backend_services *services, void **state, ckpt_error **error)
+{
+    file_store *made = calloc(1, sizeof *made);
+    size_t threads = ckpt_descriptor_share(DESCRIPTOR_DIVISOR, LANE_THREADS);
+    ckpt_status status = CKPT_OK;
+
+    if (!made)
+        return ckpt_no_memory(error);
+    made->observer = services->observer;
+    made->sweep = (ckpt_work){.run = sweep, .context = made};
+    pthread_mutex_init(&made->mutex, NULL);
+    for (int lane = 0; status == CKPT_OK && lane < CKPT_LANE_COUNT; lane++)
+        status = ckpt_workers_new(threads, threads, &made->lanes[lane], error);
+    if (status == CKPT_OK)
+        *state = made;
+    else
+        close_files(made);
+    return status;
 }
 
 /* Labels are extended attributes, which some file systems lack. */
@@ -102,5 +168,5 @@ const ckpt_backend ckpt_file_backend = {
     .open = open_files,
     .submit = submit,
     .traits = traits,
-    .close = free,
+    .close = close_files,
 };

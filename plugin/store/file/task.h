@@ -2,7 +2,6 @@
 #ifndef CKPT_STORE_FILE_TASK_H
 #define CKPT_STORE_FILE_TASK_H
 
-#include "base/workers.h"
 #include "store/op.h"
 
 #include <limits.h>
@@ -17,7 +16,6 @@ enum { CKPT_FILE_UPLOAD_NAME_AT = 18 };
 #define CKPT_FILE_LABELS "user.ckpt.labels"
 
 typedef struct {
-    ckpt_work work;
     ckpt_observer *observer;
     ckpt_op *op;
     int copy_fd;           /* For an operation with a source: the file that it is copied to. */
@@ -33,7 +31,11 @@ ckpt_status ckpt_file_check(ckpt_file_task *task);
 
 void ckpt_file_describe(const struct stat *facts, ckpt_object *object);
 
-/* Hands over the range, as far as the file at `path` has it, and describes the file. */
+/* From apply.c: carries out the operation. */
+ckpt_status ckpt_file_apply(ckpt_file_task *task);
+
+/* From read.c: hands over the range, as far as the file at `path` has it, and describes the file.
+ */
 ckpt_status ckpt_file_read(ckpt_file_task *task, const char *path, uint64_t offset, uint64_t length,
                            ckpt_bytes_fn consume, void *context);
 

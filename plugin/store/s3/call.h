@@ -23,10 +23,12 @@ typedef struct {
     const ckpt_options *options;
     ckpt_observer *observer;
     ckpt_aws_settings settings;
+    ckpt_pool *pool;
     ckpt_http_client *client;
     ckpt_credential_cache *credential_cache;
     _Atomic int64_t skew_ms; /* What to add to our clock. */
     atomic_bool answered;
+    atomic_uint loop_delays; /* How often a read that should not have waited has held up a loop. */
 
     pthread_mutex_t mutex;
     ckpt_s3_bucket *buckets;
@@ -41,6 +43,17 @@ typedef enum {
     CKPT_S3_CONFIRMING,
 } ckpt_s3_recheck;
 
+/* The bytes of a call that are between the event loop and a local disk: those from `start` to
+ * `end`. */
+typedef struct {
+    ckpt_io_buffer buffer;
+    uint64_t start;
+    uint64_t end;
+    size_t job_bytes;     /* How many from `start` the worker is reading or writing. */
+    bool is_quick;        /* The last read of the body did not have to wait, */
+    unsigned loop_delays; /* and this was the count of these at the time. */
+} ckpt_s3_staging;
+
 typedef struct {
     ckpt_http_request request; /* First, so that a request is also its call. */
     ckpt_s3 *s3;
@@ -49,7 +62,10 @@ typedef struct {
 
     ckpt_buffer document; /* The XML that is sent, if any. */
     ckpt_body document_body;
+    /* Of the operation's body. Each is empty until it is needed and has been computed. */
+    char sha256[CKPT_SHA256_HEX];
     char md5[CKPT_BASE64_SIZE(CKPT_MD5_BYTES)];
+    ckpt_s3_staging staging;
     unsigned stat_switches; /* At 1 a stat is a GET, since a failed HEAD does not say why. */
     ckpt_s3_recheck recheck;
     unsigned corrupt_replies;
@@ -87,13 +103,31 @@ ckpt_s3_attempt_of(ckpt_http_exchange *exchange)
 ckpt_status ckpt_s3_prepare(ckpt_http_request *request, ckpt_http_exchange *exchange,
                             ckpt_error **error);
 ckpt_status ckpt_s3_send(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data,
-                         size_t size, ckpt_error **error);
+                         size_t *size, ckpt_error **error);
 ckpt_status ckpt_s3_receive(ckpt_http_request *request, ckpt_http_exchange *exchange,
                             const char *data, size_t size, ckpt_error **error);
 ckpt_http_verdict ckpt_s3_classify(ckpt_http_request *request, ckpt_http_exchange *exchange,
                                    ckpt_error **error);
 
-/* From payload.c: makes `body` the attempt's, and adds the headers that describe and guard it. */
+/* From read_ahead.c: reads up to *size bytes of the attempt's body without waiting for a disk, and
+ * sets *size. With 0, the attempt has to pause. */
+ckpt_status ckpt_s3_read_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, char *data,
+                              size_t *size, ckpt_error **error);
+
+/* From write_behind.c: passes the next bytes of a read to the operation's `consume`, through a
+ * worker. If there is no room for them, it sets the exchange's `deferred` instead. */
+ckpt_status ckpt_s3_write_behind(ckpt_s3_call *call, ckpt_http_exchange *exchange, const char *data,
+                                 size_t size, ckpt_error **error);
+
+/* From payload.c: hashes a body that is all in one piece of memory. For the submitter's thread,
+ * since a manifest can be large. */
+ckpt_status ckpt_s3_hash_bytes(ckpt_s3_call *call, ckpt_error **error);
+
+/* Has a worker compute the MD5 of any other body, if that is needed and not known. Returns whether
+ * the attempt must wait for it. */
+bool ckpt_s3_start_md5(ckpt_s3_call *call);
+
+/* Makes `body` the attempt's, and adds the headers that describe and guard it. */
 ckpt_status ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body *body,
                                 ckpt_error **error);
 

@@ -57,30 +57,73 @@ framed_length(uint64_t length)
     return total;
 }
 
+typedef struct {
+    ckpt_digest digest;
+    const ckpt_op *op;
+} hashing;
+
 static ckpt_status
-hash_piece(void *digest, uint64_t position, const void *data, size_t size, ckpt_error **error)
+hash_piece(void *context, uint64_t position, const void *data, size_t size, ckpt_error **error)
 {
-    (void)position, (void)error;
-    ckpt_digest_add(digest, data, size);
+    hashing *state = context;
+
+    (void)position;
+    if (state->op->cancelled && *state->op->cancelled)
+        return ckpt_fail(error, CKPT_CANCELLED, "cancelled");
+    ckpt_digest_add(&state->digest, data, size);
     return CKPT_OK;
 }
 
 static ckpt_status
-add_md5(ckpt_s3_call *call, ckpt_fields *headers, ckpt_body *body, ckpt_error **error)
+compute_md5(ckpt_s3_call *call, ckpt_body *body, ckpt_error **error)
 {
-    if (!call->md5[0]) {
-        uint8_t md5[CKPT_MD5_BYTES];
-        ckpt_digest digest;
+    hashing state = {.op = call->op};
+    uint8_t md5[CKPT_MD5_BYTES];
 
-        ckpt_digest_begin(&digest, CKPT_MD5);
-        ckpt_status status = ckpt_body_copy(body, hash_piece, &digest, error);
-        ckpt_status ended = ckpt_digest_end(&digest, status == CKPT_OK ? md5 : NULL, error);
-        if (status != CKPT_OK || ended != CKPT_OK)
-            return status != CKPT_OK ? status : ended;
-        ckpt_base64_encode(md5, sizeof md5, call->md5);
-    }
-    ckpt_fields_add(headers, "content-md5", call->md5);
+    ckpt_digest_begin(&state.digest, CKPT_MD5);
+    ckpt_status status = ckpt_body_copy(body, hash_piece, &state, error);
+    ckpt_status ended = ckpt_digest_end(&state.digest, status == CKPT_OK ? md5 : NULL, error);
+    if (status != CKPT_OK || ended != CKPT_OK)
+        return status != CKPT_OK ? status : ended;
+    ckpt_base64_encode(md5, sizeof md5, call->md5);
     return CKPT_OK;
+}
+
+static bool
+uses_md5(const ckpt_s3_call *call)
+{
+    return call->op->body && !ckpt_s3_uses_crc(call) &&
+           call->s3->options->upload_checksum != CKPT_CHECKSUM_NONE;
+}
+
+ckpt_status
+ckpt_s3_hash_bytes(ckpt_s3_call *call, ckpt_error **error)
+{
+    ckpt_body *body = call->op->body;
+
+    if (!body || !body->bytes)
+        return CKPT_OK;
+    ckpt_status status = ckpt_sha256_hex(body->bytes, body->length, call->sha256, error);
+    return status == CKPT_OK && uses_md5(call) ? compute_md5(call, body, error) : status;
+}
+
+static ckpt_status
+run_md5_job(ckpt_http_request *request, ckpt_error **error)
+{
+    ckpt_s3_call *call = (ckpt_s3_call *)request;
+
+    return compute_md5(call, call->op->body, error);
+}
+
+bool
+ckpt_s3_start_md5(ckpt_s3_call *call)
+{
+    static const ckpt_http_job job = {.run = run_md5_job};
+    bool is_missing = uses_md5(call) && !call->md5[0];
+
+    if (is_missing)
+        ckpt_http_offload(&call->request, &job);
+    return is_missing;
 }
 
 ckpt_status
@@ -91,14 +134,13 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
     ckpt_fields *headers = &exchange->headers;
     bool is_object = call->op->body != NULL;
     bool with_crc = is_object && ckpt_s3_uses_crc(call);
-    bool with_md5 = is_object
-                        ? !with_crc && call->s3->options->upload_checksum != CKPT_CHECKSUM_NONE
-                        : call->op->kind == CKPT_OP_DELETE;
     char hash[CKPT_SHA256_HEX] = "UNSIGNED-PAYLOAD";
     ckpt_status status = CKPT_OK;
 
     exchange->has_body = exchange->method[0] == 'P';
-    if (!body || body->bytes)
+    if (call->sha256[0])
+        memcpy(hash, call->sha256, sizeof hash);
+    else if (!is_object)
         status = ckpt_sha256_hex(body ? body->bytes : "", body ? body->length : 0, hash, error);
     if (body) {
         attempt->pass.body = body;
@@ -115,20 +157,24 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
         char crc[CKPT_S3_CRC_SIZE];
         ckpt_s3_encode_crc(ckpt_body_crc(body), crc);
         ckpt_fields_add(headers, CKPT_S3_CRC_HEADER, crc);
-    } else if (body && with_md5 && status == CKPT_OK) {
-        status = add_md5(call, headers, body, error);
+    } else if (body && call->op->kind == CKPT_OP_DELETE && status == CKPT_OK) {
+        status = compute_md5(call, body, error);
     }
+    ckpt_fields_add(headers, "content-md5", call->md5[0] ? call->md5 : NULL);
     ckpt_fields_add(headers, "x-amz-content-sha256", hash);
     return status;
 }
 
 static ckpt_status
-send_framed(ckpt_s3_attempt *attempt, char *data, size_t size, ckpt_error **error)
+send_framed(ckpt_s3_call *call, ckpt_http_exchange *exchange, char *data, size_t *size,
+            ckpt_error **error)
 {
-    ckpt_body_pass *pass = &attempt->pass;
+    ckpt_s3_attempt *attempt = ckpt_s3_attempt_of(exchange);
+    const ckpt_body_pass *pass = &attempt->pass;
     ckpt_status status = CKPT_OK;
+    size_t done = 0;
 
-    for (size_t step; status == CKPT_OK && size > 0; data += step, size -= step) {
+    for (size_t step = 1; status == CKPT_OK && step > 0 && done < *size; done += step) {
         if (attempt->frame_at == attempt->frame_length && attempt->chunk_left == 0) {
             uint64_t length = pass->body->length;
             uint32_t crc = pass->position == length ? ckpt_body_crc(pass->body) : 0;
@@ -139,26 +185,27 @@ send_framed(ckpt_s3_attempt *attempt, char *data, size_t size, ckpt_error **erro
             attempt->chunk_left = ckpt_min(CHUNK_BYTES, length - pass->position);
         }
         if (attempt->frame_at < attempt->frame_length) {
-            step = ckpt_min(size, (size_t)(attempt->frame_length - attempt->frame_at));
-            memcpy(data, attempt->frame + attempt->frame_at, step);
+            step = ckpt_min(*size - done, (size_t)(attempt->frame_length - attempt->frame_at));
+            memcpy(data + done, attempt->frame + attempt->frame_at, step);
             attempt->frame_at = (uint8_t)(attempt->frame_at + step);
         } else {
-            step = ckpt_min(size, attempt->chunk_left);
-            status = ckpt_body_read(pass, data, step, error);
+            step = ckpt_min(*size - done, attempt->chunk_left);
+            status = ckpt_s3_read_body(call, exchange, data + done, &step, error);
             attempt->chunk_left -= step;
         }
     }
+    *size = done;
     return status;
 }
 
 ckpt_status
-ckpt_s3_send(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, size_t size,
+ckpt_s3_send(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, size_t *size,
              ckpt_error **error)
 {
     ckpt_s3_call *call = (ckpt_s3_call *)request;
     ckpt_s3_attempt *attempt = ckpt_s3_attempt_of(exchange);
-    ckpt_status status = attempt->framed ? send_framed(attempt, data, size, error)
-                                         : ckpt_body_read(&attempt->pass, data, size, error);
+    ckpt_status status = attempt->framed ? send_framed(call, exchange, data, size, error)
+                                         : ckpt_s3_read_body(call, exchange, data, size, error);
 
     /* Bytes that are sent again count once, so that the counter measures progress. */
     if (call->op->body && attempt->pass.position > call->counted_bytes) {

@@ -85,10 +85,16 @@ ckpt_s3_receive(ckpt_http_request *request, ckpt_http_exchange *exchange, const 
     uint64_t first = op->offset + op->received;
     uint64_t end = ckpt_min(start + size, op->offset + op->length);
 
-    attempt->reply_position += size;
-    if (status != CKPT_OK || first >= end)
+    if (status != CKPT_OK || first >= end) {
+        attempt->reply_position += size;
         return status;
-    status = op->consume(op->context, op->received, data + (first - start), end - first, error);
+    }
+    data += first - start;
+    status = op->consume_blocks ? ckpt_s3_write_behind(call, exchange, data, end - first, error)
+                                : op->consume(op->context, op->received, data, end - first, error);
+    if (exchange->deferred)
+        return status;
+    attempt->reply_position += size;
     op->received += end - first;
     call->s3->observer->bytes_received += end - first;
     return status;

@@ -331,6 +331,9 @@ ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, c
     ckpt_s3_call *call = (ckpt_s3_call *)http_request;
     draft request = {.call = call, .op = call->op, .exchange = exchange, .body = call->op->body};
 
+    exchange->postponed = ckpt_s3_start_md5(call);
+    if (exchange->postponed)
+        return CKPT_OK;
     ckpt_credentials_release(call->credentials);
     ckpt_status status =
         ckpt_credential_cache_get(call->s3->credential_cache, &call->credentials, error);

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A manifest of this size travels more as state does than as a claim. */
-#define BULK_BYTES (256 * CKPT_KIB)
-
 static void
 close_s3(void *state)
 {
@@ -36,12 +33,13 @@ open_s3(const ckpt_backend_services *services, void **state, ckpt_error **error)
         return ckpt_no_memory(error);
     made->options = options;
     made->observer = observer;
+    made->pool = services->pool;
     pthread_mutex_init(&made->mutex, NULL);
 
     ckpt_status status = ckpt_aws_settings_find(options, &made->settings, error);
     if (status == CKPT_OK)
-        status =
-            ckpt_http_client_new(options, &made->settings.route, observer, &made->client, error);
+        status = ckpt_http_client_new(options, &made->settings.route, services->disk_workers,
+                                      observer, &made->client, error);
     if (status == CKPT_OK)
         status = ckpt_credential_cache_new(options, &made->settings, made->client, observer,
                                            &made->credential_cache, error);
@@ -60,6 +58,10 @@ end_call(ckpt_http_request *request, ckpt_error *error)
 
     op->error = error;
     op->in_doubt = request->in_doubt;
+    /* After a failure, what is still in the buffer never reached the consumer. */
+    if (op->consume_blocks)
+        op->received = call->staging.start;
+    ckpt_pool_return_buffer(call->s3->pool, &call->staging.buffer);
     ckpt_buffer_free(&call->document);
     ckpt_credentials_release(call->credentials);
     free(call);
@@ -96,9 +98,16 @@ hedging_of(const ckpt_options *options, const ckpt_op *op)
 static ckpt_http_request
 plan_request(ckpt_s3 *s3, const ckpt_op *op)
 {
+    static const ckpt_http_class classes[] = {
+        [CKPT_LANE_URGENT] = CKPT_HTTP_URGENT,
+        [CKPT_LANE_SMALL] = CKPT_HTTP_SMALL,
+        [CKPT_LANE_BULK] = CKPT_HTTP_BULK,
+        [CKPT_LANE_DISK] = CKPT_HTTP_DISK,
+    };
+    ckpt_lane lane = ckpt_op_lane(op);
     bool copies = op->kind == CKPT_OP_COPY || op->kind == CKPT_OP_UPLOAD_COPY;
     bool conditional = op->if_absent || op->if_match;
-    bool carries_state = op->body && (!op->body->bytes || op->body->length >= BULK_BYTES);
+    bool moves_state = lane == CKPT_LANE_BULK || lane == CKPT_LANE_DISK;
 
     return (ckpt_http_request){
         .handler = &handler,
@@ -106,9 +115,10 @@ plan_request(ckpt_s3 *s3, const ckpt_op *op)
         .server_answered = &s3->answered,
         .deadline_ms = op->deadline_ms,
         .delay_ms = op->delay_ms,
-        .bulk_bytes = op->kind == CKPT_OP_READ || copies ? op->length
-                      : carries_state                    ? op->body->length
-                                                         : 0,
+        .bulk_bytes = !moves_state ? 0
+                      : op->body   ? op->body->length
+                                   : op->length,
+        .class = classes[lane],
         .pace_kind = pace_kind_of(op),
         .hedging = hedging_of(s3->options, op),
         .single_attempt = op->single_attempt,
@@ -137,7 +147,10 @@ submit(void *state, ckpt_op *op)
         return;
     }
     *call = (ckpt_s3_call){.request = plan_request(s3, op), .s3 = s3, .bucket = bucket, .op = op};
-    ckpt_http_submit(s3->client, &call->request);
+    if (ckpt_s3_hash_bytes(call, &op->error) == CKPT_OK)
+        ckpt_http_submit(s3->client, &call->request);
+    else
+        end_call(&call->request, op->error);
 }
 
 /* Some servers that speak S3 ignore conditions, so `conditional_writes` is not promised. */

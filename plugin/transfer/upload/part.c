@@ -11,13 +11,11 @@
 
 #define LARGEST_PART (5 * CKPT_GIB)
 
-/* Twice the default number of connections, and far from the usual limit of 1,024. */
-enum { MAX_OPEN_FILES = 128 };
-
 struct ckpt_open_file {
     ckpt_uploader *uploader;
     atomic_size_t references;
     int fd;
+    ckpt_work closing;
 };
 
 ckpt_status
@@ -28,7 +26,8 @@ ckpt_open_file_new(ckpt_uploader *uploader, int fd, const ckpt_deadline *deadlin
     ckpt_status status = made ? CKPT_OK : ckpt_no_memory(error);
 
     ckpt_lock(&uploader->monitor);
-    while (status == CKPT_OK && uploader->open_files >= MAX_OPEN_FILES && uploader->file_parts > 0)
+    while (status == CKPT_OK && uploader->open_files >= uploader->store->max_open_files &&
+           (uploader->file_parts > 0 || uploader->closing_files > 0))
         status = ckpt_wait(&uploader->monitor, deadline, error);
     if (status == CKPT_OK && (made->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
         status = ckpt_fail_errno(error, errno, "keeping the source file open");
@@ -58,14 +57,30 @@ ckpt_open_file_fd(const ckpt_open_file *file)
     return file->fd;
 }
 
+static void
+close_file(void *context)
+{
+    ckpt_open_file *file = context;
+    ckpt_uploader *uploader = file->uploader;
+
+    close(file->fd);
+    free(file);
+    ckpt_lock(&uploader->monitor);
+    uploader->open_files--;
+    uploader->closing_files--;
+    ckpt_notify(&uploader->monitor);
+    ckpt_unlock(&uploader->monitor);
+}
+
+/* This often runs on the event loop, and close() can wait: on FUSE, or to free a deleted file. */
 void
 ckpt_open_file_release(ckpt_open_file *file)
 {
     if (!file || --file->references > 0)
         return;
-    file->uploader->open_files--;
-    close(file->fd);
-    free(file);
+    file->uploader->closing_files++;
+    file->closing = (ckpt_work){.run = close_file, .context = file};
+    ckpt_workers_post(file->uploader->store->disk_workers, &file->closing, 0);
 }
 
 void

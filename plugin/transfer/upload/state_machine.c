@@ -1,5 +1,6 @@
 #include "transfer/upload/state_machine.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/crc.h"
 
@@ -312,6 +313,7 @@ ckpt_upload_start_publishing(ckpt_upload *upload, uint64_t deadline_ms)
     const ckpt_store *store = upload->uploader->store;
     workspace *work = upload->work;
 
+    CKPT_ASSERT(upload->phase == STAGED && upload->in_flight == 0);
     work->non_answers = 0;
     work->deadline_ms = deadline_ms;
     work->give_up_ms = ckpt_store_give_up_ms(store, deadline_ms);
@@ -396,10 +398,34 @@ wake_watchers(ckpt_upload *upload)
     }
 }
 
+static void
+check_invariants(const ckpt_upload *upload)
+{
+    const workspace *work = upload->work;
+
+    CKPT_ASSERT(!(upload->published && upload->error));
+    CKPT_ASSERT(!upload->published || upload->phase >= UNRECORDING);
+    CKPT_ASSERT(upload->phase != ENDED || upload->published || upload->error);
+    CKPT_ASSERT(upload->in_flight <= (upload->phase == SENDING ? MAX_PARTS_IN_FLIGHT : 1));
+    if (!work) {
+        CKPT_ASSERT(upload->phase == ENDED && upload->in_flight == 0);
+        return;
+    }
+    /* An upload is one PUT or has parts, never both. */
+    CKPT_ASSERT(!(work->whole && work->upload_id));
+    CKPT_ASSERT(upload->phase != SENDING || work->upload_id);
+
+    /* Nothing is published before the store has every part. */
+    if (upload->phase >= STAGED && upload->phase <= SETTLING)
+        CKPT_ASSERT(upload->has_last_part && STAILQ_EMPTY(&work->waiting));
+}
+
 void
 ckpt_upload_advance(ckpt_upload *upload)
 {
     ckpt_uploader *uploader = upload->uploader;
+
+    check_invariants(upload);
 
     /* One thread at a time, and no recursion when an operation ends inside its submission. */
     if (!upload->advancing) {

@@ -15,7 +15,8 @@ typedef struct {
 
     ckpt_monitor monitor; /* Guards every upload too. */
     TAILQ_HEAD(, ckpt_upload) unfinished;
-    atomic_size_t open_files;
+    size_t open_files;
+    atomic_size_t closing_files; /* Those of the open files that a worker is about to close. */
     size_t file_parts; /* Parts that hold a file open, and will let go of it by themselves. */
     size_t copied_parts;
 } ckpt_uploader;

@@ -1,0 +1,60 @@
+/*
+ * A storage's memory budget. The pool hands out chunks, of which spools are made, and the buffers
+ * that carry bytes between the event loop and a disk. Past the budget, chunks go to an unlinked
+ * temporary file, the spill file. Thread-safe. No lock is held while a disk is waited for.
+ */
+#ifndef CKPT_BASE_POOL_H
+#define CKPT_BASE_POOL_H
+
+#include "base/observer.h"
+#include "base/text.h"
+#include "base/wait.h"
+#include "base/workers.h"
+
+/* Small enough that a thousand open streams fit the default budget. */
+#define CKPT_CHUNK_BYTES (64 * CKPT_KIB)
+
+typedef struct ckpt_pool ckpt_pool;
+
+/* The arguments must outlive its use. `workers` close the spill file. NULL: out of memory. */
+ckpt_pool *ckpt_pool_new(uint64_t budget_bytes, const char *spill_dir, ckpt_workers *workers,
+                         ckpt_observer *observer);
+void ckpt_pool_free(ckpt_pool *pool);
+
+/* Whether taking `bytes` for optional work, such as reading ahead, leaves room for others. */
+bool ckpt_pool_can_spare(ckpt_pool *pool, uint64_t bytes);
+
+typedef struct {
+    void *memory; /* NULL: the bytes are at `slot` of the spill file. */
+    size_t slot;
+} ckpt_chunk;
+
+/* With the budget used up, it waits if uploads are about to free memory, and otherwise spills. */
+ckpt_status ckpt_pool_take_chunk(ckpt_pool *pool, ckpt_chunk *chunk, const ckpt_deadline *deadline,
+                                 ckpt_error **error);
+
+/* Notes that `count` chunks belong to an upload and will come back with no help from the host. */
+void ckpt_pool_note_draining(ckpt_pool *pool, size_t count);
+void ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count,
+                             bool were_draining);
+
+/* Copies `size` bytes between `data` and the chunk, from `offset` in it. */
+ckpt_status ckpt_chunk_write(ckpt_pool *pool, const ckpt_chunk *chunk, size_t offset,
+                             const void *data, size_t size, ckpt_error **error);
+ckpt_status ckpt_chunk_read(ckpt_pool *pool, const ckpt_chunk *chunk, size_t offset, void *data,
+                            size_t size, ckpt_error **error);
+
+typedef struct {
+    char *data;
+    size_t size;
+} ckpt_io_buffer;
+
+/* Never waits. The buffer is a large one from the budget if `wanted` bytes need that and it can be
+ * spared. Otherwise it has CKPT_CHUNK_BYTES and, like libcurl's own buffers, is outside the budget,
+ * so that a transfer can always move. False: out of memory. */
+bool ckpt_pool_take_buffer(ckpt_pool *pool, uint64_t wanted, ckpt_io_buffer *buffer);
+
+/* Zeroes `buffer`, which may be zeroed already. */
+void ckpt_pool_return_buffer(ckpt_pool *pool, ckpt_io_buffer *buffer);
+
+#endif

@@ -1,0 +1,54 @@
+#include "http/offload.h"
+
+#include "base/assert.h"
+
+void
+ckpt_offloads_init(ckpt_offloads *offloads, ckpt_workers *workers, ckpt_poller *poller)
+{
+    offloads->workers = workers;
+    offloads->poller = poller;
+    pthread_mutex_init(&offloads->mutex, NULL);
+    STAILQ_INIT(&offloads->returned);
+}
+
+static void
+run_job(void *context)
+{
+    ckpt_http_request *request = context;
+    ckpt_offloads *offloads = request->offload.owner;
+
+    request->offload.job->run(request, &request->offload.error);
+
+    /* The wake-up is under the lock, since the loop may be freed once it has the request back. */
+    pthread_mutex_lock(&offloads->mutex);
+    if (STAILQ_EMPTY(&offloads->returned))
+        ckpt_poller_wake(offloads->poller);
+    STAILQ_INSERT_TAIL(&offloads->returned, request, offload.link);
+    pthread_mutex_unlock(&offloads->mutex);
+}
+
+void
+ckpt_http_offload(ckpt_http_request *request, const ckpt_http_job *job)
+{
+    CKPT_ASSERT(!ckpt_http_is_offloaded(request));
+    request->offload.job = job;
+    request->offload.work = (ckpt_work){.run = run_job, .context = request};
+    ckpt_workers_post(request->offload.owner->workers, &request->offload.work, 0);
+}
+
+ckpt_http_request *
+ckpt_offloads_next(ckpt_offloads *offloads)
+{
+    pthread_mutex_lock(&offloads->mutex);
+    ckpt_http_request *request = STAILQ_FIRST(&offloads->returned);
+    if (request)
+        STAILQ_REMOVE_HEAD(&offloads->returned, offload.link);
+    pthread_mutex_unlock(&offloads->mutex);
+    return request;
+}
+
+void
+ckpt_offloads_destroy(ckpt_offloads *offloads)
+{
+    pthread_mutex_destroy(&offloads->mutex);
+}

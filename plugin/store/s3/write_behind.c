@@ -1,0 +1,79 @@
+/*
+ * Delivers a read whose consumer writes to a local disk, which the event loop must not wait for.
+ *
+ * The call's buffer is a ring. The loop fills one half while a worker passes the other to the
+ * consumer, and the attempt is paused when the ring is full. Whole halves also keep the writes
+ * aligned to pages, which libcurl's pieces are not.
+ */
+#include "store/s3/call.h"
+
+#include <string.h>
+
+static ckpt_status
+consume(ckpt_http_request *request, ckpt_error **error)
+{
+    const ckpt_s3_call *call = (ckpt_s3_call *)request;
+    const ckpt_s3_staging *ring = &call->staging;
+
+    return call->op->consume(call->op->context, ring->start,
+                             ring->buffer.data + ring->start % ring->buffer.size, ring->job_bytes,
+                             error);
+}
+
+static void note_consumed(ckpt_http_request *request);
+
+static void
+hand_over_if_ready(ckpt_s3_call *call)
+{
+    static const ckpt_http_job job = {consume, note_consumed};
+    const ckpt_op *op = call->op;
+    ckpt_s3_staging *ring = &call->staging;
+    uint64_t waiting = ring->end - ring->start;
+    bool has_all = op->offset + ring->end >= ckpt_min(op->offset + op->length, op->object.size);
+
+    if (ckpt_http_is_offloaded(&call->request) || waiting == 0)
+        return;
+    if (waiting >= ring->buffer.size / 2 || has_all) {
+        size_t to_wrap = ring->buffer.size - ring->start % ring->buffer.size;
+
+        ring->job_bytes =
+            ckpt_min(has_all ? waiting : waiting - waiting % (ring->buffer.size / 2), to_wrap);
+        ckpt_http_offload(&call->request, &job);
+    }
+}
+
+static void
+note_consumed(ckpt_http_request *request)
+{
+    ckpt_s3_call *call = (ckpt_s3_call *)request;
+
+    call->staging.start += call->staging.job_bytes;
+    hand_over_if_ready(call);
+}
+
+ckpt_status
+ckpt_s3_write_behind(ckpt_s3_call *call, ckpt_http_exchange *exchange, const char *data,
+                     size_t size, ckpt_error **error)
+{
+    ckpt_s3_staging *ring = &call->staging;
+
+    if (!ring->buffer.data &&
+        !ckpt_pool_take_buffer(call->s3->pool, call->op->length, &ring->buffer))
+        return ckpt_no_memory(error);
+
+    size_t room = ring->buffer.size - (ring->end - ring->start);
+    size_t at = ring->end % ring->buffer.size;
+    size_t before_wrap = ckpt_min(size, ring->buffer.size - at);
+
+    /* libcurl gives at most 16 KiB at a time, so a lack of room means that a job is under way. */
+    exchange->deferred = size > room;
+    if (exchange->deferred)
+        return CKPT_OK;
+    memcpy(ring->buffer.data + at, data, before_wrap);
+    memcpy(ring->buffer.data, data + before_wrap, size - before_wrap);
+    ring->end += size;
+    hand_over_if_ready(call);
+    exchange->congested = ckpt_http_is_offloaded(&call->request) &&
+                          room - size < CKPT_HTTP_BUFFER_BYTES && ring->end < call->op->length;
+    return CKPT_OK;
+}
