@@ -11,3 +11,14 @@ test_faults_addresses_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 check_LTLIBRARIES += test/faults/manual_clock.la
 test_faults_manual_clock_la_SOURCES = test/faults/manual_clock.c
 test_faults_manual_clock_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
+check_LTLIBRARIES += test/faults/held_calls.la
+test_faults_held_calls_la_SOURCES = test/faults/held_calls.c
+test_faults_held_calls_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+test_faults_held_calls_la_LIBADD = -ldl
+
+check_LTLIBRARIES += test/faults/authorities.la
+test_faults_authorities_la_SOURCES = test/faults/authorities.c
+test_faults_authorities_la_CPPFLAGS = $(AM_CPPFLAGS) $(CURL_CFLAGS)
+test_faults_authorities_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+test_faults_authorities_la_LIBADD = $(CURL_LIBS) -ldl

@@ -7,6 +7,8 @@
  * between. Each line of output is a status's name, a tab, and the result or the error's message.
  * Its `_metadata` is a list of handles, each after its size, then a size of 0 and a file's bytes.
  *
+ * A line that starts with '&' runs on a second thread. Its answer is kept for the verb `join`.
+ *
  * With PUPPET_TRACE, it appends the plugin's trace to that file. With PUPPET_KEYS, it gives the
  * plugin the credentials in that file: an id, a secret, a token and a time of expiry, one a line.
  */
@@ -17,6 +19,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,10 +44,19 @@ static ckpt_handle *handles[MAX_HANDLES];
 static size_t handle_count;
 
 /* The state of the input line that is being run. */
-static ckpt_call call = {.size = sizeof call};
-static ckpt_error *error;
-static const char *first, *second;
-static char result[TEXT_SIZE];
+static _Thread_local ckpt_call call = {.size = sizeof call};
+static _Thread_local ckpt_error *error;
+static _Thread_local const char *first, *second;
+static _Thread_local char result[TEXT_SIZE];
+
+/* The line that runs on the second thread. */
+static struct {
+    pthread_t thread;
+    ckpt_cancel *cancel;
+    sem_t outputs; /* Counts the state files that it has opened. */
+    char line[TEXT_SIZE];
+    ckpt_error *error;
+} background;
 
 /* Calls `function` unless an earlier step of the line has failed. */
 #define STEP(function, ...) (!error && ckpt->function(__VA_ARGS__, &error) == CKPT_OK)
@@ -77,7 +90,8 @@ open_output(void *context, size_t index, int *fd, uint64_t *offset)
 {
     char path[TEXT_SIZE];
 
-    (void)context;
+    if (context)
+        sem_post(context);
     (void)snprintf(path, sizeof path, "%s/%zu", second, index);
     *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     *offset = 0;
@@ -223,7 +237,10 @@ read_whole(ckpt_handle *handle, const ckpt_origin *origin)
 static void
 restore_with(int readers)
 {
-    ckpt_sink sink = {.size = sizeof sink, .open = open_output, .close = close_output};
+    ckpt_sink sink = {.size = sizeof sink,
+                      .context = call.cancel ? &background.outputs : NULL,
+                      .open = open_output,
+                      .close = close_output};
     ckpt_completed *completed = NULL;
     ckpt_handle *itself = NULL;
     ckpt_handle *states[MAX_HANDLES];
@@ -395,6 +412,35 @@ hedges(void)
 }
 
 static void
+counter(void)
+{
+    ckpt_counters counters = read_counters();
+
+    SET_RESULT("%" PRIu64, strcmp(first, "bytes_received") == 0 ? counters.bytes_received
+                                                                : counters.peak_buffer_bytes);
+}
+
+static void
+await_output(void)
+{
+    require(sem_wait(&background.outputs) == 0, "sem_wait");
+}
+
+static void
+cancel(void)
+{
+    ckpt->cancel->trigger(background.cancel);
+}
+
+static void
+join(void)
+{
+    pthread_join(background.thread, NULL);
+    ckpt->cancel->free(background.cancel);
+    error = background.error;
+}
+
+static void
 describe_setting(void *context, const char *name, const char *value, const char *source)
 {
     (void)context;
@@ -444,16 +490,23 @@ static const struct {
     const char *name;
     void (*run)(void);
 } verbs[] = {
-    VERB(claim),       VERB(write_state),        VERB(write_metadata), VERB(close_metadata),
-    VERB(finalize),    VERB(dispose_on_failure), VERB(dispose),        VERB(collect),
-    VERB(restore),     VERB(restore_by_readers), VERB(list),           VERB(write_task),
-    VERB(read_task),   VERB(offer_snapshot),     VERB(await_snapshot), VERB(stat_object),
-    VERB(copy_object), VERB(remove_object),      VERB(throttles),      VERB(setting),
-    VERB(hedges),
+    VERB(claim),          VERB(write_state),
+    VERB(write_metadata), VERB(close_metadata),
+    VERB(finalize),       VERB(dispose_on_failure),
+    VERB(dispose),        VERB(collect),
+    VERB(restore),        VERB(restore_by_readers),
+    VERB(list),           VERB(write_task),
+    VERB(read_task),      VERB(offer_snapshot),
+    VERB(await_snapshot), VERB(stat_object),
+    VERB(copy_object),    VERB(remove_object),
+    VERB(throttles),      VERB(setting),
+    VERB(hedges),         VERB(counter),
+    VERB(await_output),   VERB(cancel),
+    VERB(join),
 };
 
 static void
-obey(char *line)
+run_line(char *line)
 {
     size_t i = 0;
 
@@ -467,6 +520,29 @@ obey(char *line)
 
     result[0] = '\0';
     verbs[i].run();
+}
+
+static void *
+run_in_background(void *unused)
+{
+    call.cancel = background.cancel;
+    run_line(background.line);
+    background.error = error;
+    return unused;
+}
+
+static void
+obey(char *line)
+{
+    if (*line == '&') {
+        (void)snprintf(background.line, sizeof background.line, "%s", line + 1);
+        require(sem_init(&background.outputs, 0, 0) == 0 &&
+                    STEP(cancel->create, &background.cancel) &&
+                    pthread_create(&background.thread, NULL, run_in_background, NULL) == 0,
+                "starting a thread");
+        return;
+    }
+    run_line(line);
     printf("%s\t%s\n", ckpt->error->status_name(error ? ckpt->error->status(error) : CKPT_OK),
            error ? ckpt->error->message(error) : result);
     require(fflush(stdout) == 0, "stdout");

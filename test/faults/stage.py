@@ -81,6 +81,14 @@ class Host:
             raise CallFailed(verb, status, text)
         return text
 
+    def start(self, verb, *arguments):
+        """Make a call on the host's second thread, with a cancel token."""
+        line = "\t".join(map(str, [self.deadline_ms, verb, *arguments]))
+        self.process.stdin.write(f"&{line}\n".encode())
+
+    def join(self):
+        self("join")
+
     def fails(self, status, verb, *arguments):
         """`status` may be a tuple of those allowed. Gives the message."""
         with check.assertRaises(CallFailed) as caught:

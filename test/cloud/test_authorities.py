@@ -1,0 +1,62 @@
+"""The system's certificate authorities: all are trusted, and their bundle is parsed once."""
+
+import shutil
+import subprocess
+import threading
+
+from proxy import TIMEOUT_S
+from route_case import PUPPET, SMALL, Content, RouteCase, certificate
+
+CONNECTIONS = 16
+
+
+class SystemAuthoritiesTest(RouteCase):
+    def setUp(self):
+        super().setUp()
+        self.store = self.gateway(is_secure=True)
+        self.stranger = certificate("DNS:else.test")[0]
+        (self.folder / "folder").mkdir()
+        (self.folder / "opens").touch()
+
+    def host_trusting(self, bundle=None, folder=None, **options):
+        if bundle:
+            shutil.copy(bundle, self.folder / "bundle")
+        if folder:
+            shutil.copy(folder, self.folder / "folder/authority.pem")
+            subprocess.run(["openssl", "rehash", self.folder / "folder"], check=True)
+        library = PUPPET.parent / ".libs/authorities.so"
+        variables = {"LD_PRELOAD": library, "AUTHORITIES": self.folder}
+        return self.host(variables, **{"endpoint": self.store.url, "hedge": "false"} | options)
+
+    def opens_of_the_bundle_in_a_save(self, host):
+        together = threading.Barrier(CONNECTIONS, timeout=TIMEOUT_S)
+
+        def rule(exchange):
+            if exchange.is_state("PUT"):
+                together.wait()
+            exchange.reply()
+
+        self.store.rule = rule
+        host.save(1, Content(streams=(SMALL,) * CONNECTIONS))
+        return (self.folder / "opens").stat().st_size
+
+    def test_bundle_is_parsed_once_for_all_connections(self):
+        host = self.host_trusting(bundle=self.store.ca_bundle, folder=self.stranger)
+        self.assertEqual(self.opens_of_the_bundle_in_a_save(host), 1)
+
+    def test_authority_that_is_only_in_the_folder_is_trusted(self):
+        host = self.host_trusting(bundle=self.stranger, folder=self.store.ca_bundle)
+        self.assertEqual(self.opens_of_the_bundle_in_a_save(host), 1)
+
+    def test_machine_without_a_bundle_trusts_its_folder(self):
+        self.assert_reaches(self.host_trusting(folder=self.store.ca_bundle))
+
+    def test_authority_in_neither_is_refused(self):
+        host = self.host_trusting(bundle=self.stranger, folder=self.stranger)
+        self.assertIn("AWS_CA_BUNDLE", host.fails("unreachable", "stat_object", self.url))
+        self.assertEqual(self.store.log, [])
+
+    def test_named_bundle_replaces_the_systems(self):
+        right = self.store.ca_bundle
+        host = self.host_trusting(bundle=right, folder=right, ca_bundle=self.stranger)
+        host.fails("unreachable", "stat_object", self.url)
