@@ -1,3 +1,4 @@
+/* Prints the verbs and flags that a shell can complete, from their tables. */
 #include "cli/base/complete.h"
 
 #include <stdio.h>
