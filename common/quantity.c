@@ -61,7 +61,7 @@ find_factor(const char *text, const unit *units, size_t count)
     return 0;
 }
 
-/* strtod() would follow the host's locale. */
+/* Parses the fraction by hand, because strtod() would follow the host's locale. */
 static bool
 parse(const char *text, const unit *units, size_t count, uint64_t *value)
 {

@@ -9,7 +9,7 @@
 #define CKPT_MIB ((uint64_t)1 << 20)
 #define CKPT_GIB ((uint64_t)1 << 30)
 
-/* Reads plain decimal digits. Returns what follows them, or NULL for none or an overflow. */
+/* Reads decimal digits. Returns the text after them, or NULL if there are none or on overflow. */
 const char *ckpt_scan_u64(const char *text, uint64_t *value);
 
 /* As ckpt_scan_u64(), for text that holds nothing else. `text` may be NULL. */

@@ -8,7 +8,7 @@ ckpt_utf8_decode(const void *text, size_t size, uint32_t *code_point)
     unsigned long value = 0;
     int length = UTF8_getc(text, size < 4 ? (int)size : 4, &value);
 
-    /* OpenSSL lets four bytes encode more than Unicode has. */
+    /* OpenSSL accepts four-byte sequences above U+10FFFF, the last code point. */
     if (length <= 0 || value > 0x10ffff)
         return 0;
     *code_point = (uint32_t)value;
