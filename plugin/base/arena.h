@@ -1,4 +1,4 @@
-/* Many small allocations with one lifetime. They may hold secrets, so they are wiped at its end. */
+/* Many small allocations that are freed together. They may hold secrets, so they are wiped too. */
 #ifndef CKPT_BASE_ARENA_H
 #define CKPT_BASE_ARENA_H
 

@@ -1,6 +1,6 @@
 /*
- * Invariants, checked only in a build with --enable-assertions. A release must never end its host,
- * so there the condition is compiled but not evaluated. A failure traps: the plugin never prints.
+ * Assertions, checked only with --enable-assertions. A release build must never kill its host, so
+ * it compiles the condition but does not evaluate it. A failure traps, as the plugin never prints.
  */
 #ifndef CKPT_BASE_ASSERT_H
 #define CKPT_BASE_ASSERT_H

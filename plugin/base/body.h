@@ -6,13 +6,15 @@
 
 typedef struct {
     uint64_t length;
-    const void *bytes;       /* Either these, */
-    const ckpt_spool *spool; /* or this, */
-    int fd;                  /* or else this file, from `offset`. */
+    const void *bytes;       /* The data is here if this is set, */
+    const ckpt_spool *spool; /* else here if this is set, */
+    int fd;                  /* else in this file, from `offset`. */
     uint64_t offset;
 
-    /* One for each block; NULL with `bytes`. A spool's were taken from the writer's own buffer. A
-     * file's are filled in as it is first read, and every later pass must agree with them. */
+    /*
+     * One CRC per block; NULL with `bytes`. For a spool, they were computed from the writer's own
+     * buffer. For a file, the first pass fills them in and later passes must match them.
+     */
     uint32_t *crcs;
     uint64_t known_crcs;
 } ckpt_body;
@@ -36,17 +38,20 @@ ckpt_body_is_on_disk(const ckpt_body *body)
     return body->spool ? body->spool->has_spilled : !body->bytes;
 }
 
-/* The CRC of the whole. For a file it is known once a pass has reached the end. */
+/* The CRC of the whole body. For a file, it is valid only after a pass has reached the end. */
 uint32_t ckpt_body_crc(const ckpt_body *body);
 
-/* One pass over a body; starts zeroed but for `body`. Passes that overlap share one thread. */
+/*
+ * One sequential read of a body. Zero-initialize, then set `body`. Concurrent passes over one body
+ * must run on the same thread.
+ */
 typedef struct {
     ckpt_body *body;
     uint64_t position;
     uint32_t block_crc;
 } ckpt_body_pass;
 
-/* Reads exactly `size` bytes, which the body must still have. */
+/* Reads exactly `size` bytes. At least that many must remain. */
 ckpt_status ckpt_body_read(ckpt_body_pass *pass, void *data, size_t size, ckpt_error **error);
 
 /* The two halves of ckpt_body_read(). Any thread may load bytes; the pass then checksums them. */

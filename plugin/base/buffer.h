@@ -26,7 +26,7 @@ ckpt_status ckpt_buffer_check(const ckpt_buffer *buffer, ckpt_error **error);
 void ckpt_buffer_reset(ckpt_buffer *buffer);
 void ckpt_buffer_free(ckpt_buffer *buffer);
 
-/* Frees one that may hold a secret. */
+/* Zeroes the contents before freeing them. For a buffer that may hold a secret. */
 void ckpt_buffer_wipe(ckpt_buffer *buffer);
 
 /* Reading past the end sets `failed` and yields zeros or NULL. */
@@ -36,7 +36,7 @@ typedef struct {
     bool failed;
 } ckpt_cursor;
 
-/* A cursor over sealed bytes, without their CRC. It starts out failed if that does not match. */
+/* A cursor over bytes that end in a CRC, which it excludes. Sets `failed` if the CRC is wrong. */
 ckpt_cursor ckpt_cursor_open_checked(const void *bytes, size_t size);
 const void *ckpt_cursor_bytes(ckpt_cursor *cursor, uint64_t size);
 uint64_t ckpt_cursor_integer(ckpt_cursor *cursor, size_t width);

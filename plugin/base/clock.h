@@ -1,11 +1,11 @@
-/* Time. */
+/* Clocks, retry back-off and time parsing. */
 #ifndef CKPT_BASE_CLOCK_H
 #define CKPT_BASE_CLOCK_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A clock that never steps and runs on while the machine is suspended, as a lease needs. */
+/* A monotonic clock that keeps running while the machine is suspended, as leases require. */
 uint64_t ckpt_clock_us(void);
 
 static inline uint64_t

@@ -52,7 +52,7 @@ spawn(const char *command, bool own_group, int output_fd, pid_t *child)
     return failure;
 }
 
-/* Waits a moment for more, and returns whether there was any. At the end it closes *fd. */
+/* Waits briefly for output, and returns whether it read any. Closes *fd at end of file. */
 static bool
 read_some(int *fd, ckpt_buffer *output)
 {
@@ -83,14 +83,19 @@ ckpt_command_run(const char *command, uint64_t timeout_ms, size_t limit,
     if (pipe2(ends, O_CLOEXEC) != 0)
         return ckpt_fail_errno(error, errno, "starting it");
 
-    /* A group can be killed whole, but only the host's own may prompt on the host's terminal. */
+    /*
+     * Its own process group lets us kill the command's children too, but would stop it from
+     * prompting on the host's terminal. So use one only if there is no terminal.
+     */
     bool own_group = !has_terminal();
     int failure = spawn(command, own_group, ends[1], &child);
     ckpt_status status = failure ? ckpt_fail_errno(error, failure, "starting it") : CKPT_OK;
     bool running = !failure;
 
-    /* Its own children may keep the pipe open, so it is its exit that ends the output. A host that
-     * reaps all children leaves us no status, and then the output has to speak for itself. */
+    /*
+     * Stop when the command exits, not at end of file: its children may keep the pipe open. If the
+     * host reaps all children, we get no exit status and can judge only by the output.
+     */
     close(ends[1]);
     while (status == CKPT_OK) {
         running = running && waitpid(child, &result, WNOHANG) == 0;

@@ -6,8 +6,10 @@
 
 #include <stdatomic.h>
 
-/* Its standard error is dropped: it may hold secrets, and the host's is not ours to write to. It is
- * killed after `timeout_ms`, past `limit` bytes, or once *cancelled is set. */
+/*
+ * Discards standard error: it may hold secrets, and we must not write to the host's. Kills the
+ * command after `timeout_ms`, past `limit` bytes of output, or once *cancelled is set.
+ */
 ckpt_status ckpt_command_run(const char *command, uint64_t timeout_ms, size_t limit,
                              const atomic_bool *cancelled, ckpt_buffer *output, ckpt_error **error);
 

@@ -9,8 +9,10 @@
 #include <openssl/rand.h>
 #include <string.h>
 
-/* Evaluates an OpenSSL call unless the process is exiting, and leaves the thread's error queue,
- * which belongs to the host, as it was. */
+/*
+ * Evaluates an OpenSSL call, unless the process is exiting. Restores the thread's OpenSSL error
+ * queue afterwards, since the host may be using it.
+ */
 #define GUARDED(call) (enter() && leave(call))
 
 static bool

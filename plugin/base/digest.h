@@ -19,7 +19,7 @@ typedef struct {
 void ckpt_digest_begin(ckpt_digest *digest, ckpt_digest_kind kind);
 void ckpt_digest_add(ckpt_digest *digest, const void *data, size_t size);
 
-/* Frees the state. With a NULL `result` it only does that. */
+/* Writes the hash to `result`, unless that is NULL, and frees the state. */
 ckpt_status ckpt_digest_end(ckpt_digest *digest, uint8_t *result, ckpt_error **error);
 
 ckpt_status ckpt_sha256_hex(const void *data, size_t size, char hex[CKPT_SHA256_HEX],

@@ -10,7 +10,7 @@ enum { MESSAGE_BYTES = 2048 };
 
 static const char LOST[] = "out of memory";
 
-/* Handed out when an error cannot be allocated, so that its status is true all the same. */
+/* Static errors, one per status, so the status survives when an error cannot be allocated. */
 static struct {
     ckpt_error error;
     const char *name;
@@ -53,7 +53,7 @@ put_text(char **next, const char *text)
     return copy;
 }
 
-/* The message is the three strings joined. The arguments may point into the error that it frees. */
+/* Replaces *error with the three strings joined. The arguments may point into the old error. */
 static void
 replace(ckpt_error **error, ckpt_status status, const char *head, const char *separator,
         const char *tail, const ckpt_error_details *details)
@@ -136,7 +136,7 @@ ckpt_error_reason(const ckpt_error *error)
     return error->details.reason ? error->details.reason : error->message;
 }
 
-/* The details for a longer message, which must not become the reason. */
+/* The details to keep when extending the message. Sets `reason`, so that it stays unextended. */
 static ckpt_error_details
 inherited_details(const ckpt_error *error)
 {

@@ -1,6 +1,6 @@
 /*
- * Errors. Inside the plugin an error slot is NULL, or points to NULL or to an earlier error,
- * which a new one replaces.
+ * Errors. Inside the plugin, an `error` parameter may be NULL. If it points to an earlier error,
+ * setting a new one frees that.
  */
 #ifndef CKPT_BASE_ERROR_H
 #define CKPT_BASE_ERROR_H
@@ -31,8 +31,7 @@ void ckpt_error_set(ckpt_error **error, ckpt_status status, const char *format, 
 /* Sets CKPT_IO, with the text of `number` after the message. */
 void ckpt_error_set_errno(ckpt_error **error, int number, const char *format, ...) CKPT_PRINTF(3);
 
-/* The message is `url` and then the text, such as "is too short". The reason is "it" and the text.
- */
+/* The message is `url` plus the text, such as "is too short". The reason is "it" plus that. */
 void ckpt_error_set_at(ckpt_error **error, ckpt_status status, const char *url, const char *format,
                        ...) CKPT_PRINTF(4);
 

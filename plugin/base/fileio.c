@@ -26,7 +26,7 @@ ckpt_read_cached(int fd, void *data, size_t size, uint64_t offset)
 {
     ssize_t count = preadv2(fd, &(struct iovec){data, size}, 1, (off_t)offset, RWF_NOWAIT);
 
-    /* tmpfs may refuse the flag, though it has no disk. Only its files can have seals. */
+    /* tmpfs may reject RWF_NOWAIT, but never waits for a disk. Only its files support seals. */
     if (count < 0 && errno == EOPNOTSUPP && fcntl(fd, F_GET_SEALS) >= 0)
         count = pread(fd, data, size, (off_t)offset);
     return count > 0 ? (size_t)count : 0;

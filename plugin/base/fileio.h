@@ -1,4 +1,4 @@
-/* Positioned reads and writes that do all that was asked. */
+/* File reads and writes that handle short transfers and EINTR. */
 #ifndef CKPT_BASE_FILEIO_H
 #define CKPT_BASE_FILEIO_H
 
@@ -14,7 +14,7 @@ ckpt_status ckpt_write_at(int fd, const void *data, size_t size, uint64_t offset
  * bytes, which is 0 also on failure, or where the file system cannot tell. */
 size_t ckpt_read_cached(int fd, void *data, size_t size, uint64_t offset);
 
-/* Appends a small file, which may be a pipe. The error does not name it. */
+/* Appends the contents of a small file or a pipe to `text`. The error does not include the path. */
 ckpt_status ckpt_read_whole(const char *path, uint64_t limit, ckpt_buffer *text,
                             ckpt_error **error);
 

@@ -48,12 +48,12 @@ ckpt_index_add(ckpt_index *index, const char *key)
         return node;
     node->key = memcpy(node + 1, key, size);
 
-    /* The key's CRC stands in for dice: one node in four rises a level. */
-    uint32_t dice = ckpt_crc(0, key, size);
-    for (int level = 0; level < CKPT_INDEX_LEVELS; level++, dice >>= 2) {
+    /* The key's CRC serves as the random number. One node in four rises to each next level. */
+    uint32_t random_bits = ckpt_crc(0, key, size);
+    for (int level = 0; level < CKPT_INDEX_LEVELS; level++, random_bits >>= 2) {
         node->next[level] = before[level]->next[level];
         before[level]->next[level] = node;
-        if (dice & 3)
+        if (random_bits & 3)
             break;
     }
     return node;

@@ -1,4 +1,4 @@
-/* Keys in byte order, each with a value: a skip list. */
+/* An ordered map from strings to pointers: a skip list, in byte order. */
 #ifndef CKPT_BASE_INDEX_H
 #define CKPT_BASE_INDEX_H
 
@@ -24,7 +24,7 @@ void *ckpt_index_get(ckpt_index *index, const char *key);
 /* The node of `key`, added with a NULL value if it is new. NULL when out of memory. */
 ckpt_index_node *ckpt_index_add(ckpt_index *index, const char *key);
 
-/* For an index that serves as a set: gives `key` a value that is not NULL, and not for free(). */
+/* For an index used as a set: adds `key` with a non-NULL dummy value, which must not be freed. */
 ckpt_status ckpt_index_put_key(ckpt_index *index, const char *key, ckpt_error **error);
 
 /* Returns the value that it had, or NULL. */

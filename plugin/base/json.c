@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
-/* cJSON recurses for each level, on a stack whose size the host chose, and takes some 80 bytes for
- * a value that can be written in two. */
+/*
+ * Limits depth and size before parsing. cJSON recurses per level, on a stack that the host sized,
+ * and allocates about 80 bytes for a value that takes two bytes of text.
+ */
 static ckpt_status
 check_limits(const char *text, size_t length, ckpt_error **error)
 {
@@ -44,19 +46,22 @@ ckpt_json_parse(const char *text, size_t length, cJSON **json, ckpt_error **erro
     if (status != CKPT_OK)
         return status;
 
-    /* Every parse writes to a global of cJSON's. Only errno tells its lack of memory from a syntax
-     * error. */
+    /*
+     * Lock, because every parse writes to a cJSON global. Only errno distinguishes running out of
+     * memory from a syntax error.
+     */
     ckpt_global_lock(CKPT_GLOBAL_JSON);
     errno = 0;
     *json = cJSON_ParseWithLengthOpts(text, length + 1, NULL, true);
-    bool starved = !*json && errno == ENOMEM;
+    bool out_of_memory = !*json && errno == ENOMEM;
     ckpt_global_unlock(CKPT_GLOBAL_JSON);
 
     if (cJSON_IsObject(*json))
         return CKPT_OK;
     cJSON_Delete(*json);
     *json = NULL;
-    return starved ? ckpt_no_memory(error) : ckpt_fail(error, CKPT_DAMAGED, "not a JSON object");
+    return out_of_memory ? ckpt_no_memory(error)
+                         : ckpt_fail(error, CKPT_DAMAGED, "not a JSON object");
 }
 
 const char *

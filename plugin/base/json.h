@@ -6,7 +6,7 @@
 
 #include <cJSON.h>
 
-/* Members are those of all objects and arrays together; an empty one counts as having one. */
+/* The member limit is for all objects and arrays together. An empty one counts as one member. */
 enum { CKPT_JSON_MAX_LEVELS = 32, CKPT_JSON_MAX_MEMBERS = 100000 };
 
 /* Parses `length` bytes that are followed by a NUL. CKPT_DAMAGED unless they are one object, and

@@ -11,7 +11,7 @@ ckpt_log(const ckpt_observer *observer, int32_t level, const char *format, ...)
 {
     char line[2048];
 
-    /* During exit, whatever the host logs to may be gone. */
+    /* Once exit has begun, the host may have freed what its log callback uses. */
     if (!observer->log || level > observer->log_level || ckpt_process_exiting())
         return;
     CKPT_FORMAT_INTO(line, format);

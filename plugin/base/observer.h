@@ -1,4 +1,4 @@
-/* What the host gets to see of a storage's work: its log and its counters. */
+/* A storage's log and counters, which the host can see. */
 #ifndef CKPT_BASE_OBSERVER_H
 #define CKPT_BASE_OBSERVER_H
 
@@ -32,7 +32,7 @@ typedef struct {
 /* Logs a fault that is being retried, and keeps it to explain a call that times out waiting. */
 void ckpt_observe_fault(ckpt_observer *observer, const ckpt_error *fault);
 
-/* Adds the last such fault to `error`, if it came at or after `since_ms` and is not there yet. */
+/* Appends the last such fault to `error`, unless it predates `since_ms` or is already there. */
 void ckpt_observer_explain(ckpt_observer *observer, uint64_t since_ms, ckpt_error **error);
 
 void ckpt_log(const ckpt_observer *observer, int32_t level, const char *format, ...) CKPT_PRINTF(3);

@@ -1,7 +1,7 @@
 /*
- * A storage's memory budget. The pool hands out chunks, of which spools are made, and the buffers
- * that carry bytes between the event loop and a disk. Past the budget, chunks go to an unlinked
- * temporary file, the spill file. Thread-safe. No lock is held while a disk is waited for.
+ * A storage's memory budget. The pool hands out chunks for spools, and buffers that carry bytes
+ * between the event loop and a disk. Past the budget, chunks go to an unlinked temporary file, the
+ * spill file. Thread-safe, and holds no lock during disk I/O.
  */
 #ifndef CKPT_BASE_POOL_H
 #define CKPT_BASE_POOL_H
@@ -16,7 +16,7 @@
 
 typedef struct ckpt_pool ckpt_pool;
 
-/* The arguments must outlive its use. `workers` close the spill file. NULL: out of memory. */
+/* The arguments must outlive its use. `workers` close the spill file. NULL if out of memory. */
 ckpt_pool *ckpt_pool_new(uint64_t budget_bytes, const char *spill_dir, ckpt_workers *workers,
                          ckpt_observer *observer);
 void ckpt_pool_free(ckpt_pool *pool);
@@ -29,11 +29,11 @@ typedef struct {
     size_t slot;
 } ckpt_chunk;
 
-/* With the budget used up, it waits if uploads are about to free memory, and otherwise spills. */
+/* If the budget is used up, waits if uploads are about to free memory, and otherwise spills. */
 ckpt_status ckpt_pool_take_chunk(ckpt_pool *pool, ckpt_chunk *chunk, const ckpt_deadline *deadline,
                                  ckpt_error **error);
 
-/* Notes that `count` chunks belong to an upload and will come back with no help from the host. */
+/* Notes that an upload owns `count` chunks and will return them without further host calls. */
 void ckpt_pool_note_draining(ckpt_pool *pool, size_t count);
 void ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count,
                              bool were_draining);
@@ -49,12 +49,14 @@ typedef struct {
     size_t size;
 } ckpt_io_buffer;
 
-/* Never waits. The buffer is a large one from the budget if `wanted` bytes need that and it can be
- * spared. Otherwise it has CKPT_CHUNK_BYTES and, like libcurl's own buffers, is outside the budget,
- * so that a transfer can always move. False: out of memory. */
+/*
+ * Never waits. Gives a large buffer from the budget if `wanted` exceeds a chunk and the pool can
+ * spare one. Otherwise gives CKPT_CHUNK_BYTES outside the budget, like libcurl's own buffers, so a
+ * transfer can always make progress. Returns false if out of memory.
+ */
 bool ckpt_pool_take_buffer(ckpt_pool *pool, uint64_t wanted, ckpt_io_buffer *buffer);
 
-/* Zeroes `buffer`, which may be zeroed already. */
+/* Releases the memory, if `buffer` has any, and resets the struct. */
 void ckpt_pool_return_buffer(ckpt_pool *pool, ckpt_io_buffer *buffer);
 
 #endif

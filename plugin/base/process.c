@@ -20,7 +20,7 @@ static bool initialized;
 static atomic_bool exiting;
 static atomic_int entered;
 
-/* Entered threads share it, and a fork takes it for itself. */
+/* Read-locked between ckpt_process_enter() and ckpt_process_leave(); write-locked by a fork. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 static bool fork_has_gate;
 static pthread_mutex_t globals[CKPT_GLOBAL_COUNT] = {PTHREAD_MUTEX_INITIALIZER,
@@ -34,7 +34,8 @@ stop_at_exit(void)
         nanosleep(&MILLISECOND, NULL);
 }
 
-/* A lock that one of our threads held at a fork, ours or OpenSSL's, would stay locked in the child.
+/*
+ * Waits for our threads to release our locks and OpenSSL's, which would stay locked in the child.
  */
 static void
 pause_for_fork(void)
@@ -100,7 +101,7 @@ ckpt_global_unlock(ckpt_global which)
 bool
 ckpt_process_enter(void)
 {
-    /* Entries nest, so they must never queue behind a fork that is still waiting. */
+    /* Use trylock: entries nest, so queueing behind a waiting fork would deadlock. */
     while (pthread_rwlock_tryrdlock(&gate) != 0)
         nanosleep(&MILLISECOND, NULL);
     entered++;
@@ -138,7 +139,7 @@ ckpt_status
 ckpt_thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *thread,
                   ckpt_error **error)
 {
-    /* Faults stay unblocked, or they would bypass the host's crash handler. */
+    /* Leave fault signals unblocked, or a crash would bypass the host's handler. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     sigset_t blocked;
     sigset_t saved;

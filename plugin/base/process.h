@@ -1,4 +1,4 @@
-/* Living in the host's process: library start-up, threads, fork and exit. */
+/* Sharing the host's process safely: library start-up, threads, fork and exit. */
 #ifndef CKPT_BASE_PROCESS_H
 #define CKPT_BASE_PROCESS_H
 
@@ -9,14 +9,16 @@
 /* Initializes libcurl and OpenSSL, once. Neither is ever cleaned up: the host may use them too. */
 ckpt_status ckpt_process_init(ckpt_error **error);
 
-/* exit() frees OpenSSL's state under our threads' feet. Work that may use OpenSSL, through libcurl
- * too, goes between enter() and leave(), and exit and fork wait for it. Once exit has begun,
- * enter() returns false and the work must be skipped. */
+/*
+ * exit() frees OpenSSL's state while our threads may still be running. So put work that may use
+ * OpenSSL, even through libcurl, between enter() and leave(): exit and fork wait for it. Once exit
+ * has begun, enter() returns false and the work must be skipped.
+ */
 bool ckpt_process_enter(void);
 void ckpt_process_leave(void);
 bool ckpt_process_exiting(void);
 
-/* Locks for what all storages share. A fork waits for them, so a child finds them free. */
+/* Locks for state that all storages share. A fork waits for them, so its child has them free. */
 typedef enum { CKPT_GLOBAL_JSON, CKPT_GLOBAL_MEMORY_STORE, CKPT_GLOBAL_COUNT } ckpt_global;
 void ckpt_global_lock(ckpt_global which);
 void ckpt_global_unlock(ckpt_global which);

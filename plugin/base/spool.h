@@ -1,11 +1,11 @@
-/* A spool is a growing run of bytes, kept in chunks from a storage's pool. */
+/* A spool is a growing byte sequence, stored in chunks from a storage's pool. */
 #ifndef CKPT_BASE_SPOOL_H
 #define CKPT_BASE_SPOOL_H
 
 #include "base/buffer.h"
 #include "base/pool.h"
 
-/* Starts zeroed but for `pool`. */
+/* Zero-initialize, then set `pool`. */
 typedef struct {
     ckpt_pool *pool;
     CKPT_ARRAY(ckpt_chunk) chunks;
@@ -24,7 +24,7 @@ ckpt_status ckpt_spool_append(ckpt_spool *spool, const void *data, size_t size,
 ckpt_status ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *data, size_t size,
                             ckpt_error **error);
 
-/* Says that an upload will clear the spool by itself, so its memory is worth waiting for. */
+/* Tells the pool that an upload will clear this spool, so waiting for its memory beats spilling. */
 void ckpt_spool_set_draining(ckpt_spool *spool);
 
 /* Shortens a spool that is not draining. */

@@ -46,7 +46,7 @@ ckpt_lower(char letter)
 /* A new string, or NULL when out of memory. */
 char *ckpt_format(const char *format, ...) CKPT_PRINTF(1);
 
-/* Copies what fits, and returns whether all did. */
+/* Copies as much as fits, with a NUL. Returns false if it had to truncate. */
 bool ckpt_text_copy(char *target, size_t size, const char *source);
 
 bool ckpt_starts_with(const char *text, const char *prefix);
@@ -61,7 +61,7 @@ int ckpt_hex_digit(char digit);
 /* Whether it is well-formed UTF-8 with no control code. */
 bool ckpt_text_is_printable(const char *text);
 
-/* Puts '?' in place of all that ckpt_text_is_printable() objects to. */
+/* Replaces control codes and malformed UTF-8 with '?'. */
 void ckpt_text_make_printable(char *text);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct waiter {
 } waiter;
 
 struct ckpt_cancel {
-    pthread_mutex_t mutex; /* Taken before any monitor's. */
+    pthread_mutex_t mutex; /* Lock order: take this before any monitor. */
     LIST_HEAD(, waiter) waiters;
     atomic_bool triggered;
     pid_t process;
@@ -115,7 +115,7 @@ wait_until(ckpt_monitor *monitor, uint64_t at_ms)
     pthread_cond_timedwait(&monitor->condition, &monitor->mutex, &until);
 }
 
-/* Lets go of the monitor meanwhile, to keep the lock order. */
+/* Registers or unregisters with the cancel token. Drops the monitor meanwhile, for lock order. */
 static void
 set_listening(ckpt_cancel *cancel, waiter *self, bool listening)
 {
@@ -182,7 +182,7 @@ ckpt_cancel_free(ckpt_cancel *cancel)
 {
     if (!cancel || cancel->process != getpid())
         return;
-    /* The call that a trigger ended may return, and free the token, before the trigger has. */
+    /* Wait for a running ckpt_cancel_trigger(): the call that it cancelled may return first. */
     pthread_mutex_lock(&cancel->mutex);
     pthread_mutex_unlock(&cancel->mutex);
     pthread_mutex_destroy(&cancel->mutex);

@@ -14,7 +14,10 @@ typedef struct {
 /* CKPT_OK, CKPT_CANCELLED or CKPT_TIMED_OUT. */
 ckpt_status ckpt_deadline_check(const ckpt_deadline *deadline, ckpt_error **error);
 
-/* For waiting on operations that keep the time themselves, as they can say what held them up. */
+/*
+ * Keeps only the cancel token. Use it to wait for operations that enforce the deadline themselves,
+ * because their time-out errors say what delayed them.
+ */
 static inline ckpt_deadline
 ckpt_deadline_untimed(const ckpt_deadline *deadline)
 {
@@ -24,13 +27,13 @@ ckpt_deadline_untimed(const ckpt_deadline *deadline)
     return untimed;
 }
 
-/* The same, but ending at `at_ms` at the latest. */
+/* A copy of `deadline` that ends at `at_ms` at the latest. */
 ckpt_deadline ckpt_deadline_by(const ckpt_deadline *deadline, uint64_t at_ms);
 
 /* Sleeps for `duration_ms`, unless the deadline ends that early. */
 ckpt_status ckpt_sleep(uint64_t duration_ms, const ckpt_deadline *deadline, ckpt_error **error);
 
-/* A lock with one condition. */
+/* A mutex with one condition variable. */
 typedef struct {
     pthread_mutex_t mutex;
     pthread_cond_t condition;
@@ -42,7 +45,7 @@ void ckpt_monitor_destroy(ckpt_monitor *monitor);
 void ckpt_lock(ckpt_monitor *monitor);
 void ckpt_unlock(ckpt_monitor *monitor);
 
-/* With the lock held: wakes every waiter, or at least one. */
+/* Call with the lock held. The first wakes every waiter, the second at least one. */
 void ckpt_notify(ckpt_monitor *monitor);
 void ckpt_notify_one(ckpt_monitor *monitor);
 

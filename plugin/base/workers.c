@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* How long work waits for one of the usual threads before an extra one takes it. */
+/* How long work waits for one of the `usual_threads` before an extra thread takes it. */
 enum { OVERDUE_MS = 20 };
 
 #define NEVER UINT64_MAX
@@ -45,7 +45,7 @@ next_start_ms(const ckpt_workers *workers)
     return work ? work->due_ms + (workers->busy < workers->usual_threads ? 0 : OVERDUE_MS) : NEVER;
 }
 
-/* Wakes or starts one thread, unless one is going to wake in time for the first work anyway. */
+/* Wakes or starts one thread, unless an idle one will wake in time for the head of the queue. */
 static void
 wake_if_needed(ckpt_workers *workers)
 {
@@ -80,7 +80,7 @@ run_first(ckpt_workers *workers)
     workers->busy--;
 }
 
-/* Only one idle thread needs to watch the time. */
+/* Only one idle thread needs a timed wait. The others sleep until they are notified. */
 static void
 idle_until(ckpt_workers *workers, uint64_t at_ms)
 {
@@ -127,7 +127,7 @@ ckpt_workers_new(size_t usual_threads, size_t max_threads, ckpt_workers **worker
     ckpt_monitor_init(&made->monitor);
     TAILQ_INIT(&made->queue);
 
-    /* With one thread from the start, posting can never fail. */
+    /* Start one thread now, so that ckpt_workers_post() can never fail. */
     ckpt_status status = add_thread(made, error);
     if (status == CKPT_OK)
         *workers = made;

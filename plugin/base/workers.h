@@ -18,8 +18,10 @@ typedef struct ckpt_work {
     TAILQ_ENTRY(ckpt_work) link;
 } ckpt_work;
 
-/* Up to `usual_threads` run at once. More join in, up to `max_threads`, only for work that has been
- * kept waiting, so that one slow disk cannot hold up the rest. */
+/*
+ * Up to `usual_threads` run at once. Extra threads, up to `max_threads`, take only work that has
+ * been kept waiting, so that one slow disk cannot hold up other work.
+ */
 ckpt_status ckpt_workers_new(size_t usual_threads, size_t max_threads, ckpt_workers **workers,
                              ckpt_error **error);
 
