@@ -1,5 +1,7 @@
-/* cJSON knows neither comments nor the line of a member, and rounds numbers. So the object is
- * scanned here, and only its strings go through cJSON. */
+/*
+ * Parses the config file. cJSON has no comments or line numbers, and rounds numbers, so this file
+ * scans the object itself and uses cJSON only to decode strings.
+ */
 #include "config/config_file.h"
 
 #include "base/fileio.h"
@@ -94,7 +96,7 @@ take_string(scanner *scan, ckpt_buffer *text)
         if (*end == '\0' || *end == '\r' || *end == '\n')
             return refuse(scan, "a string has no closing quote on its line");
 
-        /* cJSON would end the string at either, without a word. */
+        /* cJSON would silently truncate the string at a malformed \u escape or at \u0000. */
         if (escaped && *end == 'u' &&
             (strspn(end + 1, "0123456789abcdefABCDEF") < 4 || ckpt_starts_with(end, "u0000")))
             return refuse(scan, "a string has a bad escape; \\u takes four hex digits, not 0000");

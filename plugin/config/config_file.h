@@ -1,10 +1,10 @@
-/* The syntax of a file of options: one flat JSON object, as people write it. */
+/* Parses a config file: one flat JSON object of options, with comments allowed. */
 #ifndef CKPT_CONFIG_CONFIG_FILE_H
 #define CKPT_CONFIG_CONFIG_FILE_H
 
 #include "base/error.h"
 
-/* A number or a boolean comes as its text, less any ".0", and null as NULL. Lines count from 1. */
+/* Numbers (less any ".0") and booleans come as text, and null as NULL. Lines count from 1. */
 typedef ckpt_status (*ckpt_config_visitor)(void *context, const char *name, const char *value,
                                            unsigned line, ckpt_error **error);
 

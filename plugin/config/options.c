@@ -15,7 +15,7 @@ typedef struct {
     size_t offset;
     option_kind kind;
     const char *preset;
-    const char *least; /* For a choice: its words, in the order of their numbers. */
+    const char *least; /* For a CHOICE: the allowed words, in enum order. */
     const char *most;
 } option;
 
@@ -116,12 +116,12 @@ refuse_name(const char *name, bool in_file, ckpt_error **error)
         if (edit_distance(name, known[i].name) < edit_distance(name, nearest->name))
             nearest = &known[i];
     }
-    /* In a file, what is far from every name may be a secret in the wrong place. */
+    /* Do not quote a name from a file if it resembles no option: it may be a misplaced secret. */
     if (in_file && edit_distance(name, nearest->name) > strlen(nearest->name) / 2)
         return ckpt_fail(error, CKPT_INVALID, "unknown option; the nearest known one is '%s'",
                          nearest->name);
 
-    /* A pair given as one "name=value" string may hold a secret. */
+    /* Quote only up to '=' or ':', since a whole "name=value" string may hold a secret. */
     return ckpt_fail(error, CKPT_INVALID, "unknown option '%.*s'; the nearest known one is '%s'",
                      (int)ckpt_min(strcspn(name, "=:"), LONGEST_NAME), name, nearest->name);
 }
@@ -138,7 +138,7 @@ parse_choice(const char *words, const char *text, uint64_t *value)
     return false;
 }
 
-/* `shown` is NULL for a value from a file, none of which goes into a message. */
+/* `shown` is NULL for a value from the config file, since messages never quote that file. */
 static ckpt_status
 refuse_value(const option *spec, const char *shown, const char *wanted, ckpt_error **error)
 {
@@ -300,7 +300,7 @@ ckpt_options_parse(const char *const *defaults, const char *const *pairs, ckpt_o
     if (status == CKPT_OK)
         status = set_pairs(options, defaults, error);
 
-    /* The pairs name the file, and then outrank it. */
+    /* Apply `pairs` twice: first to learn config_file, then to override what that file sets. */
     if (status == CKPT_OK)
         status = set_pairs(options, pairs, error);
     if (status == CKPT_OK && options->config_file) {

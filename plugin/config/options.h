@@ -9,7 +9,7 @@ enum { CKPT_SSE_DEFAULT, CKPT_SSE_S3, CKPT_SSE_KMS };
 enum { CKPT_CHECKSUM_CRC32C, CKPT_CHECKSUM_MD5, CKPT_CHECKSUM_NONE };
 enum { CKPT_MAX_OPTIONS = 64 };
 
-/* Text is NULL when it is not set. Switches and choices are numbers too. */
+/* Unset text options are NULL. Switches and choices are stored as numbers. */
 typedef struct {
     char *config_file;
     unsigned file_lines[CKPT_MAX_OPTIONS]; /* For ckpt_options_file_line(). */
@@ -58,13 +58,15 @@ typedef struct {
     uint64_t claim_lease_ms;
     uint64_t retention_grace_ms;
 
-    /* From the host's configuration, not from text. */
+    /* Set by the host in code; these have no option name. */
     ckpt_keys_fn host_keys;
     void *host_keys_context;
 } ckpt_options;
 
-/* From weakest to strongest: the built-in defaults, the host's `defaults`, the config file, and
- * `pairs`. Each list is NULL, or name, value, ..., NULL. Clear `options` whatever the result. */
+/*
+ * Later sources override earlier ones: built-in defaults, the host's `defaults`, the config file,
+ * `pairs`. Each list is NULL, or name, value, ..., NULL. Clear `options` even on failure.
+ */
 ckpt_status ckpt_options_parse(const char *const *defaults, const char *const *pairs,
                                ckpt_options *options, ckpt_error **error);
 
