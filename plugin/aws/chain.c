@@ -10,7 +10,7 @@
 
 enum { LONGEST_CHAIN = 8, INSTANCE_TIMEOUT_MS = 1000 };
 
-/* Each step leaves `source` alone if it is not configured. */
+/* One step of the chain. It leaves `source` unchanged if its own source is not configured. */
 typedef ckpt_status (*chain_step)(ckpt_aws_environment *environment, ckpt_key_source *source,
                                   ckpt_error **error);
 
@@ -72,7 +72,7 @@ from_web_identity(ckpt_aws_environment *environment, ckpt_key_source *source, ck
     return CKPT_OK;
 }
 
-/* The token must not cross a network in the clear. */
+/* Whether plain HTTP is safe for this host. The token must not cross a network unencrypted. */
 static bool
 is_container_agent(const ckpt_endpoint *endpoint)
 {
@@ -101,7 +101,7 @@ from_container(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_
     if (!url)
         return CKPT_OK;
 
-    /* The rest of the URL is as good as a secret. */
+    /* Show only the origin in messages: the URL's path and query can be secret. */
     const char *origin =
         host ? ckpt_arena_format(arena, "%.*s",
                                  (int)(host + 3 - url) + (int)strcspn(host + 3, "/?"), url)
@@ -175,7 +175,7 @@ place_of(ckpt_aws_environment *environment, const char *section, const char *key
     return line ? ckpt_arena_format(environment->arena, "%s in %s", section, line->file) : section;
 }
 
-/* What a profile has of its own, leaving any role aside. */
+/* Takes the profile's own keys or credential_process, ignoring any role_arn. */
 static ckpt_status
 from_plain_profile(ckpt_aws_environment *environment, const char *section, ckpt_key_source *source,
                    ckpt_error **error)
@@ -210,7 +210,7 @@ from_plain_profile(ckpt_aws_environment *environment, const char *section, ckpt_
         return ckpt_fail(error, CKPT_INVALID, "%s has a web_identity_token_file, but no role_arn",
                          place_of(environment, section, "web_identity_token_file"));
     } else {
-        /* Its keys may be in a part of the files that could not be understood. */
+        /* The profile's keys may be on a line that failed to parse, so report any such line. */
         return ckpt_profiles_check(&environment->profiles, NULL, error);
     }
     return CKPT_OK;
@@ -240,7 +240,7 @@ from_section(ckpt_aws_environment *environment, const char *section, // NOLINT(m
     const char *place = place_of(environment, section, "role_arn");
     ckpt_setting next = {0};
 
-    /* In a profile that another draws on, keys come before its own role. */
+    /* In a profile reached through source_profile, static keys take precedence over role_arn. */
     if (!role || (depth > 0 && value_in(environment, section, "aws_access_key_id")))
         return from_plain_profile(environment, section, source, error);
     if (depth == LONGEST_CHAIN)
@@ -305,7 +305,7 @@ choose_base(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_err
                                        from_profile, from_container, from_instance};
     ckpt_status status = CKPT_OK;
 
-    /* An option outranks variables, so a profile that one names does too. */
+    /* Options outrank variables, so the `profile` option skips keys and web identity from those. */
     for (size_t i = 0; status == CKPT_OK && !source->kind && i < CKPT_COUNT(steps); i++) {
         if (!environment->options->profile ||
             (steps[i] != from_variables && steps[i] != from_web_identity))

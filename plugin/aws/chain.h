@@ -1,6 +1,6 @@
 /*
- * Choosing where credentials come from, in the order of AWS's Java SDK. The first source that is
- * configured is the one: should it fail, falling through would quietly act as somebody else.
+ * Chooses the source of credentials, in the order of AWS's Java SDK. The first configured source is
+ * used even if it later fails: falling back to the next would silently switch identity.
  */
 #ifndef CKPT_AWS_CHAIN_H
 #define CKPT_AWS_CHAIN_H
@@ -10,19 +10,19 @@
 typedef enum {
     CKPT_KEYS_MISSING,
     CKPT_KEYS_ANONYMOUS,
-    CKPT_KEYS_FIXED,        /* keys */
-    CKPT_KEYS_HOST,         /* The options have the callback. */
-    CKPT_KEYS_WEB_IDENTITY, /* token_file and the role */
-    CKPT_KEYS_ROLE,         /* base and the role */
-    CKPT_KEYS_PROCESS,      /* command */
-    CKPT_KEYS_CONTAINER,    /* url, and token_file or token if any */
-    CKPT_KEYS_INSTANCE,     /* url, timeout_ms */
+    CKPT_KEYS_FIXED,        /* Uses `keys`. */
+    CKPT_KEYS_HOST,         /* Uses the options' `host_keys` callback. */
+    CKPT_KEYS_WEB_IDENTITY, /* Uses `token_file` and the role fields. */
+    CKPT_KEYS_ROLE,         /* Uses `base` and the role fields. */
+    CKPT_KEYS_PROCESS,      /* Uses `command`. */
+    CKPT_KEYS_CONTAINER,    /* Uses `url`, and `token_file` or `token` if set. */
+    CKPT_KEYS_INSTANCE,     /* Uses `url` and `timeout_ms`. */
 } ckpt_key_source_kind;
 
 typedef struct ckpt_key_source {
     ckpt_key_source_kind kind;
-    const char *description; /* For people. */
-    const char *passed_over; /* For the last resort: the sources before it, which had nothing. */
+    const char *description; /* For messages. */
+    const char *passed_over; /* For MISSING and INSTANCE: names the sources that were empty. */
     ckpt_keys keys;
     const char *command;
     const char *url;
@@ -37,7 +37,10 @@ typedef struct ckpt_key_source {
     const struct ckpt_key_source *base;
 } ckpt_key_source;
 
-/* The source lives in the environment's arena. Finding none is no failure. Sends no request. */
+/*
+ * *source is allocated in the environment's arena. If no source is configured, this succeeds with
+ * CKPT_KEYS_MISSING. Sends no request.
+ */
 ckpt_status ckpt_chain_choose(ckpt_aws_environment *environment, const ckpt_key_source **source,
                               ckpt_error **error);
 

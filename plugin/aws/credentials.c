@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    ckpt_credentials credentials; /* First, so that the one is also the other. */
+    ckpt_credentials credentials; /* First member, so a pointer to it can be cast to this. */
     ckpt_arena strings;
 } owned_credentials;
 

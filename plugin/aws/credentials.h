@@ -1,4 +1,4 @@
-/* One set of AWS credentials. It never changes, and is shared by counting references. */
+/* One set of AWS credentials: immutable and reference-counted. */
 #ifndef CKPT_AWS_CREDENTIALS_H
 #define CKPT_AWS_CREDENTIALS_H
 
@@ -10,13 +10,15 @@ typedef struct {
     const char *access_key_id; /* NULL: requests go unsigned. */
     const char *secret_access_key;
     const char *session_token; /* May be NULL. */
-    const char *region;        /* Of the instance that they came from, or NULL. */
-    int64_t lifetime_ms;       /* What was left of it when they came; INT64_MAX for no end. */
+    const char *region;        /* The EC2 instance's region, if they came from one; else NULL. */
+    int64_t lifetime_ms;       /* Time to expiry when they were obtained; INT64_MAX for never. */
     atomic_size_t references;
 } ckpt_credentials;
 
-/* Copies `keys`, which must have both an id and a secret that fit in a header. `now_ms` is Unix
- * time on the clock of whoever gave them. `region` may be NULL. */
+/*
+ * Copies `keys`, which must have an id and a secret, and be safe to put in a header. `now_ms` is
+ * Unix time by the issuer's clock. `region` may be NULL.
+ */
 ckpt_status ckpt_credentials_new(const ckpt_keys *keys, int64_t now_ms, const char *region,
                                  ckpt_credentials **credentials, ckpt_error **error);
 

@@ -12,7 +12,7 @@
 
 enum { LONGEST_LABEL = 63 };
 
-/* A store checks the signature against its own spelling of the path, which is that of keys. */
+/* Re-encodes the path as keys are encoded, since the store checks the signature against that. */
 static CURLUcode
 take_path(const char *decoded, ckpt_endpoint *endpoint)
 {
@@ -20,13 +20,13 @@ take_path(const char *decoded, ckpt_endpoint *endpoint)
 
     ckpt_percent_encode(&path, decoded, "/");
 
-    bool starved = path.failed;
+    bool out_of_memory = path.failed;
     bool valid = !strstr(decoded, "//") &&
                  ckpt_text_copy(endpoint->path, sizeof endpoint->path, ckpt_buffer_text(&path));
     if (ckpt_ends_with(endpoint->path, "/"))
         endpoint->path[strlen(endpoint->path) - 1] = '\0';
     ckpt_buffer_free(&path);
-    return starved ? CURLUE_OUT_OF_MEMORY : valid ? CURLUE_OK : CURLUE_MALFORMED_INPUT;
+    return out_of_memory ? CURLUE_OUT_OF_MEMORY : valid ? CURLUE_OK : CURLUE_MALFORMED_INPUT;
 }
 
 static CURLUcode
@@ -37,20 +37,20 @@ take_parts(CURLU *url, ckpt_endpoint *endpoint)
                                       CURLUPART_PATH, CURLUPART_ZONEID};
     char *parts[PART_COUNT] = {0};
 
-    /* A port that was lost for lack of memory must not pass for the default one. */
-    bool starved = false;
-    for (int i = 0; i < PART_COUNT && !starved; i++)
-        starved = curl_url_get(url, names[i], &parts[i],
-                               CURLU_NO_DEFAULT_PORT | (i == PATH ? CURLU_URLDECODE : 0)) ==
-                  CURLUE_OUT_OF_MEMORY;
+    /* Track out-of-memory separately, or a missing port would be taken for the default port. */
+    bool out_of_memory = false;
+    for (int i = 0; i < PART_COUNT && !out_of_memory; i++)
+        out_of_memory = curl_url_get(url, names[i], &parts[i],
+                                     CURLU_NO_DEFAULT_PORT | (i == PATH ? CURLU_URLDECODE : 0)) ==
+                        CURLUE_OUT_OF_MEMORY;
 
-    bool valid = !starved && parts[SCHEME] && parts[HOST] && parts[PATH] && !parts[ZONE] &&
+    bool valid = !out_of_memory && parts[SCHEME] && parts[HOST] && parts[PATH] && !parts[ZONE] &&
                  (strcmp(parts[SCHEME], "http") == 0 || strcmp(parts[SCHEME], "https") == 0) &&
                  ckpt_text_copy(endpoint->host, sizeof endpoint->host, parts[HOST]) &&
                  snprintf(endpoint->authority, sizeof endpoint->authority, "%s%s%s", parts[HOST],
                           parts[PORT] ? ":" : "",
                           parts[PORT] ? parts[PORT] : "") < (int)sizeof endpoint->authority;
-    CURLUcode code = starved ? CURLUE_OUT_OF_MEMORY : CURLUE_MALFORMED_INPUT;
+    CURLUcode code = out_of_memory ? CURLUE_OUT_OF_MEMORY : CURLUE_MALFORMED_INPUT;
     if (valid) {
         endpoint->secure = strcmp(parts[SCHEME], "https") == 0;
         endpoint->numeric_host =
@@ -70,7 +70,7 @@ ckpt_endpoint_parse(const char *text, ckpt_endpoint *endpoint, ckpt_error **erro
     bool may_hold_secret = strpbrk(text, "@?#") != NULL;
     ckpt_status status = CKPT_OK;
 
-    /* libcurl reports some failed allocations as faults of the URL, but errno tells. */
+    /* libcurl reports some failed allocations as a malformed URL, so check errno too. */
     errno = 0;
     CURLUcode code =
         whole && url ? curl_url_set(url, CURLUPART_URL, whole, 0) : CURLUE_OUT_OF_MEMORY;
@@ -114,20 +114,20 @@ ckpt_is_region(const char *text)
     return length > 0 && length < CKPT_REGION_SIZE && text[length] == '\0';
 }
 
-/* For a name that is nothing but "<region>.<its domain>". */
+/* Whether `name` is exactly "<region>.<that region's domain>". Extracts the region. */
 static bool
 is_regional_domain(const char *name, char region[CKPT_REGION_SIZE])
 {
     size_t length = strspn(name, HOST_LETTERS);
 
-    /* "s3-accelerate" and "s3-external-1" name no regions. */
+    /* Require two hyphens: "s3-accelerate" and "s3-external-1" do not name regions. */
     ckpt_text_copy(region, ckpt_min(length + 1, CKPT_REGION_SIZE), name);
     return length < CKPT_REGION_SIZE && name[length] == '.' &&
            strchr(region, '-') != strrchr(region, '-') && !ckpt_starts_with(region, "fips") &&
            strcmp(name + length + 1, domain_of(region)) == 0;
 }
 
-/* For a host that is nothing but "s3.<region>.<domain>", or its older forms. */
+/* Whether `host` is exactly "s3.<region>.<domain>" or an older form. Extracts the region. */
 static bool
 is_plain_s3_host(const char *host, char region[CKPT_REGION_SIZE])
 {
@@ -159,7 +159,7 @@ ckpt_endpoint_recognize(ckpt_endpoint *endpoint, char region[CKPT_REGION_SIZE])
     return !endpoint->custom;
 }
 
-/* Host names ignore case, so one with a capital would lead to another bucket. */
+/* Host names ignore case, so a bucket name with a capital would address a different bucket. */
 static bool
 fits_host_name(const char *bucket)
 {

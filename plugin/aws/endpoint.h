@@ -8,18 +8,18 @@
 enum { CKPT_REGION_SIZE = 64 };
 
 typedef struct {
-    bool custom; /* False: AWS's own, by region. */
+    bool custom; /* False: AWS's standard endpoint, derived from the region. */
     bool secure;
     bool numeric_host;
     bool fips;
     bool dual_stack;
     char host[256];
     char authority[272]; /* The host, with its port unless that is the scheme's default. */
-    char path[512];      /* Percent-encoded; empty, or with a slash at its start only. */
+    char path[512];      /* Percent-encoded. Empty, or with a leading slash and no trailing one. */
     uint64_t addressing;
 } ckpt_endpoint;
 
-/* Fills in what the text says: [http[s]://]host[:port][/path]. */
+/* Parses [http[s]://]host[:port][/path] into `endpoint`. */
 ckpt_status ckpt_endpoint_parse(const char *text, ckpt_endpoint *endpoint, ckpt_error **error);
 
 bool ckpt_is_region(const char *text);
@@ -27,8 +27,10 @@ bool ckpt_is_region(const char *text);
 /* Finds the region in one of AWS's own S3 host names, with or without a bucket before it. */
 bool ckpt_region_in_host(const char *host, char region[CKPT_REGION_SIZE]);
 
-/* If the endpoint is merely AWS's own for a region, makes it one that can follow a bucket to
- * another, and gives that region. */
+/*
+ * If the endpoint is just AWS's standard one for a region, clears `custom`, so that requests can
+ * follow a bucket to another region. Then returns true and sets `region`.
+ */
 bool ckpt_endpoint_recognize(ckpt_endpoint *endpoint, char region[CKPT_REGION_SIZE]);
 
 /* Appends the Host header and the start of the path for a request to `bucket`. */

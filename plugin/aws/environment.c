@@ -14,7 +14,7 @@ ckpt_aws_variable(ckpt_aws_environment *environment, const char *name)
     const char *value = ckpt_environment(name);
     size_t length = value ? strlen(value) : 0;
 
-    /* A secret that was made with echo, or a script with CRLF, leaves a line break behind. */
+    /* Trim trailing whitespace: `echo` and CRLF scripts leave a line break on secrets. */
     while (length > 0 && strchr(" \t\r\n", value[length - 1]))
         length--;
     return length ? ckpt_arena_format(environment->arena, "%.*s", (int)length, value) : NULL;
@@ -92,7 +92,10 @@ locate(ckpt_aws_environment *environment, const char *variable, const char *usua
     return ckpt_arena_format(environment->arena, "%s%s", home ? home : "", path + 1);
 }
 
-/* Returns its name, and why it cannot be read if so. Containers often have another user's HOME. */
+/*
+ * Loads one profile file. Returns its path for messages, with the reason if it is unreadable. That
+ * is not an error, because containers often run with another user's HOME.
+ */
 static const char *
 read_file(ckpt_aws_environment *environment, const char *path, bool is_credentials_file)
 {

@@ -1,6 +1,6 @@
 /*
- * Looking a setting up where AWS's tools keep it: an option first, then variables, then the
- * profile. All of it is read at once, on the host's thread, since getenv() is not safe on ours.
+ * Looks settings up as AWS's tools do: options first, then environment variables, then the profile.
+ * Everything is read up front on the host's thread, since getenv() is not safe on ours.
  */
 #ifndef CKPT_AWS_ENVIRONMENT_H
 #define CKPT_AWS_ENVIRONMENT_H
@@ -10,19 +10,19 @@
 
 typedef struct {
     const char *value;  /* NULL if it is not set. */
-    const char *source; /* Such as "AWS_REGION", for people. */
+    const char *source; /* Where it was set, such as "AWS_REGION"; for messages. */
 } ckpt_setting;
 
 typedef struct {
     const ckpt_options *options;
-    ckpt_arena *arena; /* Has the strings of all settings, and outlives this. */
+    ckpt_arena *arena; /* Owns the strings of all settings, and outlives this struct. */
     ckpt_profiles profiles;
     ckpt_setting profile;
-    const char *section; /* Of that profile. */
+    const char *section; /* The section name of `profile`. */
     const char *files;   /* Names the two files, for messages. */
 } ckpt_aws_environment;
 
-/* Fails if a profile is named and does not exist. Clear it whatever the result. */
+/* Fails if a profile is named but does not exist. Clear `environment` even on failure. */
 ckpt_status ckpt_aws_environment_read(ckpt_aws_environment *environment,
                                       const ckpt_options *options, ckpt_arena *arena,
                                       ckpt_error **error);
@@ -35,7 +35,7 @@ bool ckpt_from_variable(ckpt_aws_environment *environment, const char *name, ckp
 bool ckpt_from_section(ckpt_aws_environment *environment, const char *section, const char *key,
                        ckpt_setting *setting);
 
-/* From the variable, or else the key in the profile. */
+/* Looks up `variable`, and falls back to `key` in the profile. */
 ckpt_setting ckpt_aws_setting(ckpt_aws_environment *environment, const char *variable,
                               const char *key);
 bool ckpt_aws_switch(ckpt_aws_environment *environment, const char *variable, const char *key);
@@ -43,7 +43,7 @@ bool ckpt_aws_switch(ckpt_aws_environment *environment, const char *variable, co
 /* The value of a variable, or NULL. */
 const char *ckpt_aws_variable(ckpt_aws_environment *environment, const char *name);
 
-/* CKPT_INVALID unless a section is sound and, if another has named it, exists. */
+/* CKPT_INVALID if the section has a syntax error, or if `named_by` is set and it is missing. */
 ckpt_status ckpt_aws_check_section(const ckpt_aws_environment *environment, const char *section,
                                    const char *named_by, ckpt_error **error);
 

@@ -10,7 +10,7 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Of lines that are in no section, or under a header that cannot be understood. */
+/* The section of lines that are in no section, or under a header that failed to parse. */
 static const char NO_SECTION[] = "";
 
 enum { BARE_DEFAULT, CONFIG_FILE, CREDENTIALS_FILE };
@@ -18,8 +18,8 @@ enum { BARE_DEFAULT, CONFIG_FILE, CREDENTIALS_FILE };
 typedef struct {
     ckpt_profiles *profiles;
     bool is_credentials_file;
-    ckpt_profile_line next; /* What the lines of the current section have in common. */
-    const char *parent;     /* The last key, if it had no value: deeper ones are nested in it. */
+    ckpt_profile_line next; /* Template for the lines of the current section. */
+    const char *parent;     /* The last key, if it had no value: indented keys nest under it. */
     size_t indent;          /* Of the last key that was not nested. */
     bool has_key;
 } parser;
@@ -39,7 +39,7 @@ add(parser *state, const char *key, const char *value, const char *fault)
     }
 }
 
-/* Text from a web page has no-break spaces, and files that were joined have a mark in each part. */
+/* Also trims no-break spaces (pasted from web pages) and byte order marks (from joined files). */
 static char *
 trim(char *text)
 {
@@ -109,7 +109,7 @@ take_header(parser *state, char *text)
     add(state, "", "", end ? NULL : "the section's name has no closing ']'");
 }
 
-/* A comment starts after a blank, since a secret may have '#' or ';' in it. */
+/* '#' or ';' starts a comment only after a blank, since secrets can contain either. */
 static char *
 clean_value(char *value, const char *key)
 {
@@ -191,7 +191,7 @@ ckpt_profiles_parse(ckpt_profiles *profiles, char *text, size_t length, const ch
     }
 }
 
-/* "[profile default]" displaces "[default]" as a whole. */
+/* If "[profile default]" exists, the config file's "[default]" is ignored entirely. */
 static unsigned
 lowest_rank(const ckpt_profiles *profiles, const char *section)
 {
@@ -233,7 +233,7 @@ ckpt_profiles_check(const ckpt_profiles *profiles, const char *section, ckpt_err
 {
     const char *suspect = section && ckpt_profiles_have(profiles, section) ? section : NO_SECTION;
 
-    /* The line itself is not shown: it may be a secret that has lost its name. */
+    /* Do not quote the line: it may be a secret whose "name =" is missing. */
     for (size_t i = 0; i < profiles->lines.count; i++) {
         const ckpt_profile_line *line = &profiles->lines.items[i];
 

@@ -1,6 +1,6 @@
 /*
- * AWS's config and credentials files. The SDKs and the CLI differ on their syntax, so what either
- * takes is taken. A fault belongs to its section, and matters only to those who use that.
+ * Parses AWS's config and credentials files. The SDKs and the CLI differ on syntax, so this accepts
+ * what either accepts. A syntax error fails only those who use its section.
  */
 #ifndef CKPT_AWS_PROFILE_H
 #define CKPT_AWS_PROFILE_H
@@ -14,20 +14,22 @@ typedef struct {
     const char *section; /* Such as "profile default" or "services local". */
     const char *key;     /* Lower case; "s3.endpoint_url" if nested; empty for a header. */
     const char *value;
-    const char *fault; /* If set, the line could not be understood, and this says why. */
+    const char *fault; /* The syntax error on this line, or NULL. */
     const char *file;
     unsigned line;
-    unsigned rank; /* Of two values for a key, the higher one holds; of equals, the later. */
+    unsigned rank; /* For a repeated key, the highest rank wins, then the later line. */
 } ckpt_profile_line;
 
-/* Starts zeroed but for `arena`, which gets the strings. */
+/* Zero-initialize, then set `arena`, which will own the strings. */
 typedef struct {
     ckpt_arena *arena;
     CKPT_ARRAY(ckpt_profile_line) lines;
 } ckpt_profiles;
 
-/* Changes `text`, which has a NUL after it. `file` must outlive the profiles. Running out of memory
- * fails the arena. */
+/*
+ * Modifies `text`, which must be NUL-terminated. `file` must outlive the profiles. Running out of
+ * memory sets the arena's `failed`.
+ */
 void ckpt_profiles_parse(ckpt_profiles *profiles, char *text, size_t length, const char *file,
                          bool is_credentials_file);
 
@@ -39,8 +41,10 @@ const ckpt_profile_line *ckpt_profiles_find(const ckpt_profiles *profiles, const
                                             const char *key);
 bool ckpt_profiles_have(const ckpt_profiles *profiles, const char *section);
 
-/* CKPT_INVALID, with file, line and cause, if the section has a fault. For one that is absent or
- * NULL, a fault outside all sections counts, as that may be the reason. */
+/*
+ * CKPT_INVALID, with file, line and cause, if the section has a syntax error. If `section` is NULL
+ * or missing, reports errors outside any section instead, since one may have hidden it.
+ */
 ckpt_status ckpt_profiles_check(const ckpt_profiles *profiles, const char *section,
                                 ckpt_error **error);
 void ckpt_profiles_clear(ckpt_profiles *profiles);

@@ -75,7 +75,7 @@ find_s3_endpoint(ckpt_aws_environment *environment, ckpt_aws_settings *settings,
         status = make_endpoint(environment, url, &settings->endpoint, error);
     settings->endpoint.addressing = find_addressing(environment);
 
-    /* The global name says nothing of a region. */
+    /* Take the region from the host name, unless that is the global s3.amazonaws.com. */
     if (status == CKPT_OK && url->value && ckpt_endpoint_recognize(&settings->endpoint, region) &&
         strstr(url->value, region))
         settings->region = (ckpt_setting){ckpt_arena_copy(&settings->arena, region), url->source};
@@ -126,7 +126,7 @@ find_ca_bundle(ckpt_aws_environment *environment, ckpt_aws_settings *settings, c
     return ckpt_error_wrap(error, CKPT_INVALID, "%s", bundle->source);
 }
 
-/* Gives it a scheme and checks it: libcurl would quote a malformed one, password and all. */
+/* Adds a default scheme and validates the URL. libcurl's own error would quote the password. */
 static ckpt_status
 complete_proxy(ckpt_arena *arena, ckpt_setting *proxy, ckpt_setting *shown, ckpt_error **error)
 {
@@ -149,7 +149,7 @@ complete_proxy(ckpt_arena *arena, ckpt_setting *proxy, ckpt_setting *shown, ckpt
     if (shown)
         *shown = (ckpt_setting){ckpt_arena_copy(arena, text), proxy->source};
 
-    /* An '@' that is left follows a password with a bare '/', '?' or '#', misread as a port. */
+    /* A remaining '@' means that an unescaped '/', '?' or '#' made the password parse as a port. */
     bool known = text && !strchr(text, '@') &&
                  (ckpt_starts_with(text, "http://") || ckpt_starts_with(text, "https://") ||
                   ckpt_starts_with(text, "socks5://") || ckpt_starts_with(text, "socks5h://"));
@@ -164,7 +164,7 @@ complete_proxy(ckpt_arena *arena, ckpt_setting *proxy, ckpt_setting *shown, ckpt
                              proxy->source);
 }
 
-/* Others take "*.example.com" and "example.com:9000", which libcurl would never match. */
+/* Rewrites "*.example.com" and "example.com:9000", which other tools accept but libcurl ignores. */
 static const char *
 normalize_no_proxy(ckpt_arena *arena, const char *list)
 {

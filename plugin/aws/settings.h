@@ -1,4 +1,4 @@
-/* All that the options, AWS's variables and its files say about reaching S3, worked out once. */
+/* The settings for reaching S3, resolved once from options, AWS's variables and profiles. */
 #ifndef CKPT_AWS_SETTINGS_H
 #define CKPT_AWS_SETTINGS_H
 
@@ -9,7 +9,7 @@
 
 typedef struct {
     ckpt_arena arena;
-    ckpt_setting region; /* If it is not set, each bucket's is learnt. */
+    ckpt_setting region; /* If unset, each bucket's region is learnt from replies. */
     ckpt_setting endpoint_url;
     ckpt_setting ca_bundle;
     ckpt_setting proxy; /* For S3, without its password. */
@@ -23,7 +23,7 @@ typedef struct {
 /* The region to try first. `credentials` may be NULL. */
 const char *ckpt_aws_region(const ckpt_aws_settings *settings, const ckpt_credentials *credentials);
 
-/* `options` must outlive the settings, which start zeroed. Clear them whatever the result. */
+/* `settings` must be zeroed, and `options` must outlive it. Clear it even on failure. */
 ckpt_status ckpt_aws_settings_find(const ckpt_options *options, ckpt_aws_settings *settings,
                                    ckpt_error **error);
 void ckpt_aws_settings_clear(ckpt_aws_settings *settings);

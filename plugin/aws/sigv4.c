@@ -8,12 +8,12 @@
 #include <string.h>
 #include <time.h>
 
-enum { HARMLESS_SKEW_MS = 120000, TELLING_PIECE = 12 };
+enum { HARMLESS_SKEW_MS = 120000, SECRET_PIECE_BYTES = 12 };
 
 static const char ALGORITHM[] = "AWS4-HMAC-SHA256";
 static const char BLANKS[] = " \t\r\n";
 
-/* By insertion, because the values of a repeated header must keep their order. */
+/* Insertion sort, because it is stable: the values of a repeated header must keep their order. */
 static void
 sort_headers(ckpt_field *headers, size_t count)
 {
@@ -69,7 +69,7 @@ hash_canonical_request(const ckpt_sigv4_request *request, ckpt_fields *headers, 
     return status;
 }
 
-/* Each step is keyed by the result of the one before; the last is the text to sign. */
+/* HMACs each step with the previous result as the key. The last step is the string to sign. */
 static ckpt_status
 chain_hmacs(const char *secret, const char *const *steps, size_t count, char hex[CKPT_SHA256_HEX],
             ckpt_error **error)
@@ -149,9 +149,9 @@ bool
 ckpt_quotes_secret(const char *text, const char *token)
 {
     size_t length = token ? strlen(token) : 0;
-    size_t piece = ckpt_min(length, TELLING_PIECE);
+    size_t piece = ckpt_min(length, SECRET_PIECE_BYTES);
 
-    /* In pieces, since it may have been cut short or encoded. */
+    /* Search for pieces of the token, since the server may have truncated or encoded it. */
     for (size_t at = 0; piece > 0 && at + piece <= length; at += piece) {
         if (memmem(text, strlen(text), token + at, piece))
             return true;

@@ -15,17 +15,23 @@ typedef struct {
     int64_t time_s;
 } ckpt_sigv4_request;
 
-/* Signs all of `headers`, which must have the host, and adds the date, the session token and the
- * authorization to them. */
+/*
+ * Signs all of `headers`, which must include "host". Adds the date, session token and authorization
+ * headers.
+ */
 ckpt_status ckpt_sigv4_sign(const ckpt_sigv4_request *request, const ckpt_credentials *credentials,
                             ckpt_fields *headers, ckpt_error **error);
 
-/* For a refusal: if the server's clock is far from ours as *skew_ms corrects it, updates that and
- * returns true. `server_time_ms` may be 0. */
+/*
+ * Call after a refusal. If the server's clock is far from ours plus *skew_ms, updates *skew_ms and
+ * returns true. `server_time_ms` is 0 if unknown.
+ */
 bool ckpt_learn_skew(int64_t server_time_ms, int64_t *skew_ms);
 
-/* A server may quote the request. Whether `text` has a signature in it, or a piece of `token`,
- * which may be NULL. */
+/*
+ * Whether `text` contains a signature or a piece of `token`, which may be NULL. Servers can quote
+ * the request in an error message.
+ */
 bool ckpt_quotes_secret(const char *text, const char *token);
 
 #endif

@@ -1,4 +1,4 @@
-/* The XML that AWS services speak, over expat. */
+/* Parses and escapes the XML of AWS's services, using expat. */
 #ifndef CKPT_AWS_XML_H
 #define CKPT_AWS_XML_H
 
@@ -13,7 +13,7 @@ typedef ckpt_status (*ckpt_xml_fn)(void *context, const char *path, const char *
 ckpt_status ckpt_xml_parse(const char *document, size_t length, ckpt_xml_fn visit, void *context,
                            ckpt_error **error);
 
-/* No escape gets a control code, U+FFFE or U+FFFF into a document. */
+/* False if `text` has a control code, U+FFFE or U+FFFF, which XML cannot represent even escaped. */
 bool ckpt_xml_can_carry(const char *text);
 void ckpt_xml_escape(ckpt_buffer *buffer, const char *text);
 

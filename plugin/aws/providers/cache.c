@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 enum {
-    LONGEST_LEAD_MS = 15 * 60 * 1000, /* Before expiry, for a renewal; */
-    LONGEST_MARGIN_MS = 30 * 1000,    /* and for the last use. */
+    LONGEST_LEAD_MS = 15 * 60 * 1000, /* Renew at most this long before expiry. */
+    LONGEST_MARGIN_MS = 30 * 1000,    /* Stop using them at most this long before expiry. */
 
-    /* EC2 hands out expired credentials during an outage of its own, and S3 then takes them. */
+    /* A floor on the lifetime: in an outage EC2 serves expired credentials, which S3 accepts. */
     SHORTEST_LIFE_MS = 1000,
-    FAILURE_KEPT_MS = 500, /* Long enough for all who wait to hear of it. */
-    FIRST_NOTICE_MS = 200, /* After this, a call that times out is told what it waited for. */
+    FAILURE_KEPT_MS = 500, /* Long enough for every waiting request to see the failure. */
+    FIRST_NOTICE_MS = 200, /* After this, time-out errors mention the wait for credentials. */
     NEXT_NOTICE_MS = 1000,
 };
 
@@ -99,7 +99,10 @@ start_renewal(ckpt_credential_cache *cache)
         note_failure(cache, failure);
 }
 
-/* A source that has worked and does not answer now is waited for, as the store itself would be. */
+/*
+ * If a source that worked before is now unreachable, requests keep waiting, as they would for an
+ * unreachable store. Any other failure is returned to them.
+ */
 static ckpt_status
 report_failure(const ckpt_credential_cache *cache, ckpt_error **error)
 {
@@ -181,7 +184,7 @@ ckpt_credential_cache_new(const ckpt_options *options, const ckpt_aws_settings *
                           ckpt_http_client *client, ckpt_observer *observer,
                           ckpt_credential_cache **cache, ckpt_error **error)
 {
-    /* The reference that it starts with is never given up. */
+    /* The initial reference is never released, so this static is never freed. */
     static ckpt_credentials anonymous = {.lifetime_ms = INT64_MAX, .references = 1};
     ckpt_credential_cache *made = calloc(1, sizeof *made);
     ckpt_credentials *fixed = NULL;

@@ -1,6 +1,6 @@
 /*
- * The credentials that a storage's requests share. The first request to find them getting old
- * starts one renewal in the background, and all go on with the old ones for as long as those last.
+ * Caches the credentials that a storage's requests share. The first request to find them near
+ * expiry starts one background renewal. Requests keep using the old credentials while they last.
  */
 #ifndef CKPT_AWS_PROVIDERS_CACHE_H
 #define CKPT_AWS_PROVIDERS_CACHE_H
@@ -9,25 +9,27 @@
 
 typedef struct ckpt_credential_cache ckpt_credential_cache;
 
-/* All that it is given must outlive it. */
+/* The first four arguments must outlive the cache. */
 ckpt_status ckpt_credential_cache_new(const ckpt_options *options,
                                       const ckpt_aws_settings *settings, ckpt_http_client *client,
                                       ckpt_observer *observer, ckpt_credential_cache **cache,
                                       ckpt_error **error);
 
-/* Does not block. With CKPT_OK and no credentials, they are on their way: ask again later. The
- * caller releases them. */
+/*
+ * Does not block. CKPT_OK with NULL *credentials means that they are still being fetched: ask again
+ * later. The caller releases *credentials.
+ */
 ckpt_status ckpt_credential_cache_get(ckpt_credential_cache *cache, ckpt_credentials **credentials,
                                       ckpt_error **error);
 
-/* The last ones that it got, however old, or NULL. The caller releases them. */
+/* The most recent credentials, even if expired, or NULL. The caller releases them. */
 ckpt_credentials *ckpt_credential_cache_peek(ckpt_credential_cache *cache);
 
-/* For credentials that the store calls expired. Returns whether there may be others. */
+/* Discards credentials that the store reported as expired. Returns whether they are renewable. */
 bool ckpt_credential_cache_reject(ckpt_credential_cache *cache,
                                   const ckpt_credentials *credentials);
 
-/* Ends a renewal that is going on. */
+/* Cancels any renewal in progress, and waits for it. */
 void ckpt_credential_cache_free(ckpt_credential_cache *cache);
 
 #endif

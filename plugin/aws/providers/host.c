@@ -10,7 +10,7 @@ ckpt_provider_from_host(const ckpt_options *options, ckpt_credentials **credenti
 {
     ckpt_keys keys = {.size = sizeof keys};
 
-    /* During exit, whatever the callback needs may be gone. */
+    /* Once exit has begun, the host may have freed what its callback uses. */
     if (ckpt_process_exiting())
         return ckpt_fail(error, CKPT_CANCELLED, "the process is exiting");
 

@@ -3,7 +3,7 @@
 
 #define ROLES_PATH "meta-data/iam/security-credentials/"
 
-/* With no token, asks for one. */
+/* Sends one metadata request. With a NULL `token`, it is the PUT that obtains a token. */
 static ckpt_status
 ask_instance(ckpt_provider *provider, const ckpt_key_source *source, const char *token,
              const char *path, const char *name, ckpt_http_fetch *fetch, ckpt_error **error)
@@ -39,7 +39,10 @@ ckpt_provider_from_instance(ckpt_provider *provider, const ckpt_key_source *sour
         status = ask_instance(provider, source, token, ROLES_PATH,
                               ckpt_buffer_text(&fetches[ROLE].reply), &fetches[KEYS], error);
 
-    /* A private subnet reaches no S3 but its own region's, not even to be told of another. */
+    /*
+     * Get the region too: a private subnet reaches only its own region's S3, so it cannot rely on a
+     * redirect from another.
+     */
     if (status == CKPT_OK && !provider->settings->region.value &&
         ask_instance(provider, source, token, "meta-data/placement/region", "", &fetches[REGION],
                      NULL) == CKPT_OK &&

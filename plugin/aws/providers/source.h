@@ -6,7 +6,7 @@
 #include "aws/settings.h"
 #include "http/fetch.h"
 
-/* Ample for any token or reply. */
+/* The size limit for a token or a reply; far above any real one. */
 enum { CKPT_LARGEST_CREDENTIALS = 1 << 20 };
 
 typedef struct {

@@ -97,7 +97,7 @@ address_and_sign(const ckpt_aws_settings *settings, const ckpt_credentials *base
     return status == CKPT_OK ? ckpt_sigv4_sign(&signing, base, &fetch->headers, error) : status;
 }
 
-/* What STS says of a bad signature quotes the whole request. */
+/* Builds the error, omitting text with secrets: STS's signature errors quote the whole request. */
 static ckpt_status
 refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret,
         ckpt_error **error)
