@@ -108,7 +108,7 @@ take_body(char *data, size_t unit, size_t count, void *context)
     return attempt->refusal ? 0 : size;
 }
 
-/* libcurl's own sockets would leak into programs that the host runs. */
+/* Opens sockets with SOCK_CLOEXEC. libcurl's own would leak into programs that the host runs. */
 static curl_socket_t
 open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
@@ -127,7 +127,7 @@ note_connected(void *context, char *server_ip, char *local_ip, int server_port, 
 
     (void)server_ip, (void)local_ip, (void)server_port, (void)local_port;
 
-    /* When a reused connection dies, libcurl repeats a request that has no body without a word. */
+    /* A second call means that libcurl silently resent a bodiless request on a new connection. */
     attempt->request->in_doubt |= attempt->connected;
     attempt->connected = true;
     return CURL_PREREQFUNC_OK;
@@ -153,8 +153,10 @@ add_header_lines(ckpt_http_attempt *attempt, ckpt_error **error)
 {
     const ckpt_http_exchange *exchange = &attempt->exchange;
 
-    /* A server that refuses a large body may hang up before its reply can be read. Asking first
-     * costs a round trip, so it is done only once a connection has broken. */
+    /*
+     * A server that refuses a large body may hang up before we can read its reply. "Expect:
+     * 100-continue" avoids that but costs a round trip, so use it only after a broken connection.
+     */
     bool ask_first =
         attempt->request->loop.connection_broke && exchange->body_length > SMALL_BODY_BYTES;
     ckpt_status status = add_header_line(attempt, "Expect", ask_first ? "100-continue" : "", error);
@@ -183,8 +185,9 @@ configure_route(ckpt_http_attempt *attempt, const ckpt_options *options,
            ckpt_trust_configure(attempt->curl, route, attempt->trust);
 }
 
-/* There is no seek callback, so libcurl cannot send a body again behind the loop's back. Each
- * new connection looks the host up afresh and picks any address, since S3 scales by its addresses.
+/*
+ * There is no seek callback, so libcurl cannot resend a body without the loop knowing. Each new
+ * connection resolves the host again and picks a random address, since S3 spreads load by DNS.
  */
 static bool
 configure(ckpt_http_attempt *attempt, const ckpt_options *options)
@@ -239,7 +242,7 @@ ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_request *request
     return status;
 }
 
-/* libcurl would otherwise read on, and keep a copy of each byte that the handler defers. */
+/* Without the pause, libcurl would keep reading and buffer every byte that the handler defers. */
 void
 ckpt_http_attempt_pause_if_congested(ckpt_http_attempt *attempt)
 {
@@ -267,7 +270,7 @@ ckpt_http_attempt_resume(ckpt_http_attempt *attempt)
     uint64_t now_ms = ckpt_clock_ms();
     uint64_t paused_ms = ckpt_http_attempt_paused_ms(attempt, now_ms);
 
-    /* The server's silence during the pause was our doing, so it is no stall. */
+    /* We caused the silence during the pause, so do not count it towards a stall. */
     attempt->moved_ms = ckpt_min(attempt->moved_ms + paused_ms - attempt->paused_for_ms, now_ms);
     attempt->paused_for_ms = paused_ms;
     attempt->paused_at_ms = 0;
@@ -280,7 +283,7 @@ ckpt_http_attempt_measure(ckpt_http_attempt *attempt, uint64_t now_ms)
     curl_off_t sent = 0;
     curl_off_t received = 0;
 
-    /* Until then the handle still has the figures of its last use. */
+    /* Before it connects, a reused handle still reports the byte counts of its last transfer. */
     if (!attempt->connected) {
         attempt->moved_ms = now_ms;
         return;
@@ -365,7 +368,7 @@ ckpt_http_attempt_classify(ckpt_http_attempt *attempt, CURLcode result, ckpt_err
     ckpt_http_request *request = attempt->request;
 
     if (attempt->refusal) {
-        /* A body that was cut short cannot have been applied. */
+        /* The server can have applied the request only if the whole body was sent. */
         request->in_doubt |= attempt->connected && attempt->body_left == 0;
         ckpt_error_copy(attempt->refusal, error);
         return CKPT_HTTP_FINAL;

@@ -14,12 +14,12 @@ typedef struct ckpt_http_attempt {
     struct curl_slist *header_lines;
     uint64_t body_left;
     ckpt_trust trust;
-    bool has_proxy;          /* Which no_proxy may yet overrule. */
+    bool has_proxy;          /* A proxy is set, though no_proxy may still bypass it. */
     bool connected;          /* From here on the server may have seen the request. */
-    ckpt_error *refusal;     /* A failure on our side, which no retry would mend. */
+    ckpt_error *refusal;     /* A failure on our side, which a retry would not fix. */
     bool can_abandon_lookup; /* Removing it does not wait for getaddrinfo(). */
     uint64_t started_ms;
-    uint64_t resolved_ms; /* When its host name had been looked up; 0 if it has opened no socket. */
+    uint64_t resolved_ms;   /* When the DNS look-up ended; 0 if it has opened no socket. */
     uint64_t paused_at_ms;  /* 0 unless it is paused, waiting for the handler's job. */
     uint64_t paused_for_ms; /* In all, not counting the current pause. */
     bool is_disk_bound;     /* It has spent most of its time paused. */
@@ -52,7 +52,7 @@ uint64_t ckpt_http_attempt_paused_ms(const ckpt_http_attempt *attempt, uint64_t 
 /* Brings `moved`, `moved_ms` and the request's `progress_ms` up to date. */
 void ckpt_http_attempt_measure(ckpt_http_attempt *attempt, uint64_t now_ms);
 
-/* Judges an attempt that libcurl has ended with `result`. */
+/* Classifies an attempt that libcurl has ended with `result`. */
 ckpt_http_verdict ckpt_http_attempt_classify(ckpt_http_attempt *attempt, CURLcode result,
                                              ckpt_error **error);
 

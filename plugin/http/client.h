@@ -19,7 +19,7 @@ ckpt_status ckpt_http_client_new(const ckpt_options *options, const ckpt_http_ro
                                  ckpt_workers *workers, ckpt_observer *observer,
                                  ckpt_http_client **client, ckpt_error **error);
 
-/* For any thread, the loop's included. */
+/* May be called from any thread, including a loop's. */
 void ckpt_http_submit(ckpt_http_client *client, ckpt_http_request *request);
 
 /* Every request must have ended. */

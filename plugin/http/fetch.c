@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct {
-    ckpt_http_request request; /* First, so that a request is also its errand. */
+    ckpt_http_request request; /* First member, so callbacks can cast the request to this. */
     ckpt_http_fetch *fetch;
     size_t sent;
     atomic_bool answered;
@@ -15,12 +15,12 @@ typedef struct {
     ckpt_monitor monitor;
     bool ended;
     ckpt_error *error;
-} errand;
+} blocking_request;
 
 static ckpt_status
 prepare(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **error)
 {
-    errand *job = (errand *)request;
+    blocking_request *job = (blocking_request *)request;
     const ckpt_http_fetch *fetch = job->fetch;
 
     if (fetch->url.failed || fetch->headers.failed || fetch->body.failed)
@@ -43,7 +43,7 @@ static ckpt_status
 send_body(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, size_t *size,
           ckpt_error **error)
 {
-    errand *job = (errand *)request;
+    blocking_request *job = (blocking_request *)request;
 
     (void)exchange, (void)error;
     memcpy(data, job->fetch->body.data + job->sent, *size);
@@ -54,7 +54,7 @@ send_body(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data, 
 static ckpt_http_verdict
 classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **error)
 {
-    ckpt_http_fetch *fetch = ((errand *)request)->fetch;
+    ckpt_http_fetch *fetch = ((blocking_request *)request)->fetch;
     int64_t date_ms = ckpt_http_header_time_us(exchange, "date") / 1000;
     int64_t now_ms = ckpt_unix_time_us() / 1000;
 
@@ -63,7 +63,7 @@ classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **
         return CKPT_HTTP_RETRY;
     }
 
-    /* A Date has whole seconds, so our own clock is the better one where the two agree. */
+    /* Date has only whole seconds, so prefer our own clock when the two roughly agree. */
     fetch->server_time_ms = date_ms && llabs(now_ms - date_ms) > 2000 ? date_ms + 1000 : now_ms;
     fetch->status = exchange->status;
     fetch->reply = exchange->reply;
@@ -74,7 +74,7 @@ classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_error **
 static void
 done(ckpt_http_request *request, ckpt_error *error)
 {
-    errand *job = (errand *)request;
+    blocking_request *job = (blocking_request *)request;
 
     ckpt_lock(&job->monitor);
     job->error = error;
@@ -89,7 +89,7 @@ ckpt_http_fetch_run(ckpt_http_client *client, ckpt_http_fetch *fetch, const atom
 {
     static const ckpt_http_handler handler = {
         .prepare = prepare, .send = send_body, .classify = classify, .done = done};
-    errand job = {.fetch = fetch};
+    blocking_request job = {.fetch = fetch};
 
     job.request = (ckpt_http_request){
         .handler = &handler,

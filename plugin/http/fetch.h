@@ -4,7 +4,7 @@
 
 #include "http/client.h"
 
-/* Starts zeroed. All but the URL's host may be secret, and is neither logged nor left in memory. */
+/* Zero-initialize. All but the URL's host may be secret, so it is never logged. */
 typedef struct {
     const char *method;
     ckpt_buffer url;
@@ -16,13 +16,16 @@ typedef struct {
 
     long status;
     ckpt_buffer reply;
-    int64_t
-        server_time_ms; /* Unix time by the server's clock, or else ours; rather late than early. */
+    int64_t server_time_ms; /* Unix time by the server's clock, else ours. Errs on the late side. */
 } ckpt_http_fetch;
 
-/* Any status is a success but those of passing faults, which are retried. Not for the loop. */
+/*
+ * Retries HTTP 408, 429 and 5xx. Any other status gives CKPT_OK, so check `fetch->status`. Blocks,
+ * so never call it on an event loop.
+ */
 ckpt_status ckpt_http_fetch_run(ckpt_http_client *client, ckpt_http_fetch *fetch,
                                 const atomic_bool *cancelled, ckpt_error **error);
+/* Wipes `url`, `body` and `reply`, and frees everything. */
 void ckpt_http_fetch_clear(ckpt_http_fetch *fetch);
 
 #endif

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-/* A server that has never answered gets only this much, so that a wrong address fails promptly. */
+/* Retry limits for a server that has never answered, so that a wrong address fails promptly. */
 enum { FIRST_CONTACT_ATTEMPTS = 4, FIRST_CONTACT_MS = 1000 };
 
 void
@@ -39,7 +39,7 @@ ckpt_request_finish(ckpt_schedule *schedule, ckpt_http_request *request, ckpt_er
     request->loop.queue = CKPT_ENDED;
     request->loop.result = error;
 
-    /* A job uses the submitter's memory, so `done` has to wait for it. */
+    /* An offloaded job uses the submitter's memory, so `done` must wait until the job ends. */
     if (ckpt_http_is_offloaded(request))
         return;
     schedule->unfinished--;
@@ -52,20 +52,20 @@ ckpt_request_enqueue(ckpt_schedule *schedule, ckpt_http_request *request, uint64
 {
     request->loop.due_ms = ckpt_clock_ms() + delay_ms;
 
-    /* A retry goes first: it is the oldest work there is, and others may be waiting for it. */
-    ckpt_request_move_to(schedule, request, delay_ms ? CKPT_QUEUE_RESTING : (int)request->class,
+    /* Retries go to the front: they are the oldest work, and other work may be waiting for them. */
+    ckpt_request_move_to(schedule, request, delay_ms ? CKPT_QUEUE_DELAYED : (int)request->class,
                          request->loop.failures > 0);
 }
 
 static void
-shelve(ckpt_schedule *schedule, ckpt_http_attempt *attempt)
+recycle_attempt(ckpt_schedule *schedule, ckpt_http_attempt *attempt)
 {
     ckpt_http_attempt_reset(attempt);
     attempt->next_spare = schedule->spare_attempts;
     schedule->spare_attempts = attempt;
 }
 
-/* If that was its last attempt, the request is then in no queue. */
+/* Ending a request's only attempt also removes the request from its queue. */
 static void
 end_attempt(ckpt_schedule *schedule, ckpt_http_attempt *attempt)
 {
@@ -83,7 +83,7 @@ end_attempt(ckpt_schedule *schedule, ckpt_http_attempt *attempt)
     if (attempt->resolved_ms)
         schedule->lookup_ms = attempt->resolved_ms - attempt->started_ms;
     schedule->disk_bound_attempts -= attempt->is_disk_bound;
-    shelve(schedule, attempt);
+    recycle_attempt(schedule, attempt);
     schedule->attempts--;
     if (request->loop.attempt)
         request->loop.attempt->exchange.superseded = false;
@@ -143,7 +143,7 @@ ckpt_request_launch(ckpt_schedule *schedule, ckpt_http_request *request, ckpt_er
         curl_multi_add_handle(schedule->multi, attempt->curl) != CURLM_OK)
         status = ckpt_no_memory(error);
     if (status != CKPT_OK || attempt->exchange.postponed) {
-        shelve(schedule, attempt);
+        recycle_attempt(schedule, attempt);
         return status;
     }
     if (request->loop.attempt)

@@ -1,4 +1,4 @@
-/* The steps in a request's life on its loop. schedule.c and watch.c decide when to take them. */
+/* A request's state transitions on its loop. schedule.c and watch.c decide when they happen. */
 #ifndef CKPT_HTTP_LIFECYCLE_H
 #define CKPT_HTTP_LIFECYCLE_H
 
@@ -6,14 +6,14 @@
 #include "http/attempt.h"
 #include "http/offload.h"
 
-/* A request waits for a connection in the queue of its class. These are the other places for it. */
+/* A request waits for a connection in the queue of its class. These are its other states. */
 enum {
-    CKPT_QUEUE_RESTING = CKPT_HTTP_URGENT + 1, /* It is not due yet. */
+    CKPT_QUEUE_DELAYED = CKPT_HTTP_URGENT + 1, /* Waiting for its delay or back-off to pass. */
     CKPT_QUEUE_PREPARING, /* It waits for a job that its handler's prepare() has offloaded. */
     CKPT_QUEUE_ACTIVE,    /* It has one attempt, or two. */
     CKPT_SCHEDULE_QUEUES,
     CKPT_UNQUEUED = CKPT_SCHEDULE_QUEUES,
-    CKPT_ENDED, /* It waits only for its job. */
+    CKPT_ENDED, /* Finished, but `done` is waiting for its offloaded job. */
 };
 
 typedef TAILQ_HEAD(ckpt_request_queue, ckpt_http_request) ckpt_request_queue;
@@ -24,7 +24,7 @@ typedef struct {
     ckpt_observer *observer;
     ckpt_offloads *offloads;
     CURLM *multi;
-    atomic_size_t unfinished; /* A submitter adds to it, on its own thread. */
+    atomic_size_t unfinished; /* Incremented by submitters, on their own threads. */
 
     ckpt_request_queue queues[CKPT_SCHEDULE_QUEUES];
     ckpt_pace pace;
@@ -34,7 +34,7 @@ typedef struct {
     ckpt_trust trust;
     uint64_t lookup_ms; /* How long the last look-up of a host name took. */
     ckpt_http_attempt *spare_attempts;
-    uint64_t next_tick_ms; /* When it has to run again, if any request is unfinished. */
+    uint64_t next_tick_ms; /* When ckpt_schedule_tick() is next due, if requests are unfinished. */
 } ckpt_schedule;
 
 /* Puts a request that is in no queue into `queue`. */
@@ -44,13 +44,13 @@ void ckpt_request_move_to(ckpt_schedule *schedule, ckpt_http_request *request, i
 /* Takes it out of its queue, if it is in one. */
 void ckpt_request_dequeue(ckpt_schedule *schedule, ckpt_http_request *request);
 
-/* Has it wait for a connection, after `delay_ms`. */
+/* Queues the request to wait for a connection, after `delay_ms`. */
 void ckpt_request_enqueue(ckpt_schedule *schedule, ckpt_http_request *request, uint64_t delay_ms);
 
 /* Begins the first attempt of a request that is in no queue. It may end or be requeued instead. */
 void ckpt_request_start(ckpt_schedule *schedule, ckpt_http_request *request);
 
-/* Gives it one more attempt, unless that fails or the handler postpones it. */
+/* Starts one more attempt, unless preparing it fails or the handler postpones it. */
 ckpt_status ckpt_request_launch(ckpt_schedule *schedule, ckpt_http_request *request,
                                 ckpt_error **error);
 
@@ -60,14 +60,14 @@ void ckpt_request_conclude(ckpt_schedule *schedule, ckpt_http_attempt *attempt, 
 /* Unpauses its attempts. The request may be gone afterwards. */
 void ckpt_request_resume(ckpt_schedule *schedule, ckpt_http_request *request);
 
-/* Drops attempts without a reply. A request that has none left is in no queue. */
+/* Drops attempts without waiting for a reply. A request with no attempt left is in no queue. */
 void ckpt_request_abandon(ckpt_schedule *schedule, ckpt_http_attempt *attempt);
 void ckpt_request_abandon_all(ckpt_schedule *schedule, ckpt_http_request *request);
 
-/* Requeues it after `fault`, which it takes over, or ends it if it may not be sent again. */
+/* Requeues the request, or ends it if it must not be resent. Takes ownership of `fault`. */
 void ckpt_request_retry(ckpt_schedule *schedule, ckpt_http_request *request, ckpt_error *fault);
 
-/* Ends it, and takes over `error`. With a job under way, call this again once that has ended. */
+/* Ends the request, taking ownership of `error`. If a job is running, call again once it ends. */
 void ckpt_request_finish(ckpt_schedule *schedule, ckpt_http_request *request, ckpt_error *error);
 
 #endif

@@ -19,7 +19,7 @@ run_job(void *context)
 
     request->offload.job->run(request, &request->offload.error);
 
-    /* The wake-up is under the lock, since the loop may be freed once it has the request back. */
+    /* Wake under the lock: once the loop has the request back, the loop may be freed. */
     pthread_mutex_lock(&offloads->mutex);
     if (STAILQ_EMPTY(&offloads->returned))
         ckpt_poller_wake(offloads->poller);

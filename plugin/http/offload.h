@@ -1,4 +1,4 @@
-/* Carries a loop's requests to the workers for their jobs, and back to the loop. */
+/* Runs requests' blocking jobs on worker threads, and returns the requests to their loop. */
 #ifndef CKPT_HTTP_OFFLOAD_H
 #define CKPT_HTTP_OFFLOAD_H
 

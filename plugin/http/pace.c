@@ -8,7 +8,7 @@ enum {
     CAUTION_MS = 10000, /* After a throttle, the limit grows by one a round trip for this long. */
 
     MIN_SAMPLES = 3,
-    MEMORY = 16, /* Of the running means, in requests. */
+    MEAN_WINDOW = 16, /* The window of the running means, in requests. */
     LEAST_PATIENCE_MS = 250,
     FIRST_HEDGES = 4,
     MAX_SAVED_HEDGES = 16,
@@ -17,13 +17,17 @@ enum {
 static const double HEDGES_PER_REQUEST = 0.1;
 static const double CUT_ON_THROTTLE = 0.7;
 
-/* More in flight is a gain for as long as requests take about as long as they did at best. When
- * they take much longer, they are only queueing: for the link, the store or the CPU. */
+/*
+ * Thresholds on the mean duration, as multiples of the best mean. Below ROOMY, more requests in
+ * flight add throughput. Above QUEUEING, they only queue for the link, the store or the CPU.
+ */
 static const double ROOMY = 1.5;
 static const double QUEUEING = 2.5;
 static const double JITTER_MS = 2;
 
-/* The path may have changed, so the best is forgotten, but only while we add no queue of our own.
+/*
+ * The best mean drifts up by this factor, in case the network path has changed. That happens only
+ * up to USUAL_LIMIT, so that our own queueing does not inflate it.
  */
 static const double AGEING = 1.01;
 
@@ -64,7 +68,7 @@ add_sample(ckpt_pace_stats *stats, double duration_ms, double ageing)
 {
     double difference = duration_ms - stats->mean_ms;
 
-    stats->count += stats->count < MEMORY;
+    stats->count += stats->count < MEAN_WINDOW;
     stats->mean_ms += difference / stats->count;
     if (stats->count > 1)
         stats->deviation_ms += ((difference < 0 ? -difference : difference) - stats->deviation_ms) /
@@ -92,7 +96,7 @@ ckpt_pace_note_success(ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes, uin
     ckpt_pace_stats *stats = kind ? &pace->stats[kind - 1][size_class(bytes)] : NULL;
     bool cautious = pace->throttled_ms && now_ms < pace->throttled_ms + CAUTION_MS;
 
-    /* One that stalled for a minute says no more about the rest than one that was merely slow. */
+    /* Cap the sample at the hedging threshold, so that one long stall cannot skew the mean. */
     if (stats)
         add_sample(stats,
                    (double)ckpt_min(now_ms - started_ms, ckpt_pace_patience_ms(pace, kind, bytes)),
@@ -106,7 +110,7 @@ ckpt_pace_note_success(ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes, uin
 void
 ckpt_pace_note_throttle(ckpt_pace *pace, uint64_t started_ms, uint64_t now_ms)
 {
-    /* One that left before the last cut has nothing to say of the new limit. */
+    /* Ignore a request that started before the last cut: it says nothing about the new limit. */
     if (started_ms < pace->throttled_ms)
         return;
     pace->limit = clamp(pace->limit * CUT_ON_THROTTLE, LOWEST_LIMIT, (double)pace->most);
@@ -120,7 +124,10 @@ ckpt_pace_patience_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes
 {
     size_t own = size_class(bytes);
 
-    /* Failing fellows, larger ones give a safe bound, and so do those of half the size, doubled. */
+    /*
+     * With too few samples of this size, use a larger size class as a safe upper bound. As a last
+     * resort, use the class of half the size and double the result.
+     */
     for (size_t i = own; kind && i <= CKPT_PACE_SIZES; i++) {
         bool smaller = i == CKPT_PACE_SIZES;
         const ckpt_pace_stats *stats = &pace->stats[kind - 1][smaller ? own - (own > 1) : i];

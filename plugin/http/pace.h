@@ -1,6 +1,7 @@
 /*
- * What a loop learns from the time that its requests take: how many to have in flight, and when one
- * is so much slower than its fellows that it should be hedged. Pure: it reads no clock.
+ * Adaptive concurrency and hedging. From request durations, a loop learns how many requests to have
+ * in flight, and when one is so much slower than similar requests that it should be hedged. Pure:
+ * it reads no clock.
  */
 #ifndef CKPT_HTTP_PACE_H
 #define CKPT_HTTP_PACE_H
@@ -9,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Requests are fellows if they go the same way, and are within a factor of two in size. */
+/* Requests are similar if they have the same kind and are within a factor of two in size. */
 typedef enum { CKPT_PACE_NONE, CKPT_PACE_READ, CKPT_PACE_WRITE } ckpt_pace_kind;
 
 enum { CKPT_PACE_SIZES = 18 };
@@ -32,12 +33,12 @@ typedef struct {
 void ckpt_pace_init(ckpt_pace *pace, size_t max_in_flight);
 size_t ckpt_pace_limit(const ckpt_pace *pace);
 
-/* For an attempt that was answered. `crowded`: others were waiting for their turn. */
+/* Records an answered attempt. `crowded`: other requests were waiting for a connection. */
 void ckpt_pace_note_success(ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes,
                             uint64_t started_ms, uint64_t now_ms, bool crowded);
 void ckpt_pace_note_throttle(ckpt_pace *pace, uint64_t started_ms, uint64_t now_ms);
 
-/* How long such a request may take before it counts as slow; UINT64_MAX while it has no fellows. */
+/* How long such a request may take before it counts as slow; UINT64_MAX with too few samples. */
 uint64_t ckpt_pace_patience_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes);
 
 /* Takes one hedge out of the budget, if there is one left. */

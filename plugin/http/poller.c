@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A socket that cannot be watched shows as a stalled attempt, and is retried as one. */
+/* Ignores epoll errors: the attempt will stall, and be retried like any stalled attempt. */
 static int
 watch_socket(CURL *curl, curl_socket_t fd, int what, void *context, void *socket_context)
 {
@@ -98,7 +98,7 @@ ckpt_poller_drive(ckpt_poller *poller)
         if (!act(poller, CURL_SOCKET_TIMEOUT, 0))
             return false;
 
-        /* libcurl does not announce a timer again that was not quite due by its own clock. */
+        /* Ask again: libcurl does not repeat a timer that was not yet due by its own clock. */
         curl_multi_timeout(poller->multi, &delay_ms);
         set_timer(poller->multi, delay_ms, poller);
     }

@@ -16,7 +16,7 @@ typedef struct {
     int event_count;
 } ckpt_poller;
 
-/* Close it whatever the result. */
+/* Call ckpt_poller_close() even on failure. */
 ckpt_status ckpt_poller_open(ckpt_poller *poller, size_t kept_connections, ckpt_error **error);
 
 /* Blocks until a socket is ready, a wake-up, libcurl's timer or `until_ms`. */
@@ -26,7 +26,7 @@ void ckpt_poller_wait(ckpt_poller *poller, uint64_t until_ms);
  * transfer has to be removed before the next call, or libcurl may crash. */
 bool ckpt_poller_drive(ckpt_poller *poller);
 
-/* For any thread. */
+/* May be called from any thread. */
 void ckpt_poller_wake(ckpt_poller *poller);
 
 /* Closes the connections, which may write to them: SIGPIPE must be blocked if there are any. */

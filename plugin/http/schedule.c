@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "http/watch.h"
 
-/* An attempt that mostly waits for a disk keeps out other disk transfers, but no other request. */
+/* A disk-bound attempt counts against the limit for other disk transfers, but not for the rest. */
 static ckpt_http_request *
 next_to_start(const ckpt_schedule *schedule)
 {

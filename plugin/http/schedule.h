@@ -7,18 +7,18 @@
 
 #include "http/lifecycle.h"
 
-/* For one that is zeroed but for its first five fields. */
+/* `schedule` must have its first five fields set and the rest zeroed. */
 void ckpt_schedule_init(ckpt_schedule *schedule, size_t connections);
 
 void ckpt_schedule_add(ckpt_schedule *schedule, ckpt_http_request *request);
 
-/* Does all that is due, after libcurl has had its turn. */
+/* Does all the work that is due. Call it after ckpt_poller_drive(). */
 void ckpt_schedule_run(ckpt_schedule *schedule, bool curl_ran_out_of_memory);
 
-/* Ends every request without a call to libcurl, whose handles are left to the exit. */
+/* Fails every request without calling libcurl, whose handles are left for the exit to reclaim. */
 void ckpt_schedule_fail_at_exit(ckpt_schedule *schedule);
 
-/* No request may be unfinished. */
+/* Frees the spare attempts. Every request must have finished. */
 void ckpt_schedule_clear(ckpt_schedule *schedule);
 
 #endif

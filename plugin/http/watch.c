@@ -21,7 +21,7 @@ ckpt_request_reason_to_end(const ckpt_schedule *schedule, ckpt_http_request *req
     ckpt_error *error = NULL;
 
     if (is_cancelled(request)) {
-        /* Otherwise the write could land after the clean-up that follows the cancel. */
+        /* Wait briefly for a fully sent write, or it could land after the cancel's clean-up. */
         bool landing =
             request->outlast_cancel && attempt && attempt->connected && attempt->body_left == 0;
         if (request->loop.cancelled_ms == 0)
@@ -41,7 +41,7 @@ ckpt_request_reason_to_end(const ckpt_schedule *schedule, ckpt_http_request *req
     return error;
 }
 
-/* Overdue, and not about to end either: it is silent, or it trickles. */
+/* Whether the attempt is overdue and unlikely to end soon: silent, or less than half done. */
 static bool
 is_slow(const ckpt_schedule *schedule, const ckpt_http_request *request, uint64_t now_ms)
 {
@@ -52,7 +52,7 @@ is_slow(const ckpt_schedule *schedule, const ckpt_http_request *request, uint64_
         now_ms -
         ckpt_min(attempt->started_ms + ckpt_http_attempt_paused_ms(attempt, now_ms), now_ms);
 
-    /* Should the store have become slower for all, each hedge waits longer than the last. */
+    /* Each hedge waits twice as long as the last, in case the whole store has become slower. */
     if (age_ms >> ckpt_min(request->loop.hedges, 32) <= patience_ms)
         return false;
     return !attempt->connected || now_ms - attempt->moved_ms > patience_ms / 2 ||
@@ -81,8 +81,10 @@ hedge(ckpt_schedule *schedule, ckpt_http_request *request)
     }
 }
 
-/* Nothing has been sent yet, so any request can start over. It does so only once, since every
- * look-up may be slow. */
+/*
+ * Whether to restart because DNS is slow. That is safe for any request, as nothing has been sent. A
+ * request restarts only once, since every look-up may be slow.
+ */
 static bool
 has_slow_lookup(const ckpt_schedule *schedule, const ckpt_http_request *request, uint64_t now_ms)
 {
@@ -93,7 +95,7 @@ has_slow_lookup(const ckpt_schedule *schedule, const ckpt_http_request *request,
            now_ms >= attempt->started_ms + SLOW_LOOKUP_MS + 2 * schedule->lookup_ms;
 }
 
-/* Returns when the attempt last moved. */
+/* Updates the attempt's progress and `is_disk_bound`. Returns when it last moved bytes. */
 static uint64_t
 watch_attempt(ckpt_schedule *schedule, ckpt_http_attempt *attempt, uint64_t now_ms)
 {
@@ -124,7 +126,7 @@ watch_active(ckpt_schedule *schedule, ckpt_http_request *request, uint64_t now_m
         ckpt_request_abandon_all(schedule, request);
         ckpt_request_finish(schedule, request, error);
     } else if (request->loop.attempt->paused_at_ms) {
-        /* With no job under way, it was paused behind another attempt that has since failed. */
+        /* Paused with no job running: it was waiting for a racing attempt that has since failed. */
         if (!ckpt_http_is_offloaded(request))
             ckpt_request_resume(schedule, request);
     } else if (now_ms >= moved_ms + patience_ms) {
@@ -148,7 +150,7 @@ watch_waiting(ckpt_schedule *schedule, ckpt_http_request *request, uint64_t now_
 {
     ckpt_error *error = ckpt_request_reason_to_end(schedule, request, now_ms);
 
-    if (!error && (request->loop.queue != CKPT_QUEUE_RESTING || now_ms < request->loop.due_ms))
+    if (!error && (request->loop.queue != CKPT_QUEUE_DELAYED || now_ms < request->loop.due_ms))
         return;
     ckpt_request_dequeue(schedule, request);
     if (error)

@@ -1,4 +1,4 @@
-/* Watches the clock for a loop's requests: deadlines, cancels, stalls and hedges. */
+/* Periodic checks on a loop's requests: deadlines, cancels, stalls and hedges. */
 #ifndef CKPT_HTTP_WATCH_H
 #define CKPT_HTTP_WATCH_H
 
