@@ -10,16 +10,16 @@
 #include "config/options.h"
 #include "store/op.h"
 
-/* The ways in which stores differ that the code above them has to know. */
+/* The differences between stores that higher layers need to know about. */
 typedef struct {
     bool remote; /* It is reached through the `endpoint` option, and reading it back is costly. */
-    bool conditional_writes; /* It is sure to honour `if_absent`. If not, it has to be probed. */
+    bool conditional_writes; /* It always honours `if_absent`. If false, probe it first. */
     bool keeps_labels;       /* If not, an object may lack the labels that it was written with. */
     bool batch_delete;       /* One CKPT_OP_DELETE can take many names. */
     bool server_side_copy;   /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
 } ckpt_traits;
 
-/* What a storage lends to its back ends. All of it outlives them. */
+/* What a storage provides to its back ends. All of it outlives them. */
 typedef struct {
     const ckpt_options *options;
     ckpt_observer *observer;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Well above any number of connections, yet few enough that others' work gets its turn. */
+/* Well above the usual number of connections, but low enough not to starve other callers. */
 enum { MAX_OUTSTANDING = 256 };
 
 void

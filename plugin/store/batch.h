@@ -1,4 +1,4 @@
-/* Operations that one caller runs side by side and waits for. */
+/* A batch: operations that one caller runs concurrently and waits for. */
 #ifndef CKPT_STORE_BATCH_H
 #define CKPT_STORE_BATCH_H
 
@@ -16,10 +16,10 @@ typedef struct ckpt_batch {
 
 void ckpt_batch_init(ckpt_batch *batch, ckpt_store *store);
 
-/* The operation heeds the batch's flag unless it has its own. */
+/* Gives `op` the batch's `cancelled` flag, unless it has its own. */
 void ckpt_batch_submit(ckpt_batch *batch, ckpt_op *op);
 
-/* Waits for any outstanding operation to end. Fails only by the deadline. */
+/* Waits for any outstanding operation to end. Fails only on a time-out or a cancel. */
 ckpt_status ckpt_batch_next(ckpt_batch *batch, const ckpt_deadline *deadline, ckpt_op **op,
                             ckpt_error **error);
 
@@ -30,12 +30,14 @@ void ckpt_batch_destroy(ckpt_batch *batch);
 ckpt_status ckpt_store_run(ckpt_store *store, ckpt_op *op, const ckpt_deadline *deadline,
                            ckpt_error **error);
 
-/* Runs many. CKPT_NOT_FOUND, CKPT_CONFLICT and CKPT_DAMAGED are answers, left in each operation
- * for the caller to weigh. The first other failure cancels the rest, and is returned. */
+/*
+ * Runs many operations. CKPT_NOT_FOUND, CKPT_CONFLICT and CKPT_DAMAGED are left in each operation
+ * for the caller to check. The first other failure cancels the rest, and is returned.
+ */
 ckpt_status ckpt_store_run_all(ckpt_store *store, ckpt_op *ops, size_t count,
                                const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Likewise for operations that have no answer but success. */
+/* As ckpt_store_run_all(), but also fails if any operation ended with one of those three. */
 ckpt_status ckpt_store_run_to_success(ckpt_store *store, ckpt_op *ops, size_t count,
                                       const ckpt_deadline *deadline, ckpt_error **error);
 

@@ -7,18 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An entry counts as its text and this much, which is about what it takes in memory. */
+/* Each entry counts as its text plus ENTRY_BYTES, which approximates its size in memory. */
 enum { ENTRY_BYTES = 64, LARGEST_LISTING = 1 << 30 };
 
 /* S3 answers with empty pages while it skips the delete markers of a versioned bucket. */
 enum { MAX_EMPTY_PAGES = 10000 };
 
-/* How far a listing has come, to tell when it will not end. */
+/* The progress of a paged listing, for detecting one that will never end. */
 typedef struct {
     uint64_t pages;
     uint64_t empty_pages; /* In a row. */
     uint64_t bytes;
-    ckpt_buffer landmark; /* The cursor after page 1, 2, 4, 8...: a loop comes back to one. */
+    ckpt_buffer
+        saved_cursor; /* The cursor after page 1, 2, 4, 8...; seeing it again means a loop. */
 } paging;
 
 bool
@@ -70,16 +71,16 @@ check_page(paging *progress, const ckpt_op *op, ckpt_error **error)
         return ckpt_fail(error, CKPT_TOO_LARGE,
                          "the listing of %s passes the limit of %d empty pages in a row", op->url,
                          MAX_EMPTY_PAGES);
-    if (progress->landmark.data && strcmp(progress->landmark.data, op->next_cursor) == 0)
+    if (progress->saved_cursor.data && strcmp(progress->saved_cursor.data, op->next_cursor) == 0)
         return ckpt_fail(error, CKPT_REJECTED, "the listing of %s does not advance", op->url);
     if (__builtin_popcountll(++progress->pages) == 1) {
-        ckpt_buffer_reset(&progress->landmark);
-        ckpt_buffer_add_text(&progress->landmark, op->next_cursor);
+        ckpt_buffer_reset(&progress->saved_cursor);
+        ckpt_buffer_add_text(&progress->saved_cursor, op->next_cursor);
     }
-    return ckpt_buffer_check(&progress->landmark, error);
+    return ckpt_buffer_check(&progress->saved_cursor, error);
 }
 
-/* Takes in the page that `op` has got, and fetches the rest. */
+/* Adds the page that `op` has fetched to `listing`, then fetches and adds the remaining pages. */
 static ckpt_status
 follow_pages(ckpt_store *store, ckpt_op *op, ckpt_listing *listing, const ckpt_deadline *deadline,
              ckpt_error **error)
@@ -96,7 +97,7 @@ follow_pages(ckpt_store *store, ckpt_op *op, ckpt_listing *listing, const ckpt_d
         status = ckpt_store_run(store, op, deadline, error);
         free(cursor);
     }
-    ckpt_buffer_free(&progress.landmark);
+    ckpt_buffer_free(&progress.saved_cursor);
     ckpt_listing_sort(listing);
     return status;
 }
@@ -163,7 +164,7 @@ ckpt_folder_list(ckpt_store *store, const char *folder, ckpt_list_depth depth,
                       deadline, error);
 }
 
-/* `found` answers the question for the key `name`, which some stores take as a prefix. */
+/* Adds the uploads of exactly `name`. `found` may have more, as some stores match by prefix. */
 static ckpt_status
 add_uploads_of_key(const char *name, ckpt_listing *found, ckpt_listing *uploads, ckpt_error **error)
 {

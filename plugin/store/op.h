@@ -9,13 +9,15 @@
 
 enum { CKPT_ETAG_SIZE = 96, CKPT_TOKEN_SIZE = 48, CKPT_DELETE_BATCH = 1000 };
 
-/* The fields that each kind takes -> gives. All take `url`. */
+/* Each comment reads "input fields -> output fields". Every kind takes `url`. */
 typedef enum {
     CKPT_OP_STAT,  /* settles_doubt -> object */
-    CKPT_OP_FETCH, /* length: the most accepted -> data, object */
+    CKPT_OP_FETCH, /* length (the size limit) -> data, object */
 
-    /* offset, length, consume, if_match -> received, object. Fewer bytes come only where the object
-     * ends. They come once each and in order, whatever is retried. */
+    /*
+     * offset, length, consume, if_match -> received, object. The read is short only at the end of
+     * the object. `consume` gets each byte once and in order, even across retries.
+     */
     CKPT_OP_READ,
 
     CKPT_OP_PUT,  /* body, labels, if_absent, if_match -> object.etag */
@@ -38,7 +40,7 @@ typedef enum {
 
 /* What is kept beside an object's bytes, as S3's user metadata. Empty when absent. */
 typedef struct {
-    char token[CKPT_TOKEN_SIZE];    /* Tells the write that made it from every other. */
+    char token[CKPT_TOKEN_SIZE];    /* Unique to the write that created the object. */
     char manifest[CKPT_TOKEN_SIZE]; /* On a `_metadata`: the token of its manifest. */
 } ckpt_labels;
 
@@ -49,7 +51,7 @@ typedef struct {
     ckpt_labels labels;
 } ckpt_object;
 
-/* The sizes that a sound object may have. */
+/* The range of sizes that an undamaged object may have. */
 typedef struct {
     uint64_t least;
     uint64_t most;
@@ -81,7 +83,7 @@ typedef struct {
 
 typedef struct ckpt_op ckpt_op;
 
-/* Starts zeroed. The submitter owns it, and all that it points to, and keeps them until `done`. */
+/* Zero-initialize. The submitter must keep it, and all that it points to, alive until `done`. */
 struct ckpt_op {
     ckpt_op_kind kind;
     const char *url;
@@ -89,18 +91,18 @@ struct ckpt_op {
     const char *source;
     ckpt_body *body;
     const ckpt_labels *labels; /* May be NULL. */
-    bool is_state;             /* Nothing else is ever written to its URL. */
+    bool is_state;             /* No other bytes are ever written to this URL. */
     bool if_absent;            /* A condition that does not hold is CKPT_CONFLICT. */
-    const char *if_match;      /* An ETag. Some stores let it pass when the object is absent. */
-    bool settles_doubt;        /* What is found has to be durable, not merely visible. */
+    const char *if_match;      /* An ETag. Some stores ignore it when the object is absent. */
+    bool settles_doubt;        /* For a stat: also make the object durable, if it exists. */
     uint64_t offset;
     uint64_t length;
     ckpt_bytes_fn consume; /* Gets `context`, and positions that count from `offset`. */
     bool consume_blocks;   /* `consume` may wait for a disk, so it must not run on an event loop. */
     bool recursive;
     const char *cursor;
-    bool needs_folder;  /* Fail, rather than list nothing, where a file is in the folder's way. */
-    unsigned page_size; /* A hint; 0 for the most. */
+    bool needs_folder;  /* If the folder is really a file, fail rather than list nothing. */
+    unsigned page_size; /* A hint; 0 for the maximum. */
     const char *const *names;
     size_t count;
     const char *upload_id;
@@ -136,7 +138,7 @@ ckpt_op_status(const ckpt_op *op)
     return op->error ? op->error->status : CKPT_OK;
 }
 
-/* Back ends queue each class of operation apart, so that none waits behind a slower class. */
+/* Back ends queue each lane separately, so that no operation waits behind a slower kind. */
 typedef enum {
     CKPT_LANE_URGENT,
     CKPT_LANE_SMALL, /* It moves no state: a look-up, a listing, a claim, a delete. */
@@ -165,19 +167,22 @@ ckpt_op_lane(const ckpt_op *op)
 /* Such as "reading", for messages. */
 const char *ckpt_op_activity(const ckpt_op *op);
 
-/* For back ends: says in the error, if any, what was being done, and calls `done`. */
+/* For back ends: adds the operation and URL to its error, if any, and calls `done`. */
 void ckpt_op_complete(ckpt_op *op);
 
 /* Frees and resets the results, so that it can be dropped or submitted again. */
 void ckpt_op_clear(ckpt_op *op);
 
-/* Copies the name. The entry is NULL when out of memory. */
+/* Appends an entry with a copy of the name. Returns NULL when out of memory. */
 ckpt_entry *ckpt_listing_add(ckpt_listing *listing, const char *name, size_t name_length);
 
-/* Into byte order, which not every store keeps. */
+/* Sorts by name in byte order. Not every store lists in that order. */
 void ckpt_listing_sort(ckpt_listing *listing);
 
-/* In a sorted listing: the index of the first entry that is not below `name`, and that entry. */
+/*
+ * Binary searches of a sorted listing. seek() gives the index of the first entry that is not below
+ * `name`; find() gives the entry with exactly that name, or NULL.
+ */
 size_t ckpt_listing_seek(const ckpt_listing *listing, const char *name);
 const ckpt_entry *ckpt_listing_find(const ckpt_listing *listing, const char *name);
 void ckpt_listing_clear(ckpt_listing *listing);

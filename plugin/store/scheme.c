@@ -13,7 +13,7 @@ enum { LONGEST_KEY = 1024 };
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-/* Stores disagree on what odd keys mean, so these are refused before anything is written. */
+/* Stores interpret unusual keys differently, so reject those before anything is written. */
 static ckpt_status
 parse_bucket_url(const char *scheme, const char *place, ckpt_buffer *url, ckpt_error **error)
 {
@@ -47,7 +47,7 @@ parse_bucket_url(const char *scheme, const char *place, ckpt_buffer *url, ckpt_e
     return CKPT_OK;
 }
 
-/* Only the file system knows where "." and, behind a link, ".." lead. */
+/* Use realpath(): "." depends on the working directory, and ".." on symbolic links. */
 static ckpt_status
 resolve_folder(ckpt_buffer *path, const char *last, ckpt_error **error)
 {

@@ -4,8 +4,7 @@
 
 #include "store/url.h"
 
-/* Checks what a host gave, and brings it into the form that url.h describes. The caller frees *url.
- */
+/* Validates a host's URL and normalizes it to the form in url.h. The caller frees *url. */
 ckpt_status ckpt_url_parse(const char *text, char **url, ckpt_error **error);
 
 /* In these, s3://, s3a:// and s3p:// count as one scheme. */
@@ -15,7 +14,7 @@ bool ckpt_url_equal(const char *a, const char *b);
 /* What follows `folder` and a slash in `url`, or NULL if it is not inside. */
 const char *ckpt_url_below(const char *url, const char *folder);
 
-/* A path from `folder` to `url`, through ".." if need be; or `url` itself in another root. */
+/* The path from `folder` to `url`, with ".." if needed. Copies `url` if it is in another root. */
 char *ckpt_url_relative(const char *folder, const char *url);
 
 /* The reverse of ckpt_url_relative(). */

@@ -12,7 +12,7 @@ typedef struct {
     ckpt_workers *timers; /* For work that is due later and never blocks. */
     ckpt_workers *disk_workers;
     ckpt_pool *pool;
-    size_t max_open_files; /* Of the host's, for all uploads together and for each download. */
+    size_t max_open_files; /* The limit on open host files: for all uploads, and per download. */
 
     /* Each back end is opened on first use, so that AWS's settings matter only to users of S3. */
     pthread_mutex_t mutex;
@@ -30,7 +30,7 @@ const ckpt_backend *ckpt_backend_of(const char *url);
 ckpt_status ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store **store,
                            ckpt_error **error);
 
-/* Opens the back end of `url` now, so that a fault in its settings shows early. */
+/* Opens the back end of `url` now, so that bad settings are reported early. */
 ckpt_status ckpt_store_prepare(ckpt_store *store, const char *url, ckpt_error **error);
 
 ckpt_traits ckpt_store_traits(const char *url);

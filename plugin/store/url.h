@@ -1,7 +1,6 @@
 /*
- * URLs. Inside the plugin each is "scheme://root/key" with no slash at its end, so that a child's
- * URL is its folder's, a slash and a name. The root is a bucket, a memory store's name, or for
- * files empty.
+ * URLs. Inside the plugin each is "scheme://root/key" with no trailing slash, so a child's URL is
+ * "<folder>/<name>". The root is a bucket, a memory store's name, or empty for files.
  */
 #ifndef CKPT_STORE_URL_H
 #define CKPT_STORE_URL_H
@@ -18,7 +17,7 @@ const char *ckpt_url_key(const char *url);
 /* The last segment of the key, which is empty at the root. */
 const char *ckpt_url_name(const char *url);
 
-/* Likewise of a name in a listing. */
+/* The text after the last slash of `path`, or all of it if it has none. */
 const char *ckpt_last_segment(const char *path);
 
 /* These return a new string, or NULL when out of memory. A root is its own parent. */

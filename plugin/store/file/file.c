@@ -69,8 +69,10 @@ post_sweep(file_store *store)
         ckpt_workers_post(store->lanes[CKPT_LANE_URGENT], &store->sweep, SWEEP_MS);
 }
 
-/* Fails the queued operations that are cancelled or out of time, so that their callers need not
- * wait for a slow disk to get to them. */
+/*
+ * Fails queued operations that are cancelled or past their deadline, so that their callers need not
+ * wait for a slow disk to work through the queue.
+ */
 static void
 sweep(void *context)
 {
@@ -121,7 +123,7 @@ submit(void *state, ckpt_op *op)
     pthread_mutex_unlock(&store->mutex);
 }
 
-/* The urgent lane ends first, because its sweep uses the others. */
+/* Stop the urgent lane first: it runs sweep(), which uses the other lanes. */
 static void
 close_files(void *state)
 {

@@ -32,7 +32,7 @@ read_labels(ckpt_file_task *task, int fd, ckpt_labels *labels)
     return CKPT_OK;
 }
 
-/* Has the kernel copy a piece, or share its blocks. Where it cannot, a read and a write say why. */
+/* Has the kernel copy or reflink a piece. If it cannot, the caller falls back to read and write. */
 static bool
 copy_in_kernel(ckpt_file_task *task, int fd, uint64_t offset, uint64_t length)
 {

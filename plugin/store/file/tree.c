@@ -1,4 +1,4 @@
-/* Listing and deleting. No walk goes through a link, so nothing outside a folder is touched. */
+/* Listing and deleting. Walks never follow symbolic links, so they stay inside the folder. */
 #include "store/file/task.h"
 
 #include "base/clock.h"
@@ -24,7 +24,7 @@ ckpt_file_sync_folder(const char *folder)
     if (fd < 0)
         return -1;
 
-    /* EINVAL: this file system has no need of it. */
+    /* EINVAL: this file system does not sync folders, so treat that as success. */
     int result = fsync(fd) == 0 || errno == EINVAL ? 0 : -1;
     int number = errno;
     close(fd);
@@ -127,7 +127,7 @@ walk_folder(walk *state, int depth) // NOLINT(misc-no-recursion): bounded
     }
     closedir(folder);
 
-    /* This fails, as it should, on a folder that has something in it. */
+    /* rmdir() fails on a non-empty folder, which is what we want. */
     if (task->op->kind == CKPT_OP_REMOVE_FOLDERS)
         rmdir(state->path);
     return status;
@@ -161,7 +161,7 @@ sync_deletes(ckpt_file_task *task, const char *folder)
     return CKPT_OK;
 }
 
-/* A folder is no object, and stays if it holds anything. An empty one would show in listings. */
+/* If `path` is a folder, removes it only if it is empty: it would otherwise show in listings. */
 static int
 delete_name(const char *path)
 {
@@ -173,7 +173,7 @@ delete_name(const char *path)
     return 0;
 }
 
-/* Deletes are synced so that they keep their order across a power cut: `_metadata` goes first. */
+/* Syncs deletes so that their order survives a power cut: `_metadata` must go before its state. */
 ckpt_status
 ckpt_file_delete(ckpt_file_task *task)
 {

@@ -14,7 +14,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* A dispose may remove an empty folder between its making and its use. */
+/* Creation is retried: a dispose may remove the empty folder between our mkdir() and open(). */
 enum { MAX_CREATE_TRIES = 8, LONGEST_KEPT_NAME = 200 };
 
 typedef struct {
@@ -98,7 +98,7 @@ write_piece(void *context, uint64_t position, const void *data, size_t size, ckp
     return ckpt_write_at(file->fd, data, size, task->op->part_offset + position, "the file", error);
 }
 
-/* Each descriptor syncs its own writes: a later one need not be told of their failure. */
+/* Each part syncs its own descriptor: an fsync on a later one might not report its write errors. */
 static ckpt_status
 fill(staging *file)
 {
@@ -166,7 +166,7 @@ replace_if_unchanged(staging *file)
         else
             status = ckpt_fail(&task->op->error, CKPT_CONFLICT, "it has changed");
 
-        /* Closing would not unlock it while a forked child has the descriptor. */
+        /* Unlock explicitly: close() does not while a forked child has the descriptor. */
         flock(folder, LOCK_UN);
     }
     close(folder);
@@ -178,15 +178,18 @@ ckpt_file_sync_name(ckpt_file_task *task)
 {
     char folder[PATH_MAX];
 
-    /* The folder's own name too: whoever made it may not have synced it yet. */
+    /* Sync the folder's parent too: whoever created the folder may not have done so yet. */
     ckpt_text_copy(folder, strlen(task->folder), task->folder);
     if (ckpt_file_sync_folder(task->folder) == 0 && (sync_parent(folder) == 0 || errno == EACCES))
         return CKPT_OK;
     return ckpt_file_fail(task, "fsync of its folder");
 }
 
-/* A second fsync of the same name proves little, so a retry should be free to link afresh. The
- * bytes get their hidden name back, unless another writer has the object's name by now. */
+/*
+ * Undoes the link after a failed folder fsync, so that a retry can link again: repeating the fsync
+ * would prove little. Renames the file back to its hidden name, unless another writer has replaced
+ * it.
+ */
 static void
 withdraw(const staging *file, const struct stat *ours)
 {
@@ -203,7 +206,7 @@ publish(staging *file)
     ckpt_op *op = task->op;
     struct stat facts;
 
-    /* The kernel's own time stamps are too coarse to order commits. */
+    /* Set the time explicitly: the kernel's time stamps are too coarse to order commits. */
     int64_t now_us = ckpt_unix_time_us();
     struct timespec now = {now_us / 1000000, now_us % 1000000 * 1000};
     futimens(file->fd, (struct timespec[]){now, now});

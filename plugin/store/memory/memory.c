@@ -23,11 +23,11 @@ typedef struct {
 } upload;
 
 /* Guarded by CKPT_GLOBAL_MEMORY_STORE. */
-static ckpt_index objects; /* By a URL's place. */
-static ckpt_index uploads; /* By the place, a line break and the upload's id. */
+static ckpt_index objects; /* Keyed by ckpt_url_place(). */
+static ckpt_index uploads; /* Keyed by the place, a line break and the upload's id. */
 static int64_t last_time_us;
 
-/* Never the same twice, so it also serves as an ETag and as an upload's id. */
+/* Times are strictly increasing, so the time also serves as an ETag and as an upload's id. */
 static void
 set_time_and_etag(ckpt_object *object)
 {

@@ -1,4 +1,4 @@
-/* The memory back end: whole stores that last as long as the process, and that it all shares. */
+/* The memory back end. Its stores are shared by the whole process and last until it exits. */
 #ifndef CKPT_STORE_MEMORY_MEMORY_H
 #define CKPT_STORE_MEMORY_MEMORY_H
 

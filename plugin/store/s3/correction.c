@@ -1,4 +1,4 @@
-/* Refusals that say how to do better: a wrong region, a wrong clock, expired credentials. */
+/* Corrects a wrong region, a wrong clock or expired credentials, as shown by S3's refusal. */
 #include "store/s3/call.h"
 
 #include "aws/sigv4.h"
@@ -7,10 +7,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Of each request, so that a store that contradicts itself cannot keep it going round. */
+/* Per request, so that a store that contradicts itself cannot cause an endless loop. */
 enum { MAX_CORRECTIONS = 4 };
 
-/* A redirect tells the region and no more: a signed request goes to no host of another's choice. */
+/* Takes only the region from a redirect: a reply must not choose where signed requests go. */
 static bool
 find_region(const ckpt_http_exchange *exchange, const ckpt_s3_document *document,
             char region[CKPT_REGION_SIZE])

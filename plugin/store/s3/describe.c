@@ -9,10 +9,10 @@
 typedef struct {
     ckpt_setting_fn visit;
     void *context;
-} audience;
+} setting_visitor;
 
 static void
-tell(const audience *host, const char *name, const char *value, const char *source)
+report(const setting_visitor *host, const char *name, const char *value, const char *source)
 {
     char shown_value[1024];
     char shown_source[1024];
@@ -50,7 +50,7 @@ ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *cont
 {
     ckpt_s3 *s3 = state;
     const ckpt_aws_settings *settings = &s3->settings;
-    const audience host = {visit, context};
+    const setting_visitor host = {visit, context};
     ckpt_s3_bucket *bucket = ckpt_s3_find_bucket(s3, url);
     ckpt_buffer address = {0};
     ckpt_buffer path = {0};
@@ -76,16 +76,16 @@ ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *cont
 
     ckpt_status status = ckpt_buffer_check(&address, error);
     if (status == CKPT_OK) {
-        tell(&host, "endpoint", address.data, settings->endpoint_url.source);
-        tell(&host, "region", region, region_source);
-        tell(&host, "credentials", kind_of_keys(settings->keys), settings->keys->description);
-        tell(&host, "ca_bundle", settings->ca_bundle.value, settings->ca_bundle.source);
-        tell(&host, "proxy", settings->proxy.value, settings->proxy.source);
-        tell(&host, "no_proxy", settings->no_proxy.value, settings->no_proxy.source);
-        tell(&host, "verify_tls", s3->options->verify_tls ? NULL : "false", "option verify_tls");
-        tell(&host, "single_writer", s3->options->single_writer ? "true" : NULL,
-             "option single_writer");
-        tell(&host, "clock_skew", s3->skew_ms ? skew : NULL, "the store's reply");
+        report(&host, "endpoint", address.data, settings->endpoint_url.source);
+        report(&host, "region", region, region_source);
+        report(&host, "credentials", kind_of_keys(settings->keys), settings->keys->description);
+        report(&host, "ca_bundle", settings->ca_bundle.value, settings->ca_bundle.source);
+        report(&host, "proxy", settings->proxy.value, settings->proxy.source);
+        report(&host, "no_proxy", settings->no_proxy.value, settings->no_proxy.source);
+        report(&host, "verify_tls", s3->options->verify_tls ? NULL : "false", "option verify_tls");
+        report(&host, "single_writer", s3->options->single_writer ? "true" : NULL,
+               "option single_writer");
+        report(&host, "clock_skew", s3->skew_ms ? skew : NULL, "the store's reply");
     }
     ckpt_buffer_free(&address);
     ckpt_buffer_free(&path);

@@ -27,7 +27,7 @@ keep(char **field, const char *text, ckpt_error **error)
 }
 
 static ckpt_status
-nonsense(const char *what, ckpt_error **error)
+fail_malformed(const char *what, ckpt_error **error)
 {
     return ckpt_fail(error, CKPT_DAMAGED, "the reply has a missing or malformed %s", what);
 }
@@ -36,7 +36,7 @@ static ckpt_status
 end_entry(reading *state, bool is_upload, ckpt_error **error)
 {
     if (!state->entry.name || (is_upload && !state->entry.upload_id))
-        return nonsense("key", error);
+        return fail_malformed("key", error);
 
     ckpt_entry *entry = ckpt_array_push(&state->document->listing.entries);
     if (!entry)
@@ -46,7 +46,7 @@ end_entry(reading *state, bool is_upload, ckpt_error **error)
     return CKPT_OK;
 }
 
-/* Where the text of the element at `path`, below the root, belongs; or NULL. */
+/* The field that receives the text of the element at `path` (relative to the root), or NULL. */
 static char **
 field_for(reading *state, const char *path)
 {
@@ -94,9 +94,10 @@ visit(void *context, const char *whole_path, const char *text, ckpt_error **erro
     if (*path == '\0')
         return keep(&document->root, whole_path + 1, error);
     if (strcmp(path, "/Contents/Size") == 0)
-        return ckpt_parse_u64(text, &state->entry.size) ? CKPT_OK : nonsense("size", error);
+        return ckpt_parse_u64(text, &state->entry.size) ? CKPT_OK : fail_malformed("size", error);
     if (strcmp(path, "/Contents/LastModified") == 0 || strcmp(path, "/Upload/Initiated") == 0)
-        return ckpt_parse_iso_time(text, &state->entry.time_us) ? CKPT_OK : nonsense("time", error);
+        return ckpt_parse_iso_time(text, &state->entry.time_us) ? CKPT_OK
+                                                                : fail_malformed("time", error);
     if (strcmp(path, "/Contents") == 0 || strcmp(path, "/CommonPrefixes") == 0 ||
         strcmp(path, "/Upload") == 0)
         return end_entry(state, path[1] == 'U', error);
@@ -108,13 +109,13 @@ visit(void *context, const char *whole_path, const char *text, ckpt_error **erro
             free(document->code);
             document->code = NULL;
         } else if (!document->code) {
-            return nonsense("error code", error);
+            return fail_malformed("error code", error);
         }
     }
     return CKPT_OK;
 }
 
-/* Only at the end is it known whether the keys are encoded, and whether more follow. */
+/* Runs after parsing, since <EncodingType> and <IsTruncated> may come after the entries. */
 static ckpt_status
 finish_listing(reading *state, ckpt_error **error)
 {
@@ -123,10 +124,10 @@ finish_listing(reading *state, ckpt_error **error)
     if (state->encoding && strcmp(state->encoding, "url") == 0) {
         for (size_t i = 0; i < document->listing.entries.count; i++) {
             if (!ckpt_percent_decode(document->listing.entries.items[i].name))
-                return nonsense("key", error);
+                return fail_malformed("key", error);
         }
         if (state->next_key && !ckpt_percent_decode(state->next_key))
-            return nonsense("marker", error);
+            return fail_malformed("marker", error);
     }
 
     if (!state->truncated || strcmp(state->truncated, "true") != 0) {
@@ -137,7 +138,7 @@ finish_listing(reading *state, ckpt_error **error)
         if (!document->next_cursor)
             return ckpt_no_memory(error);
     } else if (!document->next_cursor || !*document->next_cursor) {
-        return nonsense("marker", error);
+        return fail_malformed("marker", error);
     }
     return CKPT_OK;
 }

@@ -21,7 +21,7 @@ typedef struct {
     char *next_cursor;    /* A token; for uploads the upload id, a line break and the key. */
 } ckpt_s3_document;
 
-/* CKPT_DAMAGED when it is not whole or makes no sense. Clear `document` whatever the result. */
+/* CKPT_DAMAGED if the reply is truncated or malformed. Clear `document` even on failure. */
 ckpt_status ckpt_s3_document_parse(const char *xml, size_t length, ckpt_s3_document *document,
                                    ckpt_error **error);
 void ckpt_s3_document_clear(ckpt_s3_document *document);

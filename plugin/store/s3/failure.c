@@ -1,4 +1,4 @@
-/* What S3's refusals mean, and which of them pass. */
+/* Maps S3's error replies to statuses, and decides which are transient. */
 #include "store/s3/call.h"
 
 #include "aws/sigv4.h"
@@ -18,7 +18,7 @@ typedef struct {
 #define TRANSIENT CKPT_HTTP_RETRY, CKPT_REJECTED, NULL
 #define THROTTLE CKPT_HTTP_THROTTLED, CKPT_REJECTED, NULL
 
-/* The first that matches holds. A 404 without S3's word on what is missing is no "not found". */
+/* The first match wins. A 404 is CKPT_NOT_FOUND only if S3's error code says what is missing. */
 static const rule rules[] = {
     {"NoSuchKey", 0, CKPT_HTTP_FINAL, CKPT_NOT_FOUND, NULL},
     {"NoSuchUpload", 0, CKPT_HTTP_FINAL, CKPT_NOT_FOUND, NULL},
@@ -86,7 +86,7 @@ find_rule(const char *code, long http_status)
                   .status = CKPT_REJECTED};
 }
 
-/* Some stores quote the request that they refuse. */
+/* Whether `text` is free of our secrets. Some stores quote the request that they refuse. */
 static bool
 can_show(const ckpt_http_exchange *exchange, const char *text)
 {
@@ -129,7 +129,7 @@ describe(const ckpt_http_exchange *exchange, const ckpt_s3_document *document, c
     ckpt_buffer_free(&text);
 }
 
-/* Some failures are the very answer that the operation was after. */
+/* Reading past the end, or deleting or listing uploads of what is already gone, is a success. */
 static bool
 is_success_after_all(const ckpt_op *op, long http_status, ckpt_status status)
 {
@@ -148,7 +148,7 @@ ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     rule found = find_rule(document->code ? document->code : "", exchange->status);
     bool was_head = strcmp(exchange->method, "HEAD") == 0;
 
-    /* Who may not look has not learnt that nothing is there. */
+    /* A 401 or 403 does not prove that the object is missing. */
     if (found.status == CKPT_NOT_FOUND && (exchange->status == 401 || exchange->status == 403))
         found = find_rule("", exchange->status);
 
@@ -158,14 +158,17 @@ ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
         ckpt_s3_recheck_refusal(call, document->code, found.status) == CKPT_HTTP_AGAIN)
         return CKPT_HTTP_AGAIN;
 
-    /* A gateway that has lost its route says 404 too, and the reply to a HEAD has no words. */
+    /* A misrouted gateway also answers 404, and a HEAD reply has no error code to check. */
     bool is_from_s3 = ckpt_fields_get(&exchange->reply_headers, "x-amz-request-id") != NULL;
 
     if (was_head && exchange->status == 404 && is_from_s3 && call->bucket->exists) {
         found = find_rule("NoSuchKey", 0);
     } else if (op->kind == CKPT_OP_STAT && found.verdict == CKPT_HTTP_FINAL &&
                (was_head || exchange->status == 416) && call->stat_switches < 2) {
-        /* A 416 is an empty object, which has no first byte for a GET to ask for. */
+        /*
+         * Retry a failed HEAD as a GET, for its error code. A 416 to that GET means an empty
+         * object, which has no first byte, so go back to HEAD.
+         */
         call->stat_switches++;
         return CKPT_HTTP_AGAIN;
     }

@@ -1,8 +1,8 @@
 /*
- * Request bodies, and the checksums by which the store refuses one that was damaged on its way.
- *
- * State is not hashed for the signature: that would cost more than all else together. Its CRC32C
- * goes in a header or, for a file, which is read only as it is sent, in an aws-chunked trailer.
+ * Request bodies, and the checksums that let the store reject one that was damaged in transit.
+ * State is not hashed for the signature, which would cost more than everything else together. Its
+ * CRC32C goes in a header. A file is read only as it is sent, so its CRC goes in an aws-chunked
+ * trailer.
  */
 #include "store/s3/call.h"
 
@@ -32,8 +32,7 @@ ckpt_s3_encode_crc(uint32_t crc, char text[CKPT_S3_CRC_SIZE])
     ckpt_base64_encode(bytes, sizeof bytes, text);
 }
 
-/* Writes the text that comes at `position` of the body: a chunk's head, or at the end the trailer.
- */
+/* Writes the aws-chunked framing for `position`: a chunk header, or the trailer at the end. */
 static size_t
 write_frame(char *frame, size_t size, uint64_t position, uint64_t length, uint32_t crc)
 {

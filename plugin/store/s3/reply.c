@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* A checksum that fails this often was not damaged on the way. */
+/* After this many bad replies, assume that the cause is not damage in transit. */
 enum { MAX_CORRUPT_REPLIES = 3 };
 
 static const char *
@@ -120,7 +120,7 @@ accept_fetch(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **erro
     if (describe_object(exchange, &op->object, &(uint64_t){0}, error) != CKPT_OK)
         return CKPT_HTTP_FINAL;
 
-    /* An object of several parts, known by its ETag, has a checksum of their checksums. */
+    /* Skip multipart objects ('-' in the ETag): their checksum is over the parts' checksums. */
     ckpt_s3_encode_crc(ckpt_crc(0, exchange->reply.data, exchange->reply.length), crc);
     if (*stored_crc && !strchr(op->object.etag, '-') && strcmp(stored_crc, crc) != 0) {
         ckpt_error_set(error, CKPT_DAMAGED, "its bytes do not match the store's checksum");
@@ -143,7 +143,7 @@ accept_listing(ckpt_op *op, ckpt_s3_document *document, const ckpt_http_exchange
         char *key = document->listing.entries.items[i].name;
         const char *upload_id = document->listing.entries.items[i].upload_id;
 
-        /* An abort without an id is the request that deletes the object. */
+        /* Aborting an upload with no id would send a plain DELETE, which deletes the object. */
         if (op->kind == CKPT_OP_UPLOAD_LIST && (!upload_id || !*upload_id))
             return ckpt_fail(error, CKPT_DAMAGED, "the reply lists an upload without its id");
         if (!ckpt_starts_with(key, prefix))
@@ -206,7 +206,7 @@ expected_root(const ckpt_op *op)
     }
 }
 
-/* S3 commits to "200 OK" before slow work, so only a whole result is a success. */
+/* S3 sends "200 OK" before slow work ends, so success also needs a complete result document. */
 static ckpt_http_verdict
 classify_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
 {
@@ -245,7 +245,7 @@ classify_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **
 {
     ckpt_op *op = call->op;
 
-    if (ckpt_s3_is_looking(call))
+    if (ckpt_s3_is_probing(call))
         return ckpt_s3_recheck_source(call, header(exchange, "etag"));
     switch (op->kind) {
     case CKPT_OP_READ:

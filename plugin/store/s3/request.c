@@ -20,16 +20,16 @@ typedef struct {
     ckpt_fields query;
     bool on_bucket; /* The request names no object. */
     ckpt_body *body;
-} draft;
+} request_builder;
 
 static void
-add_header(draft *request, const char *name, const char *value)
+add_header(request_builder *request, const char *name, const char *value)
 {
     ckpt_fields_add(&request->exchange->headers, name, value && *value ? value : NULL);
 }
 
 static void
-add_range(draft *request, const char *name, uint64_t first, uint64_t end)
+add_range(request_builder *request, const char *name, uint64_t first, uint64_t end)
 {
     char range[64];
 
@@ -38,9 +38,9 @@ add_range(draft *request, const char *name, uint64_t first, uint64_t end)
 }
 
 static void
-add_condition(draft *request)
+add_condition(request_builder *request)
 {
-    /* A store that cannot honour conditions may well refuse them. */
+    /* With single_writer, omit conditions: a store that lacks them may reject the headers. */
     if (request->call->s3->options->single_writer)
         return;
     add_header(request, "if-none-match", request->op->if_absent ? "*" : NULL);
@@ -48,7 +48,7 @@ add_condition(draft *request)
 }
 
 static void
-add_encryption(draft *request, const ckpt_options *options)
+add_encryption(request_builder *request, const ckpt_options *options)
 {
     static const char *const algorithms[] = {
         [CKPT_SSE_DEFAULT] = NULL, [CKPT_SSE_S3] = "AES256", [CKPT_SSE_KMS] = "aws:kms"};
@@ -65,7 +65,7 @@ add_encryption(draft *request, const ckpt_options *options)
 }
 
 static void
-describe_new_object(draft *request)
+describe_new_object(request_builder *request)
 {
     const ckpt_options *options = request->call->s3->options;
     const ckpt_labels *labels = request->op->labels;
@@ -81,7 +81,7 @@ describe_new_object(draft *request)
 }
 
 static void
-add_copy_source(draft *request)
+add_copy_source(request_builder *request)
 {
     ckpt_buffer source = {0};
 
@@ -93,11 +93,11 @@ add_copy_source(draft *request)
 }
 
 static void
-draft_read(draft *request)
+build_read(request_builder *request)
 {
     const ckpt_op *op = request->op;
 
-    /* A retry takes up where the bytes stopped, and only from the same object. */
+    /* A retry resumes after the bytes already received, and pins the ETag that they came from. */
     add_range(request, "range", op->offset + ckpt_min(op->received, op->length - 1),
               op->offset + op->length);
     add_header(request, "if-match", op->if_match ? op->if_match : op->object.etag);
@@ -105,7 +105,7 @@ draft_read(draft *request)
 }
 
 static void
-draft_list(draft *request)
+build_list(request_builder *request)
 {
     const ckpt_op *op = request->op;
     ckpt_fields *query = &request->query;
@@ -113,7 +113,7 @@ draft_list(draft *request)
     request->on_bucket = true;
     ckpt_fields_add(query, "prefix", ckpt_url_key(op->url));
     if (op->kind == CKPT_OP_LIST) {
-        /* Not for uploads, whose keys SeaweedFS would call encoded and send as they are. */
+        /* Only for objects: SeaweedFS labels upload keys as encoded but does not encode them. */
         ckpt_fields_add(query, "encoding-type", "url");
         ckpt_fields_add(query, "list-type", "2");
         ckpt_fields_add(query, "delimiter", op->recursive ? NULL : "/");
@@ -138,7 +138,7 @@ draft_list(draft *request)
 }
 
 static ckpt_buffer *
-begin_document(draft *request, const char *root)
+begin_document(request_builder *request, const char *root)
 {
     ckpt_buffer *document = &request->call->document;
 
@@ -148,7 +148,7 @@ begin_document(draft *request, const char *root)
 }
 
 static void
-end_document(draft *request, const char *root)
+end_document(request_builder *request, const char *root)
 {
     ckpt_s3_call *call = request->call;
 
@@ -159,7 +159,7 @@ end_document(draft *request, const char *root)
     add_header(request, "content-type", "application/xml");
 }
 
-/* A batch is XML, so a key that cannot be written in that goes alone. */
+/* A batch delete is XML, so a key that XML cannot represent must be deleted on its own. */
 bool
 ckpt_s3_can_batch(const char *prefix, const char *name)
 {
@@ -167,7 +167,7 @@ ckpt_s3_can_batch(const char *prefix, const char *name)
 }
 
 static void
-draft_batch_delete(draft *request)
+build_batch_delete(request_builder *request)
 {
     const ckpt_op *op = request->op;
     ckpt_buffer *document = begin_document(request, "Delete");
@@ -185,7 +185,7 @@ draft_batch_delete(draft *request)
 }
 
 static void
-draft_complete(draft *request)
+build_complete(request_builder *request)
 {
     const ckpt_op *op = request->op;
     ckpt_buffer *document = begin_document(request, "CompleteMultipartUpload");
@@ -206,7 +206,7 @@ draft_complete(draft *request)
 }
 
 static void
-draft_operation(draft *request)
+build_operation(request_builder *request)
 {
     const ckpt_op *op = request->op;
     ckpt_http_exchange *exchange = request->exchange;
@@ -228,7 +228,7 @@ draft_operation(draft *request)
                    ckpt_s3_uses_crc(request->call) ? "ENABLED" : NULL);
         break;
     case CKPT_OP_READ:
-        draft_read(request);
+        build_read(request);
         break;
     case CKPT_OP_PUT:
     case CKPT_OP_UPLOAD_PART:
@@ -245,7 +245,7 @@ draft_operation(draft *request)
         break;
     case CKPT_OP_LIST:
     case CKPT_OP_UPLOAD_LIST:
-        draft_list(request);
+        build_list(request);
         break;
     case CKPT_OP_UPLOAD_BEGIN:
         exchange->method = "POST";
@@ -262,20 +262,20 @@ draft_operation(draft *request)
             add_header(request, "x-amz-copy-source-if-match", op->if_match);
         break;
     case CKPT_OP_UPLOAD_COMPLETE:
-        draft_complete(request);
+        build_complete(request);
         break;
     case CKPT_OP_DELETE:
     case CKPT_OP_UPLOAD_ABORT:
     case CKPT_OP_REMOVE_FOLDERS:
         exchange->method = "DELETE";
         if (op->count > 1)
-            draft_batch_delete(request);
+            build_batch_delete(request);
         break;
     }
 }
 
 static ckpt_status
-address_and_sign(draft *request, ckpt_error **error)
+address_and_sign(request_builder *request, ckpt_error **error)
 {
     const ckpt_s3_call *call = request->call;
     const ckpt_endpoint *endpoint = &call->s3->settings.endpoint;
@@ -285,7 +285,7 @@ address_and_sign(draft *request, ckpt_error **error)
     ckpt_buffer path = {0};
     ckpt_buffer query = {0};
     ckpt_status status;
-    const char *url = ckpt_s3_is_looking(request->call) && op->source ? op->source : op->url;
+    const char *url = ckpt_s3_is_probing(request->call) && op->source ? op->source : op->url;
     char bucket[CKPT_ROOT_SIZE];
 
     ckpt_url_root(url, bucket);
@@ -329,7 +329,8 @@ ckpt_status
 ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, ckpt_error **error)
 {
     ckpt_s3_call *call = (ckpt_s3_call *)http_request;
-    draft request = {.call = call, .op = call->op, .exchange = exchange, .body = call->op->body};
+    request_builder request = {
+        .call = call, .op = call->op, .exchange = exchange, .body = call->op->body};
 
     exchange->postponed = ckpt_s3_start_md5(call);
     if (exchange->postponed)
@@ -345,10 +346,10 @@ ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, c
 
     exchange->method = "GET";
     exchange->reply_limit = XML_REPLY_LIMIT;
-    if (ckpt_s3_is_looking(call))
+    if (ckpt_s3_is_probing(call))
         add_range(&request, "range", 0, 1);
     else
-        draft_operation(&request);
+        build_operation(&request);
 
     status = ckpt_buffer_check(&call->document, error);
     if (status == CKPT_OK)

@@ -72,7 +72,7 @@ static const ckpt_http_handler handler = {
     ckpt_s3_prepare, ckpt_s3_send, ckpt_s3_receive, ckpt_s3_classify, end_call,
 };
 
-/* The rest take as long as there is to list, copy or delete, which no fellow can tell. */
+/* Do not hedge lists, copies or deletes: their durations are not comparable. */
 static ckpt_pace_kind
 pace_kind_of(const ckpt_op *op)
 {
@@ -81,8 +81,11 @@ pace_kind_of(const ckpt_op *op)
     return op->body ? CKPT_PACE_WRITE : CKPT_PACE_NONE;
 }
 
-/* Stores lock a key for a conditional PUT, and some lose a part when its duplicate is dropped. Any
- * other PUT could land over a later one. */
+/*
+ * Race reads and whole state objects. Resend conditional PUTs and parts instead: stores lock the
+ * key during a conditional PUT, and some lose a part when its duplicate is dropped. Never hedge any
+ * other PUT, as the duplicate could overwrite a later write.
+ */
 static ckpt_http_hedging
 hedging_of(const ckpt_options *options, const ckpt_op *op)
 {
