@@ -11,14 +11,14 @@
 
 enum { LOOKUPS_AT_ONCE = 4096, MAX_UPLOADS = 256, MAX_READ_AHEAD = 16 };
 
-/* Of one folder that has targets in it. */
+/* The listings of one folder that contains targets. */
 typedef struct {
     ckpt_listing objects;
     ckpt_listing uploads;
 } contents;
 
 static ckpt_status
-take_measure(ckpt_bulk_item *item, const ckpt_op *lookup, ckpt_error **error)
+check_source(ckpt_bulk_item *item, const ckpt_op *lookup, ckpt_error **error)
 {
     if (ckpt_op_status(lookup) == CKPT_NOT_FOUND)
         return ckpt_fail(error, CKPT_DAMAGED, "%s is missing", item->source);
@@ -44,7 +44,7 @@ ckpt_bulk_measure(ckpt_store *store, ckpt_bulk_item *items, size_t count,
         status = ckpt_store_run_all(store, ops, taken, deadline, error);
         for (size_t i = 0; i < taken; i++) {
             if (status == CKPT_OK)
-                status = take_measure(&items[first + i], &ops[i], error);
+                status = check_source(&items[first + i], &ops[i], error);
             ckpt_op_clear(&ops[i]);
         }
     }
@@ -52,10 +52,11 @@ ckpt_bulk_measure(ckpt_store *store, ckpt_bulk_item *items, size_t count,
     return status;
 }
 
-/* Lists the folder of `target`, the first time that it comes up. */
+/* Gives the cached listings of `target`'s folder, listing it on first use. */
 static ckpt_status
-look_beside(ckpt_store *store, ckpt_index *folders, const char *target,
-            const ckpt_deadline *deadline, const ckpt_index_node **folder, ckpt_error **error)
+list_target_folder(ckpt_store *store, ckpt_index *folders, const char *target,
+                   const ckpt_deadline *deadline, const ckpt_index_node **folder,
+                   ckpt_error **error)
 {
     char *url = ckpt_url_parent(target);
     ckpt_index_node *node = url ? ckpt_index_add(folders, url) : NULL;
@@ -88,7 +89,10 @@ note_presence(ckpt_bulk_item *item, const contents *found, ckpt_error **error)
     return CKPT_OK;
 }
 
-/* A new upload takes over the record of a killed one, which nothing would lead to afterwards. */
+/*
+ * Aborts uploads of `name` that a killed run left. Our upload would reuse and then delete their
+ * record, after which nothing could find them.
+ */
 static ckpt_status
 abort_leftovers(ckpt_store *store, const ckpt_index_node *folder, const char *name,
                 const ckpt_deadline *deadline, ckpt_error **error)
@@ -114,12 +118,12 @@ prepare_targets(ckpt_store *store, ckpt_bulk_item *items, size_t count,
     ckpt_status status = CKPT_OK;
 
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        status = look_beside(store, &folders, items[i].target, deadline, &folder, error);
+        status = list_target_folder(store, &folders, items[i].target, deadline, &folder, error);
         if (status == CKPT_OK)
             status = note_presence(&items[i], folder->value, error);
     }
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        status = look_beside(store, &folders, items[i].target, deadline, &folder, error);
+        status = list_target_folder(store, &folders, items[i].target, deadline, &folder, error);
         if (status == CKPT_OK)
             status =
                 abort_leftovers(store, folder, ckpt_url_name(items[i].target), deadline, error);
@@ -171,9 +175,10 @@ start_writing(ckpt_uploader *uploader, const ckpt_bulk_item *item, ckpt_prefetch
     return status;
 }
 
-/* Waits for the upload in `slot`, if any, or after a failure aborts it. Gives the status so far. */
+/* Waits for the upload in `slot`, if any, or aborts it after a failure. Returns the new status. */
 static ckpt_status
-vacate(ckpt_upload **slot, ckpt_status status, const ckpt_deadline *deadline, ckpt_error **error)
+drain_slot(ckpt_upload **slot, ckpt_status status, const ckpt_deadline *deadline,
+           ckpt_error **error)
 {
     if (*slot && status == CKPT_OK)
         status = ckpt_upload_wait(*slot, CKPT_UPLOAD_ENDED, deadline, error);
@@ -191,7 +196,7 @@ ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
     ckpt_upload *uploads[MAX_UPLOADS] = {0};
     ckpt_prefetcher prefetchers[MAX_READ_AHEAD];
     size_t next = 0;
-    size_t ahead = 0; /* Those from `next` up to here have a prefetcher. */
+    size_t ahead = 0; /* Items from `next` up to this index have a prefetcher. */
     ckpt_status status = prepare_targets(uploader->store, items, count, deadline, error);
 
     for (; status == CKPT_OK && next < count; next++) {
@@ -200,13 +205,13 @@ ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
 
         for (; ahead < ckpt_min(next + MAX_READ_AHEAD, count); ahead++)
             start_reading(uploader->store, &items[ahead], &prefetchers[ahead % MAX_READ_AHEAD]);
-        status = vacate(slot, ckpt_deadline_check(deadline, error), deadline, error);
+        status = drain_slot(slot, ckpt_deadline_check(deadline, error), deadline, error);
         if (status == CKPT_OK && !items[next].is_done)
             status = start_writing(uploader, &items[next], prefetcher, deadline, slot, error);
         ckpt_prefetcher_destroy(prefetcher);
     }
     for (size_t i = 0; i < MAX_UPLOADS; i++)
-        status = vacate(&uploads[(next + i) % MAX_UPLOADS], status, deadline, error);
+        status = drain_slot(&uploads[(next + i) % MAX_UPLOADS], status, deadline, error);
     for (; next < ahead; next++)
         ckpt_prefetcher_destroy(&prefetchers[next % MAX_READ_AHEAD]);
     return status;

@@ -1,4 +1,4 @@
-/* Copying many objects that never change, side by side: by the store itself where it can. */
+/* Copies many immutable objects concurrently, with server-side copies where possible. */
 #ifndef CKPT_TRANSFER_COPY_H
 #define CKPT_TRANSFER_COPY_H
 
@@ -14,12 +14,14 @@ typedef struct {
     bool is_done;
 } ckpt_bulk_item;
 
-/* Looks up the originals. CKPT_DAMAGED if one is missing or out of bounds. */
+/* Stats each source into `original`. CKPT_DAMAGED if one is missing or does not fit `size`. */
 ckpt_status ckpt_bulk_measure(ckpt_store *store, ckpt_bulk_item *items, size_t count,
                               const ckpt_deadline *deadline, ckpt_error **error);
 
-/* After measuring. A target that exists is kept or, if it is out of bounds, is CKPT_CONFLICT before
- * anything is written. Unfinished uploads to the targets are aborted. */
+/*
+ * Call after ckpt_bulk_measure(). An existing target is kept if it fits `size`; otherwise this
+ * fails with CKPT_CONFLICT before writing anything. Aborts unfinished uploads to the targets.
+ */
 ckpt_status ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
                            const ckpt_deadline *deadline, ckpt_error **error);
 

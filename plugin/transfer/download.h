@@ -1,4 +1,4 @@
-/* Many sources into many files, with the connections kept busy across files and their ranges. */
+/* Downloads many sources into many files, keeping connections busy across files and ranges. */
 #ifndef CKPT_TRANSFER_DOWNLOAD_H
 #define CKPT_TRANSFER_DOWNLOAD_H
 

@@ -7,7 +7,7 @@
 #define LARGEST_WINDOW (32 * CKPT_BLOCK_BYTES)
 
 typedef struct ckpt_segment {
-    ckpt_range range; /* First, so that an ended operation is also its segment. */
+    ckpt_range range; /* First member, so an ended operation can be cast to this. */
     ckpt_spool spool;
     bool ended;
     atomic_bool abandoned; /* It has left the window, and is freed when it ends. */
@@ -90,7 +90,7 @@ add_segment(ckpt_prefetcher *prefetcher, uint64_t start, uint64_t length,
     return CKPT_OK;
 }
 
-/* The window reaches further the longer reading has been in order, as memory allows. */
+/* Extends the read-ahead window, which grows with the sequential run as memory allows. */
 static ckpt_status
 fill_window(ckpt_prefetcher *prefetcher, uint64_t position, const ckpt_deadline *deadline,
             ckpt_error **error)
@@ -133,7 +133,10 @@ reap(ckpt_prefetcher *prefetcher, const ckpt_deadline *deadline, ckpt_error **er
                             &each->error);
         each->ended = !resubmitted;
 
-        /* MinIO refuses a range past the end before it looks at the condition. */
+        /*
+         * A short read means that the object was replaced: MinIO rejects a range past the end
+         * before it checks If-Match.
+         */
         if (prefetcher->is_measured && !resubmitted && !op->error &&
             op->received < each->range.length)
             ckpt_error_set(&each->error, CKPT_CONFLICT, "%s was replaced while it was being read",
@@ -191,7 +194,7 @@ ckpt_prefetcher_read_ahead(ckpt_prefetcher *prefetcher)
 {
     static const ckpt_deadline no_waiting = {.at_ms = 1};
 
-    /* After a failure, the first read asks again. */
+    /* Ignore a failure: the first read will request the block again. */
     if (ckpt_pool_can_spare(prefetcher->batch.store->pool,
                             ckpt_min(prefetcher->source.length, CKPT_BLOCK_BYTES)))
         fill_window(prefetcher, 0, &no_waiting, NULL);

@@ -1,4 +1,4 @@
-/* Random access to a source, with parallel reading ahead while access is in order. */
+/* Random access to a source, with parallel read-ahead while reads are sequential. */
 #ifndef CKPT_TRANSFER_PREFETCH_H
 #define CKPT_TRANSFER_PREFETCH_H
 
@@ -10,7 +10,7 @@ typedef struct {
     bool is_measured; /* The object with that ETag is known to have the length of the source. */
     ckpt_batch batch;
     TAILQ_HEAD(ckpt_segments, ckpt_segment) window; /* Adjacent ranges, in order. */
-    uint64_t run_start;                             /* Of the reads in order that led to here. */
+    uint64_t run_start;                             /* Of the current run of sequential reads. */
     uint64_t run_end;
 } ckpt_prefetcher;
 
@@ -21,7 +21,7 @@ void ckpt_prefetcher_init(ckpt_prefetcher *prefetcher, ckpt_store *store,
 ckpt_status ckpt_prefetcher_measure(ckpt_prefetcher *prefetcher, const ckpt_deadline *deadline,
                                     ckpt_error **error);
 
-/* Asks for the first block already, if memory is to spare. */
+/* Requests the first block early, if the pool can spare the memory. */
 void ckpt_prefetcher_read_ahead(ckpt_prefetcher *prefetcher);
 
 /* Reads exactly `size` bytes, which the source must have. It can be used again after a failure. */

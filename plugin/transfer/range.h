@@ -1,4 +1,4 @@
-/* Reading a range of stored bytes, and checking it. Readers and downloads are made of these. */
+/* Reads and verifies one range of an object. The prefetcher and downloads are built on this. */
 #ifndef CKPT_TRANSFER_RANGE_H
 #define CKPT_TRANSFER_RANGE_H
 
@@ -15,11 +15,11 @@ typedef struct {
     uint64_t length;
     const uint32_t *crcs; /* One for each block from `offset`. NULL: nothing to check against. */
     const void *bytes;    /* With no URL, the bytes themselves. */
-    bool is_packed;       /* Its object has others in it too. */
+    bool is_packed;       /* It shares its object with other sources. */
 } ckpt_source;
 
 typedef struct {
-    ckpt_op op; /* First, so that an ended operation is also its range. */
+    ckpt_op op; /* First member, so an ended operation can be cast to this. */
     const ckpt_source *source;
     uint64_t start; /* In the source. With CRCs, a range is made of whole blocks. */
     uint64_t length;
@@ -28,11 +28,13 @@ typedef struct {
     unsigned mismatches;
 } ckpt_range;
 
-/* `etag` is that of the source's object: empty until the first range of it has been judged. */
+/* `etag` pins the source's object. It is empty until ckpt_range_classify() has seen a range. */
 void ckpt_range_submit(ckpt_range *range, ckpt_batch *batch, const char *etag);
 
-/* For a range that has ended. Bytes that fail their CRC may have been damaged on the way, so the
- * range may be submitted again instead, which *resubmitted tells. */
+/*
+ * Verifies a range that has ended. A CRC mismatch may be damage in transit, so this may submit the
+ * range again instead of failing, and set *resubmitted.
+ */
 ckpt_status ckpt_range_classify(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SIZE],
                                 bool *resubmitted, ckpt_error **error);
 

@@ -7,7 +7,7 @@
 /* Orders pointers to sources by object and offset. */
 void ckpt_sources_sort(const ckpt_source **sources, size_t count);
 
-/* In that order: how many from the first on are worth one request, and the bytes that it is for. */
+/* Returns how many leading sorted sources to read in one request. *span gets its range. */
 size_t ckpt_span_find(const ckpt_source *const *sources, size_t count, ckpt_source *span);
 
 #endif

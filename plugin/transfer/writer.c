@@ -40,7 +40,7 @@ send_part(ckpt_writer *writer, bool last)
     return ckpt_upload_add(writer->upload, &writer->part, last, &writer->error);
 }
 
-/* The first part holds all that may stay in a handle. */
+/* Gives a part's size. The first is at least `small_bytes`, so a small stream is never split. */
 static ckpt_status
 measure_part(ckpt_writer *writer, size_t index, uint64_t *bytes)
 {
@@ -52,7 +52,7 @@ measure_part(ckpt_writer *writer, size_t index, uint64_t *bytes)
     return status;
 }
 
-/* Spares the upload of bytes that the parts which are left cannot hold. */
+/* Fails early, before uploading them, if `more` bytes would not fit in the remaining parts. */
 static void
 check_fit(ckpt_writer *writer, uint64_t more)
 {
@@ -64,7 +64,7 @@ check_fit(ckpt_writer *writer, uint64_t more)
     }
 }
 
-/* A full part waits until more is written, since the last one must be known as such. */
+/* Sends a full part only once more bytes arrive, since until then it may be the last part. */
 static ckpt_status
 find_room(ckpt_writer *writer, uint64_t *room)
 {
@@ -113,7 +113,7 @@ append_from_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
     return status;
 }
 
-/* A part is all of one kind, so a file's range that others follow is read in after all. */
+/* A part is either a file range or buffered bytes. To append to a file range, buffer it first. */
 static ckpt_status
 make_appendable(ckpt_writer *writer, const ckpt_deadline *deadline)
 {
@@ -152,7 +152,7 @@ ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size, const ckpt
             find_room(writer, &room) != CKPT_OK || make_appendable(writer, deadline) != CKPT_OK)
             break;
 
-        /* A piece at a time, so that the copy finds in the cache what the CRC has read. */
+        /* Use small steps, so that the bytes are still in the CPU cache between CRC and copy. */
         size_t step = ckpt_min(ckpt_min(size, room), COPY_BYTES);
         if (append(writer, at, step, deadline) == CKPT_OK)
             writer->position += step;
@@ -220,7 +220,7 @@ ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, const char *e
     uint64_t most = ckpt_min(COPIED_PART_FACTOR * options->part_bytes, 4 * CKPT_GIB);
     uint64_t count = ckpt_max(ckpt_min(ckpt_pieces(length, most), options->max_parts / 2), 1);
 
-    /* Even shares, so that none is too small to have another after it. */
+    /* Split evenly, so that no part is below the minimum size for one that is not the last. */
     for (uint64_t i = 0; !writer->error && i < count; i++) {
         ckpt_part *part = &writer->part;
 

@@ -28,9 +28,11 @@ ckpt_status ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size
 ckpt_status ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
                                    const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Has the store copy the first `length` bytes of `source`, which is of its own kind, as the start
- * of the stream. `etag` may be NULL. With `whole`, that is all of both, and the stream is ended;
- * otherwise it is at least CKPT_SMALLEST_PART. */
+/*
+ * Starts the stream with a server-side copy of the first `length` bytes of `source`, which must be
+ * on the same back end. `etag` may be NULL. With `whole`, that is all of `source` and it ends the
+ * stream; otherwise `length` must be at least CKPT_SMALLEST_PART.
+ */
 ckpt_status ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, const char *etag,
                                       uint64_t length, bool whole, ckpt_error **error);
 
@@ -38,7 +40,7 @@ ckpt_status ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, c
 ckpt_status ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source,
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Takes a small stream's bytes instead of sending them. */
+/* Copies a small stream's bytes out to `bytes` instead of uploading them. */
 ckpt_status ckpt_writer_take(ckpt_writer *writer, void *bytes, ckpt_error **error);
 
 /* Waits for the parts sent so far to reach `stage`. */
@@ -48,10 +50,10 @@ ckpt_status ckpt_writer_wait(ckpt_writer *writer, ckpt_upload_stage stage,
 /* Sends the last part. After a success there is an upload, even of no bytes. */
 ckpt_status ckpt_writer_end(ckpt_writer *writer, ckpt_error **error);
 
-/* Makes a failure that is in `writer->error` final, and reports it. CKPT_OK if there is none. */
+/* If `writer->error` is set, aborts the upload and returns that error. Otherwise CKPT_OK. */
 ckpt_status ckpt_writer_result(ckpt_writer *writer, ckpt_error **error);
 
-/* Releases the upload, which aborts it unless it goes on by itself. */
+/* Releases the upload, which aborts it if it needs a commit or lacks its last part. */
 void ckpt_writer_clear(ckpt_writer *writer);
 
 #endif

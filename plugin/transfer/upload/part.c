@@ -94,7 +94,7 @@ ckpt_part_clear(ckpt_part *part)
     *part = (ckpt_part){.spool = part->spool};
 }
 
-/* The first half are equal, as Cloudflare R2 demands; in the second, they double ten times. */
+/* The first max_parts / 2 parts are equal, as Cloudflare R2 requires. The rest double ten times. */
 ckpt_status
 ckpt_part_size(const ckpt_options *options, size_t index, uint64_t *bytes, ckpt_error **error)
 {

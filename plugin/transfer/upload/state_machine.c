@@ -9,8 +9,8 @@
 
 enum {
     MAX_PARTS_IN_FLIGHT = 64,
-    CLEANUP_MS = 5000,  /* What is left after that is for dispose, or the collector. */
-    MAX_NON_ANSWERS = 4 /* When no attempt is in doubt, so that none can still land. */
+    CLEANUP_MS = 5000, /* Anything left after this long is left to dispose or the collector. */
+    MAX_AMBIGUOUS_REPLIES = 4 /* The limit applies only while no attempt is in doubt. */
 };
 
 static void
@@ -58,7 +58,7 @@ ckpt_upload_fail(ckpt_upload *upload, const ckpt_error *error)
         return;
     ckpt_error_copy(error, &upload->error);
 
-    /* To a writer, "not found" would read as "no such checkpoint". */
+    /* Do not report CKPT_NOT_FOUND: a writer would take it for "no such checkpoint". */
     if (error->status == CKPT_NOT_FOUND)
         ckpt_error_wrap(&upload->error,
                         upload->work->has_copied_parts && !upload->work->if_match ? CKPT_DAMAGED
@@ -117,7 +117,7 @@ part_ended(ckpt_op *op)
 static void
 note_published(ckpt_upload *upload, const char *etag)
 {
-    /* An abort that came too late changes nothing. */
+    /* The object is published, so discard the error of an abort that came too late. */
     ckpt_error_clear(&upload->error);
     upload->published = true;
     upload->in_doubt = false;
@@ -146,7 +146,7 @@ publishing_ended(ckpt_upload *upload, const ckpt_op *op)
     if (status == CKPT_OK) {
         note_published(upload, op->object.etag);
     } else if ((status == CKPT_CONFLICT || status == CKPT_NOT_FOUND) && !op->source) {
-        upload->work->non_answers++;
+        upload->work->ambiguous_replies++;
         upload->phase = SETTLING;
     } else {
         stop_publishing(upload, op->error);
@@ -169,7 +169,7 @@ settling_ended(ckpt_upload *upload, const ckpt_op *op)
         upload->in_doubt = false;
         ckpt_error_set(&error, CKPT_CONFLICT, "another writer was first to write %s", work->url);
         ckpt_upload_fail(upload, error);
-    } else if (!upload->in_doubt && work->non_answers >= MAX_NON_ANSWERS) {
+    } else if (!upload->in_doubt && work->ambiguous_replies >= MAX_AMBIGUOUS_REPLIES) {
         ckpt_error_set(&error, CKPT_CONFLICT, "the upload of %s was aborted by another", work->url);
         ckpt_upload_fail(upload, error);
     } else if (ckpt_clock_ms() >= work->give_up_ms) {
@@ -186,7 +186,7 @@ beginning_ended(ckpt_upload *upload, ckpt_op *op)
 {
     workspace *work = upload->work;
 
-    /* An unanswered attempt may have begun another upload, which only the record leads to. */
+    /* An unanswered attempt may have begun a second upload. Keep the record so it can be found. */
     work->recorded &= !op->in_doubt;
     if (op->error) {
         ckpt_upload_fail(upload, op->error);
@@ -280,7 +280,7 @@ publishing_step(ckpt_upload *upload)
     op->is_state = upload->is_state;
     op->if_absent = work->if_absent;
     op->if_match = work->if_match;
-    op->delay_ms = work->non_answers ? ckpt_backoff_ms(work->non_answers) : 0;
+    op->delay_ms = work->ambiguous_replies ? ckpt_backoff_ms(work->ambiguous_replies) : 0;
     return op;
 }
 
@@ -314,17 +314,19 @@ ckpt_upload_start_publishing(ckpt_upload *upload, uint64_t deadline_ms)
     workspace *work = upload->work;
 
     CKPT_ASSERT(upload->phase == STAGED && upload->in_flight == 0);
-    work->non_answers = 0;
+    work->ambiguous_replies = 0;
     work->deadline_ms = deadline_ms;
     work->give_up_ms = ckpt_store_give_up_ms(store, deadline_ms);
 
-    /* The store is asked first if it ignores conditions, or if an earlier commit went unanswered:
-     * whatever lost that reply may lose them all. */
+    /*
+     * Stat first if the store ignores conditions, or if an earlier commit went unanswered: whatever
+     * lost that reply may lose the reply to every retry too.
+     */
     bool asks_first = (store->options->single_writer && work->if_absent) || upload->in_doubt;
     upload->phase = asks_first ? SETTLING : PUBLISHING;
 }
 
-/* Moves on through the phases that need no request. Nothing is in flight. */
+/* Advances through the phases that need no request. Nothing may be in flight. */
 static void
 skip_ahead(ckpt_upload *upload)
 {
@@ -387,11 +389,11 @@ next_op(ckpt_upload *upload)
 }
 
 static void
-wake_watchers(ckpt_upload *upload)
+wake_waiters(ckpt_upload *upload)
 {
-    watcher *each;
+    waiter *each;
 
-    LIST_FOREACH (each, &upload->watchers, link) {
+    LIST_FOREACH (each, &upload->waiters, link) {
         ckpt_lock(&each->monitor);
         ckpt_notify(&each->monitor);
         ckpt_unlock(&each->monitor);
@@ -427,7 +429,7 @@ ckpt_upload_advance(ckpt_upload *upload)
 
     check_invariants(upload);
 
-    /* One thread at a time, and no recursion when an operation ends inside its submission. */
+    /* `advancing` keeps out other threads, and recursion from an operation that ends at once. */
     if (!upload->advancing) {
         upload->advancing = true;
         for (ckpt_op *op; upload->work && (op = next_op(upload));) {
@@ -442,7 +444,7 @@ ckpt_upload_advance(ckpt_upload *upload)
             ckpt_upload_free_workspace(upload);
             TAILQ_REMOVE(&uploader->unfinished, upload, link);
         }
-        wake_watchers(upload);
+        wake_waiters(upload);
         if (!upload->work && upload->references == 0) {
             ckpt_error_free(upload->error);
             ckpt_error_free(upload->commit_error);

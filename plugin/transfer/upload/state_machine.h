@@ -9,13 +9,13 @@
 #include "transfer/upload/upload.h"
 
 typedef enum {
-    UNDECIDED, /* No part yet. */
-    RECORDING, /* These three are for several parts only. */
+    UNDECIDED, /* No part has been added yet. */
+    RECORDING, /* Writing the upload record. This and the next two are multipart only. */
     BEGINNING,
     SENDING,
     STAGED, /* Ready to be published. */
     PUBLISHING,
-    SETTLING, /* The store said "conflict" or "no such upload", perhaps of our own attempt. */
+    SETTLING, /* A stat, to see whether our own write caused "conflict" or "no such upload". */
     ABORTING,
     UNRECORDING,
     ENDED,
@@ -39,7 +39,7 @@ typedef struct {
     char *upload_id;
     bool if_absent;
     bool has_copied_parts;
-    bool recorded; /* There is a record, and nothing that it must lead to outlives us. */
+    bool recorded; /* The upload record exists, and is ours to delete at the end. */
 
     STAILQ_HEAD(, queued_part) waiting;
     queued_part *whole; /* The only part, which the publishing request carries. */
@@ -49,20 +49,19 @@ typedef struct {
     ckpt_body no_bytes;
     uint64_t deadline_ms;
     uint64_t give_up_ms;
-    unsigned non_answers;
+    unsigned ambiguous_replies;
 } workspace;
 
-/* A thread that waits for one upload. On the uploader's monitor, every event would wake them all.
- */
-typedef struct watcher {
+/* A thread waiting for one upload. It has its own monitor, so other uploads do not wake it. */
+typedef struct waiter {
     ckpt_monitor monitor;
-    LIST_ENTRY(watcher) link;
-} watcher;
+    LIST_ENTRY(waiter) link;
+} waiter;
 
 struct ckpt_upload {
     ckpt_uploader *uploader;
     TAILQ_ENTRY(ckpt_upload) link;
-    LIST_HEAD(, watcher) watchers;
+    LIST_HEAD(, waiter) waiters;
     size_t references;
     uint64_t owner;
     bool needs_commit;
@@ -74,7 +73,7 @@ struct ckpt_upload {
     workspace *work;
     size_t in_flight;
     bool advancing;
-    bool gathered; /* By ckpt_uploader_abort(). */
+    bool gathered; /* ckpt_uploader_abort() has moved it to the front of the list. */
     bool has_last_part;
     uint64_t length;
     uint32_t *crcs;
@@ -88,7 +87,7 @@ struct ckpt_upload {
     ckpt_error *commit_error; /* The last commit failed, and another may follow. */
 };
 
-/* All that follows needs the lock. */
+/* Call everything below with the uploader's lock held. */
 
 static inline bool
 ckpt_upload_is_idle(const ckpt_upload *upload)

@@ -10,12 +10,12 @@
 
 /* As ckpt_wait() on the uploader's monitor, but only for a change to this upload. */
 static ckpt_status
-watch(ckpt_upload *upload, const ckpt_deadline *deadline, ckpt_error **error)
+wait_for_change(ckpt_upload *upload, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    watcher self;
+    waiter self;
 
     ckpt_monitor_init(&self.monitor);
-    LIST_INSERT_HEAD(&upload->watchers, &self, link);
+    LIST_INSERT_HEAD(&upload->waiters, &self, link);
     ckpt_lock(&self.monitor);
     ckpt_unlock(&upload->uploader->monitor);
 
@@ -154,9 +154,12 @@ has_reached(const ckpt_upload *upload, ckpt_upload_stage stage)
     return ckpt_upload_is_idle(upload);
 }
 
-/* State that may have landed is of no use without its handle, so that alone simply fails. */
+/*
+ * Turns a failure into CKPT_OUTCOME_UNKNOWN if the write may have landed. An unanswered state
+ * upload stays a plain failure, since nothing references the object.
+ */
 static ckpt_status
-qualify(const ckpt_upload *upload, ckpt_status status, ckpt_error **error)
+flag_unknown_outcome(const ckpt_upload *upload, ckpt_status status, ckpt_error **error)
 {
     if (status == CKPT_OK || status == CKPT_OUTCOME_UNKNOWN || !upload->in_doubt ||
         upload->is_state)
@@ -172,15 +175,15 @@ wait_locked(ckpt_upload *upload, ckpt_upload_stage stage, const ckpt_deadline *d
     ckpt_status status = CKPT_OK;
 
     while (status == CKPT_OK && !has_reached(upload, stage))
-        status = watch(upload, deadline, error);
+        status = wait_for_change(upload, deadline, error);
 
-    /* The result counts, even if its clean-up is still going on. */
+    /* A published upload is a success, even if the wait for its clean-up was cut short. */
     if (upload->published) {
         ckpt_error_clear(status == CKPT_OK ? NULL : error);
         return CKPT_OK;
     }
     if (upload->error)
-        return qualify(upload, ckpt_error_copy(upload->error, error), error);
+        return flag_unknown_outcome(upload, ckpt_error_copy(upload->error, error), error);
     return status == CKPT_OK ? status
                              : ckpt_error_wrap(error, status, "uploading %s", upload->work->url);
 }
@@ -233,7 +236,7 @@ publish_locked(ckpt_upload *upload, const char *manifest, const ckpt_deadline *d
 
     ckpt_lock(monitor);
     while (upload->phase == PUBLISHING || upload->phase == SETTLING) {
-        if (watch(upload, upload->cancelled ? NULL : &untimed, NULL) != CKPT_OK)
+        if (wait_for_change(upload, upload->cancelled ? NULL : &untimed, NULL) != CKPT_OK)
             upload->cancelled = true;
     }
     return upload->commit_error ? ckpt_error_copy(upload->commit_error, error)
@@ -249,7 +252,7 @@ ckpt_upload_commit(ckpt_upload *upload, const char *manifest, const ckpt_deadlin
     if (status == CKPT_OK && !upload->published &&
         (status = ckpt_deadline_check(deadline, error)) == CKPT_OK)
         status = publish_locked(upload, manifest, deadline, error);
-    status = qualify(upload, status, error);
+    status = flag_unknown_outcome(upload, status, error);
     ckpt_unlock(&upload->uploader->monitor);
     return status;
 }

@@ -17,7 +17,7 @@ typedef struct {
     TAILQ_HEAD(, ckpt_upload) unfinished;
     size_t open_files;
     atomic_size_t closing_files; /* Those of the open files that a worker is about to close. */
-    size_t file_parts; /* Parts that hold a file open, and will let go of it by themselves. */
+    size_t file_parts;           /* Parts that hold a file open, and will release it unprompted. */
     size_t copied_parts;
 } ckpt_uploader;
 
@@ -32,28 +32,28 @@ ckpt_status ckpt_uploader_abort(ckpt_uploader *uploader, uint64_t owner,
 ckpt_status ckpt_uploader_admit_copy(ckpt_uploader *uploader, const ckpt_deadline *deadline,
                                      ckpt_error **error);
 
-/* After all were aborted and the store was freed, whose threads may still touch it until then. */
+/* Abort all uploads and free the store first: the store's threads use the uploader until then. */
 void ckpt_uploader_destroy(ckpt_uploader *uploader);
 
 /* A host's file, kept open for as long as parts need it. */
 typedef struct ckpt_open_file ckpt_open_file;
 
-/* Duplicates `fd`. Waits while many files are open, so that the host keeps its descriptors. */
+/* Duplicates `fd`. Waits while many files are open, so as not to use up the host's descriptors. */
 ckpt_status ckpt_open_file_new(ckpt_uploader *uploader, int fd, const ckpt_deadline *deadline,
                                ckpt_open_file **file, ckpt_error **error);
 ckpt_open_file *ckpt_open_file_retain(ckpt_open_file *file);
 int ckpt_open_file_fd(const ckpt_open_file *file);
 void ckpt_open_file_release(ckpt_open_file *file);
 
-/* The next bytes of an upload. */
+/* The next bytes of an upload. They come from one of `spool`, `file` and `source`. */
 typedef struct {
     uint64_t length;
-    ckpt_spool spool;     /* These bytes, */
-    uint32_t *crcs;       /* with the CRCs of their blocks; */
-    ckpt_open_file *file; /* or those of this file, */
-    char *source;         /* or of this object, */
-    char *source_etag;    /* (may be NULL) */
-    uint64_t offset;      /* from here. */
+    ckpt_spool spool;     /* Buffered bytes. */
+    uint32_t *crcs;       /* The CRCs of the part's blocks. */
+    ckpt_open_file *file; /* A host's file. */
+    char *source;         /* An object, for a server-side copy. */
+    char *source_etag;    /* Pins `source`. May be NULL. */
+    uint64_t offset;      /* Where the part starts in `file` or `source`. */
 } ckpt_part;
 
 void ckpt_part_clear(ckpt_part *part);
@@ -66,16 +66,16 @@ ckpt_status ckpt_part_size(const ckpt_options *options, size_t index, uint64_t *
 typedef struct {
     const char *url;
     uint64_t owner;       /* For ckpt_uploader_abort(). */
-    bool needs_commit;    /* Published by ckpt_upload_commit(), not once its last part is in. */
-    bool if_absent;       /* The conditions and the label of that commit. */
+    bool needs_commit;    /* Publish on ckpt_upload_commit(), not at the last part. */
+    bool if_absent;       /* This and `if_match` are conditions on publishing. */
     const char *if_match; /* May be NULL. */
-    const char *manifest; /* May be NULL. */
+    const char *manifest; /* The object's manifest label. May be NULL. */
 } ckpt_upload_plan;
 
 ckpt_status ckpt_upload_new(ckpt_uploader *uploader, const ckpt_upload_plan *plan,
                             ckpt_upload **upload, ckpt_error **error);
 
-/* Takes over what `part` holds, whatever the result, which is the upload's so far. */
+/* Takes ownership of what `part` holds, even on failure. Returns the upload's status so far. */
 ckpt_status ckpt_upload_add(ckpt_upload *upload, ckpt_part *part, bool last, ckpt_error **error);
 
 typedef enum {
@@ -108,7 +108,7 @@ void ckpt_upload_abort(ckpt_upload *upload);
 
 ckpt_upload *ckpt_upload_retain(ckpt_upload *upload);
 
-/* An upload that could never end without its last reference is aborted. */
+/* Dropping the last reference aborts an upload that needs a commit or lacks its last part. */
 void ckpt_upload_release(ckpt_upload *upload);
 
 #endif

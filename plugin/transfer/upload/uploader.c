@@ -1,4 +1,4 @@
-/* What concerns all the uploads of a storage at once. */
+/* Operations on all the uploads of a storage. */
 #include "transfer/upload/state_machine.h"
 
 enum { MAX_QUEUED_COPIES = 1024 };
@@ -17,8 +17,10 @@ belongs_to(const ckpt_upload *upload, uint64_t owner)
     return upload && (owner == 0 || upload->owner == owner);
 }
 
-/* Aborts the owner's uploads and brings them to the front, with the idle ones foremost, so that one
- * walk of the list serves for them all. Returns whether there are any. */
+/*
+ * Aborts the owner's uploads and moves them to the front of the list, idle ones first, so that the
+ * caller need not search the list for each. Returns whether there are any.
+ */
 static bool
 abort_and_gather(ckpt_uploader *uploader, uint64_t owner)
 {
@@ -49,7 +51,7 @@ ckpt_uploader_abort(ckpt_uploader *uploader, uint64_t owner, const ckpt_deadline
         if (!belongs_to(first, owner) || !first->gathered) {
             any = abort_and_gather(uploader, owner);
         } else if (ckpt_upload_is_idle(first)) {
-            /* The others need not wait for its clean-up to begin their own. */
+            /* Move it to the back, so the others start their clean-up without waiting for it. */
             TAILQ_REMOVE(&uploader->unfinished, first, link);
             TAILQ_INSERT_TAIL(&uploader->unfinished, first, link);
             ckpt_upload_advance(first);
