@@ -8,11 +8,11 @@
 
 enum { ROUNDS = 4, SETTLING_TRIES = 3 };
 
-static habits mix;
+static workload mix;
 static int64_t savepoints;
 
 void
-actors_begin(habits chosen)
+actors_begin(workload chosen)
 {
     mix = chosen;
     savepoints = 0;
@@ -38,22 +38,22 @@ cut_off(void *context)
 }
 
 static void
-dawdle(void)
+random_pause(void)
 {
     pause_for(random_below(chance(30) ? mix.longest_pause_us : 20 * MS));
 }
 
-/* Each round is a process of its own, on a job of its own choice. */
+/* Each round simulates a new process, working on a random job. */
 static void
 play_rounds(actor *self, void (*round)(actor *self, int job), unsigned sluggish_percent)
 {
     for (int i = 0; i < ROUNDS; i++) {
         int job = (int)random_below((uint64_t)mix.jobs);
 
-        dawdle();
+        random_pause();
         self->storage = open_storage(self, job);
         self->sluggish = chance(sluggish_percent);
-        if (chance(mix.mishap_percent))
+        if (chance(mix.disruption_percent))
             schedule(random_below(chance(60) ? 300 * MS : 3 * SECOND), chance(50) ? crash : cut_off,
                      self);
         round(self, job);
@@ -64,15 +64,15 @@ play_rounds(actor *self, void (*round)(actor *self, int job), unsigned sluggish_
     }
 }
 
-/* Now and then a deadline that ends the call at some point in its course. */
+/* Sometimes returns a short random deadline, to interrupt the call partway. Otherwise NULL. */
 static const ckpt_call *
-hurried(ckpt_call *call)
+maybe_deadline(ckpt_call *call)
 {
     *call = (ckpt_call){sizeof *call, .timeout_ms = 1 + random_below(chance(50) ? 40 : 1500)};
-    return chance(mix.mishap_percent) ? call : NULL;
+    return chance(mix.disruption_percent) ? call : NULL;
 }
 
-/* Few, so that savers meet; and chk-1 is a prefix of chk-10. */
+/* Few ids, so that savers collide. 10 is there because "chk-1" is a prefix of "chk-10". */
 static int64_t
 contested_id(void)
 {
@@ -88,7 +88,7 @@ job_url(char url[URL_SIZE], int job, const char *rest)
     return url;
 }
 
-/* Takes over the shared state of the latest checkpoint of any job, if there is one. */
+/* Reuses shared state from the latest checkpoint of a random job, if it has one. */
 static ckpt_status
 reuse_state(actor *self, save *entry, ckpt_metadata *metadata, content *written)
 {
@@ -123,7 +123,7 @@ write_checkpoint(actor *self, save *entry, ckpt_location *location, ckpt_metadat
                              : CKPT_OK;
 
     for (int shared = 1; status == CKPT_OK && shared >= 0; shared--) {
-        dawdle();
+        random_pause();
         status = write_state(location, shared, chance(mix.large_percent), &written);
         if (status == CKPT_OK)
             status = ckpt->metadata->declare(metadata, NULL,
@@ -142,8 +142,8 @@ finalize(const actor *self, save *entry, ckpt_metadata *metadata, ckpt_completed
     ckpt_call call;
 
     for (int i = 0; status == CKPT_OUTCOME_UNKNOWN && i < SETTLING_TRIES && !self->crashed; i++) {
-        dawdle();
-        status = ckpt->metadata->finalize(metadata, hurried(&call), completed, NULL);
+        random_pause();
+        status = ckpt->metadata->finalize(metadata, maybe_deadline(&call), completed, NULL);
         trace("%s finalizes %s: %s", self->name, entry->prefix, ckpt->error->status_name(status));
         totals.unknowns += status == CKPT_OUTCOME_UNKNOWN && !self->crashed;
     }
@@ -164,7 +164,7 @@ retain(const save *entry, ckpt_completed *completed)
     ledger_end_removal(&call);
 }
 
-/* It gets no leave to remove anything but the holder's own work. */
+/* Calls dispose_on_failure(). The ledger allows it to remove only the holder's own work. */
 static void
 clean_up(save *entry, ckpt_location *location)
 {
@@ -173,7 +173,7 @@ clean_up(save *entry, ckpt_location *location)
     entry->may_go = true;
     ledger_begin_removal(&call);
     for (int tries = 0; tries < 2; tries++)
-        ckpt->location->dispose_on_failure(location, hurried(&(ckpt_call){0}), NULL);
+        ckpt->location->dispose_on_failure(location, maybe_deadline(&(ckpt_call){0}), NULL);
     ledger_end_removal(&call);
 }
 
@@ -224,7 +224,7 @@ save_once(actor *self, int job)
     entry->writing = false;
 }
 
-/* One of the last few locations, which may well be in use; or one that may not exist yet. */
+/* Picks one of the last three locations, which may be in use, or one that may not exist yet. */
 static save
 choose_victim(int job)
 {
@@ -250,7 +250,7 @@ dispose_once(actor *self, int job)
 
     ledger_begin_removal(&call);
     ckpt_status status =
-        ckpt->storage->dispose(self->storage, prefix, hurried(&(ckpt_call){0}), NULL, NULL);
+        ckpt->storage->dispose(self->storage, prefix, maybe_deadline(&(ckpt_call){0}), NULL, NULL);
     trace("%s disposes %s: %s", self->name, prefix, ckpt->error->status_name(status));
     ledger_end_removal(&call);
 
@@ -309,14 +309,14 @@ restore_once(actor *self, int job)
     ckpt_status status = ckpt->storage->latest(self->storage, NULL, NULL, &completed, NULL);
     int64_t id = completed ? ckpt->completed->info(completed)->id : -1;
 
-    /* The same save, and not only the same id: that may have been removed and taken again. */
+    /* Compare saves, not just ids: the id may have been removed and claimed again. */
     if ((status == CKPT_OK || status == CKPT_NOT_FOUND) && kept_before && id < kept_before->id &&
         kept_before == ledger_highest_kept(job))
         violation("promise 3: the latest of job%d is given as %" PRId64 ", not %" PRId64, job, id,
                   kept_before->id);
     if (status == CKPT_OK)
         status = read_metadata(completed, &found);
-    dawdle();
+    random_pause();
     if (status == CKPT_OK)
         status = read_states(completed, &found);
     trace("%s restores job%d/chk-%" PRId64 ": %s", self->name, job, id,
@@ -377,7 +377,7 @@ play_janitor(actor *self)
     dispose_earlier(self, saves);
     ckpt->storage->close(self->storage);
 
-    /* Claims expire meanwhile. Then each job gets a checkpoint with one shared state. */
+    /* Wait for claims to expire. Then give each job a checkpoint with one shared state. */
     pause_for(60 * SECOND);
     for (int job = 0; job < mix.jobs; job++) {
         ckpt_location *location = NULL;

@@ -4,26 +4,26 @@
 
 #include "world.h"
 
-/* What one schedule dwells on. A mix that differs by seed finds more than any fixed one. */
-typedef struct habits {
+/* The mix of actions in one schedule. Varying it by seed finds more bugs than a fixed mix. */
+typedef struct workload {
     int jobs;
     unsigned given_id_percent;
-    unsigned savepoint_percent; /* Of those. */
+    unsigned savepoint_percent; /* Of the saves with a given id. */
     unsigned retain_percent;
     unsigned reuse_percent;
     unsigned large_percent;
-    unsigned mishap_percent; /* Of all rounds: those with a crash or a lost connection. */
+    unsigned disruption_percent; /* Of all rounds: those with a crash or a lost connection. */
     uint64_t longest_pause_us;
-} habits;
+} workload;
 
-void actors_begin(habits chosen);
+void actors_begin(workload chosen);
 
 void play_saver(actor *self);
 void play_disposer(actor *self);
 void play_collector(actor *self);
 void play_restorer(actor *self);
 
-/* For when all else has ended: shows that all garbage can be collected, and the rest disposed. */
+/* Runs last. Checks that every save can be disposed and all garbage collected. */
 void play_janitor(actor *self);
 
 #endif

@@ -10,14 +10,14 @@ enum { JOBS = 2, MAX_STATES = 4 };
 
 extern const ckpt_plugin *ckpt;
 
-/* The storage of `owner`, which is NULL for one that sees the store as it is at that instant. */
+/* Opens a storage for `owner`. With NULL, it bypasses the network and sees the store instantly. */
 ckpt_storage *open_storage(actor *owner, int job);
 
 /* The number of the job that `url` is in. */
 int job_of(const char *url);
 
 typedef struct content {
-    uint32_t save; /* Its place in the ledger. */
+    uint32_t save; /* Its index in the ledger. */
     uint32_t count;
     struct state {
         uint64_t mark; /* What the state begins with. */
@@ -30,7 +30,7 @@ typedef struct content {
 ckpt_status write_state(ckpt_location *location, bool shared, bool large, content *written);
 ckpt_status write_metadata(ckpt_metadata *metadata, const content *written, bool large);
 
-/* Free the content whatever the result. */
+/* Call free_content() even on failure. */
 ckpt_status read_metadata(ckpt_completed *completed, content *found);
 
 /* Wrong bytes are a violation. */

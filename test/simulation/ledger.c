@@ -13,31 +13,31 @@ enum { MAX_SAVES = 128, MAX_IDS = 256 };
 
 tally totals;
 
-static struct books {
+static struct ledger {
     ckpt_storage *inspector;
     save saves[MAX_SAVES];
     uint32_t save_count;
     removal *removals;
     bool has_given_ids;
-    unsigned claims[JOBS][MAX_IDS]; /* How often each was taken. */
+    unsigned claims[JOBS][MAX_IDS]; /* How often each id was claimed. */
 
-    /* What the store held when it last changed. */
+    /* Which saves the store holds. Recomputed only after it has changed. */
     bool changed;
     bool visible[MAX_SAVES];
-} books;
+} ledger;
 
 void
 ledger_begin(void)
 {
-    books = (struct books){.inspector = open_storage(NULL, 0)};
+    ledger = (struct ledger){.inspector = open_storage(NULL, 0)};
 }
 
 void
 ledger_end(void)
 {
-    ckpt->objects->remove_prefix(books.inspector, ROOT "/job0", NULL, NULL, NULL);
-    ckpt->objects->remove_prefix(books.inspector, ROOT "/job1", NULL, NULL, NULL);
-    ckpt->storage->close(books.inspector);
+    ckpt->objects->remove_prefix(ledger.inspector, ROOT "/job0", NULL, NULL, NULL);
+    ckpt->objects->remove_prefix(ledger.inspector, ROOT "/job1", NULL, NULL, NULL);
+    ckpt->storage->close(ledger.inspector);
 }
 
 static void
@@ -51,23 +51,23 @@ ledger_add_save(int job, const ckpt_location *location, bool automatic)
 {
     int64_t id = ckpt->location->id(location);
 
-    if (books.save_count == MAX_SAVES || id >= MAX_IDS)
+    if (ledger.save_count == MAX_SAVES || id >= MAX_IDS)
         violation("the ledger is full");
-    for (size_t i = 0; automatic && i < books.save_count; i++) {
-        const save *earlier = &books.saves[i];
+    for (size_t i = 0; automatic && i < ledger.save_count; i++) {
+        const save *earlier = &ledger.saves[i];
 
-        if (earlier->job == job && earlier->id == id && !books.has_given_ids)
+        if (earlier->job == job && earlier->id == id && !ledger.has_given_ids)
             violation("the next id of job%d, %" PRId64 ", was used before", job, id);
     }
 
-    save *made = &books.saves[books.save_count];
-    *made = (save){books.save_count++, job, id, .writing = true};
+    save *made = &ledger.saves[ledger.save_count];
+    *made = (save){ledger.save_count++, job, id, .writing = true};
     (void)snprintf(made->prefix, sizeof made->prefix, "%s/", ckpt->location->pointer(location));
-    made->exposed = !automatic && books.claims[job][id] > 1 &&
-                    (books.removals || network_pending_changes(ROOT, true) > 0);
+    made->exposed = !automatic && ledger.claims[job][id] > 1 &&
+                    (ledger.removals || network_pending_changes(ROOT, true) > 0);
     totals.exposed += made->exposed;
-    books.has_given_ids |= !automatic && id < SAVEPOINT_IDS;
-    for (const removal *call = books.removals; call; call = call->next)
+    ledger.has_given_ids |= !automatic && id < SAVEPOINT_IDS;
+    for (const removal *call = ledger.removals; call; call = call->next)
         apply_removal(call, made);
     return made;
 }
@@ -75,28 +75,28 @@ ledger_add_save(int job, const ckpt_location *location, bool automatic)
 save *
 ledger_save(uint32_t number)
 {
-    return &books.saves[number];
+    return &ledger.saves[number];
 }
 
 size_t
 ledger_save_count(void)
 {
-    return books.save_count;
+    return ledger.save_count;
 }
 
 void
 ledger_begin_removal(removal *call)
 {
-    call->next = books.removals;
-    books.removals = call;
-    for (size_t i = 0; i < books.save_count; i++)
-        apply_removal(call, &books.saves[i]);
+    call->next = ledger.removals;
+    ledger.removals = call;
+    for (size_t i = 0; i < ledger.save_count; i++)
+        apply_removal(call, &ledger.saves[i]);
 }
 
 void
 ledger_end_removal(const removal *call)
 {
-    removal **link = &books.removals;
+    removal **link = &ledger.removals;
 
     while (*link != call)
         link = &(*link)->next;
@@ -114,8 +114,8 @@ ledger_highest_kept(int job)
 {
     const save *highest = NULL;
 
-    for (size_t i = 0; i < books.save_count; i++) {
-        const save *each = &books.saves[i];
+    for (size_t i = 0; i < ledger.save_count; i++) {
+        const save *each = &ledger.saves[i];
 
         if (each->job == job && must_exist(each) && each->id < SAVEPOINT_IDS &&
             (!highest || each->id > highest->id))
@@ -127,8 +127,8 @@ ledger_highest_kept(int job)
 bool
 ledger_is_writing(int job, int64_t id)
 {
-    for (size_t i = 0; i < books.save_count; i++) {
-        if (books.saves[i].job == job && books.saves[i].id == id && books.saves[i].writing)
+    for (size_t i = 0; i < ledger.save_count; i++) {
+        if (ledger.saves[i].job == job && ledger.saves[i].id == id && ledger.saves[i].writing)
             return true;
     }
     return false;
@@ -140,10 +140,10 @@ ledger_note_change(const ckpt_op *op)
     const char *claim = strstr(op->url, "/_claims/");
     uint64_t id;
 
-    books.changed |= claim == NULL;
+    ledger.changed |= claim == NULL;
     if (claim && op->body && op->body->length > 0 && (op->if_absent || op->if_match) &&
         ckpt_parse_u64(claim + strlen("/_claims/"), &id) && id < MAX_IDS)
-        books.claims[job_of(op->url)][id]++;
+        ledger.claims[job_of(op->url)][id]++;
 }
 
 static int
@@ -157,10 +157,10 @@ inspect(void *context, const ckpt_checkpoint_info *info)
         return 0;
 
     ckpt_status status =
-        ckpt->storage->resolve(books.inspector, info->pointer, NULL, &completed, NULL);
+        ckpt->storage->resolve(ledger.inspector, info->pointer, NULL, &completed, NULL);
     if (status == CKPT_OK && (status = read_metadata(completed, &found)) == CKPT_OK) {
-        books.visible[found.save] = true;
-        if (!books.saves[found.save].exposed)
+        ledger.visible[found.save] = true;
+        if (!ledger.saves[found.save].exposed)
             status = read_states(completed, &found);
     }
     if (status != CKPT_OK)
@@ -174,18 +174,18 @@ inspect(void *context, const ckpt_checkpoint_info *info)
 void
 ledger_check(void)
 {
-    if (books.changed) {
-        books.changed = false;
-        memset(books.visible, 0, sizeof books.visible);
-        if (ckpt->storage->list(books.inspector, ROOT, inspect, NULL, NULL, NULL) != CKPT_OK)
+    if (ledger.changed) {
+        ledger.changed = false;
+        memset(ledger.visible, 0, sizeof ledger.visible);
+        if (ckpt->storage->list(ledger.inspector, ROOT, inspect, NULL, NULL, NULL) != CKPT_OK)
             violation("the store cannot be listed");
     }
-    for (size_t i = 0; i < books.save_count; i++) {
-        const save *each = &books.saves[i];
+    for (size_t i = 0; i < ledger.save_count; i++) {
+        const save *each = &ledger.saves[i];
 
-        if (must_exist(each) && !books.visible[i])
+        if (must_exist(each) && !ledger.visible[i])
             violation("promises 2 and 3: %s was committed, and is not there", each->prefix);
-        if (each->outcome == FAILED && !each->exposed && books.visible[i])
+        if (each->outcome == FAILED && !each->exposed && ledger.visible[i])
             violation("promise 3: %s was said to have failed, and is there", each->prefix);
     }
 }

@@ -1,4 +1,4 @@
-/* What the actors were told and what they asked for, and the promises checked against that. */
+/* Records what the actors asked for and were told, and checks the store's guarantees against it. */
 #ifndef TEST_SIMULATION_LEDGER_H
 #define TEST_SIMULATION_LEDGER_H
 
@@ -19,8 +19,10 @@ typedef struct save {
     bool writing;
     bool may_go; /* Someone has asked for its removal. */
 
-    /* It took an id again while the removal of that id's last checkpoint could still send deletes,
-     * or it builds on one that did. No store lets a delete be recalled, so nothing is promised. */
+    /*
+     * No guarantee applies: it reused an id while deletes of that id's previous checkpoint could
+     * still arrive, or it reuses state from such a save. No store can recall a delete once sent.
+     */
     bool exposed;
 } save;
 
@@ -43,7 +45,7 @@ typedef struct tally {
     uint64_t exposed;
 } tally;
 
-/* Over all schedules, to show that they reach what they are meant to. */
+/* Totals over all schedules, to show that they exercise every case. */
 extern tally totals;
 
 void ledger_begin(void);
@@ -54,13 +56,13 @@ size_t ledger_save_count(void);
 void ledger_begin_removal(removal *call);
 void ledger_end_removal(const removal *call);
 
-/* The save with the highest id that the job is bound to have, or NULL. */
+/* The save with the highest id that must still exist in the job, or NULL. */
 const save *ledger_highest_kept(int job);
 bool ledger_is_writing(int job, int64_t id);
 
 void ledger_note_change(const ckpt_op *op);
 
-/* Promises 1, 2 and 3, against the store as it is. */
+/* Checks promises 1, 2 and 3 against the store's current contents. */
 void ledger_check(void);
 
 /* The number of objects and unfinished uploads whose URLs start with `prefix`. */

@@ -18,8 +18,8 @@ test_simulation_simulation_SOURCES =
 test_simulation_simulation_LDADD = $(SIMULATION_LIBS)
 test_simulation_simulation_LDFLAGS = $(SIMULATION_WRAPS)
 
-# Each mutant has one source file with a rule taken out, which the linker prefers to the library's.
-# The simulation has to catch them.
+# Each mutant is a copy of one source file with a safety rule removed, linked in place of the
+# library's version. The simulation must catch each of them.
 MUTATE = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -f $(srcdir)/$(@:.c=.sed) $< >$@.tmp && \
 	! cmp -s $< $@.tmp && mv $@.tmp $@
 CLEANFILES += test/simulation/unchecked_claim.c test/simulation/claims_first.c

@@ -41,10 +41,10 @@ add_actors(unsigned count, const char *role, void (*play)(actor *self))
 static void
 run_schedule(uint64_t seed, bool tracing)
 {
-    weather conditions;
-    habits mix;
+    network_conditions conditions;
+    workload mix;
 
-    /* One statement each, since the order within an initializer is the compiler's choice. */
+    /* Use separate statements, since an initializer's order of evaluation is unspecified. */
     world_begin(seed, tracing);
     conditions.slow_percent = ONE_OF(0, 3, 10, 30);
     conditions.fault_percent = ONE_OF(0, 2, 10, 25);
@@ -57,7 +57,7 @@ run_schedule(uint64_t seed, bool tracing)
     mix.retain_percent = ONE_OF(0, 50, 100);
     mix.reuse_percent = ONE_OF(50, 100);
     mix.large_percent = chance(2) ? 20 : 0;
-    mix.mishap_percent = ONE_OF(0, 15, 50);
+    mix.disruption_percent = ONE_OF(0, 15, 50);
     mix.longest_pause_us = ONE_OF(20, 500, 3000, 8000) * MS;
 
     ledger_begin();
@@ -69,8 +69,8 @@ run_schedule(uint64_t seed, bool tracing)
     add_actors(1, "restorer", play_restorer);
     world_run(after_step);
 
-    network_begin((weather){0}, ledger_note_change);
-    actors_begin((habits){.jobs = mix.jobs, .longest_pause_us = MS});
+    network_begin((network_conditions){0}, ledger_note_change);
+    actors_begin((workload){.jobs = mix.jobs, .longest_pause_us = MS});
     add_actors(1, "janitor", play_janitor);
     world_run(after_step);
     ledger_end();

@@ -8,7 +8,7 @@
 #include "store/memory/memory.h"
 #include "store/store.h"
 
-/* S3's ETags follow the content, so an emptied claim has the same one every time. */
+/* S3's ETags depend on the content, so every emptied claim has the same ETag. */
 static const char EMPTY_ETAG[] = "empty";
 
 typedef struct exchange exchange;
@@ -33,7 +33,7 @@ struct exchange {
 };
 
 static struct {
-    weather weather;
+    network_conditions network_conditions;
     void (*changed)(const ckpt_op *op);
     LIST_HEAD(, exchange) exchanges;
     LIST_HEAD(, attempt) outbound;
@@ -41,9 +41,9 @@ static struct {
 } network;
 
 void
-network_begin(weather conditions, void (*changed)(const ckpt_op *op))
+network_begin(network_conditions conditions, void (*changed)(const ckpt_op *op))
 {
-    network.weather = conditions;
+    network.network_conditions = conditions;
     network.changed = changed;
 }
 
@@ -96,7 +96,7 @@ new_attempt(exchange *owner)
     op->consume = keep_bytes;
     op->context = &op->data;
     if (op->kind == CKPT_OP_LIST && op->page_size == 0)
-        op->page_size = network.weather.page_size;
+        op->page_size = network.network_conditions.page_size;
     if (original->labels)
         op->labels = memcpy(&made->labels, original->labels, sizeof made->labels);
     if (original->names) {
@@ -136,9 +136,10 @@ static uint64_t
 travel_time_us(const actor *sender)
 {
     uint64_t blocked_us = sender->cut_off_until_us - ckpt_min(sender->cut_off_until_us, now_us());
-    uint64_t most_us = !chance(sender->sluggish ? 100 : network.weather.slow_percent) ? 10 * MS
-                       : chance(70)                                                   ? 300 * MS
-                                                                                      : 3 * SECOND;
+    uint64_t most_us = !chance(sender->sluggish ? 100 : network.network_conditions.slow_percent)
+                           ? 10 * MS
+                       : chance(70) ? 300 * MS
+                                    : 3 * SECOND;
 
     return blocked_us + 1 + random_below(most_us);
 }
@@ -146,10 +147,10 @@ travel_time_us(const actor *sender)
 static void
 coarsen(int64_t *time_us)
 {
-    *time_us -= network.weather.whole_seconds ? *time_us % (int64_t)SECOND : 0;
+    *time_us -= network.network_conditions.whole_seconds ? *time_us % (int64_t)SECOND : 0;
 }
 
-/* Applies the operation as S3 would, where the memory store is stricter or more exact. */
+/* Applies the operation, imitating S3 where the memory store is stricter or more precise. */
 static void
 apply(ckpt_op *op)
 {
@@ -158,7 +159,7 @@ apply(ckpt_op *op)
 
     if (if_match && !op->source) {
         ckpt_memory_apply(&network.observer, &present);
-        if (present.error && network.weather.absent_matches)
+        if (present.error && network.network_conditions.absent_matches)
             op->if_match = NULL;
         else if (!present.error && present.object.size == 0 && strcmp(if_match, EMPTY_ETAG) == 0)
             op->if_match = present.object.etag;
@@ -284,7 +285,7 @@ send_attempt(void *context)
     attempt *request = each->attempt = new_attempt(each);
     uint64_t delay_us = travel_time_us(each->sender);
 
-    if (chance(network.weather.fault_percent)) {
+    if (chance(network.network_conditions.fault_percent)) {
         request->reply_is_lost = chance(40);
         if (!request->reply_is_lost) {
             schedule(random_below(delay_us + 20 * MS), give_up_attempt, each);
@@ -308,7 +309,7 @@ network_poll(void)
     }
 }
 
-/* A storage's log context is its actor. One that has none, the inspector's, is served at once. */
+/* A storage's log context is its actor. The inspector has none, and is served immediately. */
 // clang-format off
 REPLACEMENT(void, ckpt_store_submit, (ckpt_store *store, ckpt_op *op))
 // clang-format on

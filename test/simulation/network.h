@@ -1,6 +1,6 @@
 /*
- * What lies between the actors and the memory store. Each attempt of an operation travels as a
- * copy, so it can land after its sender has given up, retried or crashed.
+ * The simulated network between the actors and the memory store. Each attempt of an operation
+ * travels as a copy, so it can land after its sender has given up, retried or crashed.
  */
 #ifndef TEST_SIMULATION_NETWORK_H
 #define TEST_SIMULATION_NETWORK_H
@@ -8,16 +8,16 @@
 #include "store/op.h"
 #include "world.h"
 
-typedef struct weather {
-    unsigned slow_percent;  /* Of all legs of a trip: those that take up to seconds. */
+typedef struct network_conditions {
+    unsigned slow_percent;  /* Of requests and replies: those that can take seconds. */
     unsigned fault_percent; /* Of all attempts: those that are lost, unanswered or late. */
-    unsigned page_size;     /* Of listings, which are not taken in one instant. */
-    bool whole_seconds;     /* As S3's time stamps are. */
+    unsigned page_size;     /* Of listings, so that a listing is not atomic. */
+    bool whole_seconds;     /* Truncate time stamps to seconds, as S3 does. */
     bool absent_matches;    /* As on MinIO, If-Match passes where there is no object. */
-} weather;
+} network_conditions;
 
 /* `changed` gets each operation that has just changed the store. */
-void network_begin(weather conditions, void (*changed)(const ckpt_op *op));
+void network_begin(network_conditions conditions, void (*changed)(const ckpt_op *op));
 
 /* Ends the operations that are cancelled, and those of crashed actors. */
 void network_poll(void);

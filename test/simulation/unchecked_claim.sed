@@ -1,2 +1,2 @@
-# Finalize goes ahead whoever has the claim.
+# Finalize proceeds even if another writer holds the claim.
 s/!(lease && early_check_holds(/!(lease || early_check_holds(/

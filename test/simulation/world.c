@@ -11,8 +11,7 @@
 
 enum { MAX_EVENTS = 4096, MAX_STEPS = 1000000, STACK_BYTES = 256 * 1024 };
 
-/* The memory store's time stamps never go back, so each seed has a later day than the one before.
- */
+/* The memory store's time stamps never go back, so each seed starts a day after the one before. */
 #define DAY (86400 * SECOND)
 
 typedef struct event {
@@ -24,7 +23,7 @@ typedef struct event {
 static struct {
     uint64_t seed;
     bool tracing;
-    uint64_t dice;
+    uint64_t random_state;
     uint64_t now_us;
     event events[MAX_EVENTS];
     size_t event_count;
@@ -82,7 +81,7 @@ now_us(void)
 uint64_t
 random_below(uint64_t bound)
 {
-    uint64_t value = world.dice += 0x9e3779b97f4a7c15;
+    uint64_t value = world.random_state += 0x9e3779b97f4a7c15;
 
     value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
     value = (value ^ value >> 27) * 0x94d049bb133111eb;
@@ -155,7 +154,7 @@ world_begin(uint64_t seed, bool tracing)
 {
     world.seed = seed;
     world.tracing = tracing;
-    world.dice = seed * 0xd1342543de82ef95;
+    world.random_state = seed * 0xd1342543de82ef95;
     world.now_us = (seed + 1) * DAY;
     world.actor_count = 0;
 }
@@ -227,7 +226,7 @@ world_run(void (*after_step)(void))
     }
 }
 
-/* ---- What the linker puts in place of the plugin's dealings with the real world -------------- */
+/* ---- Replacements for the plugin's clocks, waits, randomness and workers --------------------- */
 
 // clang-format off
 REPLACEMENT(int, clock_gettime, (clockid_t clock, struct timespec *time))

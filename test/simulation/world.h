@@ -1,7 +1,7 @@
 /*
- * The simulated world: one thread, a virtual clock and seeded dice. Each actor is a coroutine that
- * stands for a process. The plugin's clocks, waits, workers and randomness are bound to this world
- * by the linker, so a seed decides all that happens.
+ * The simulated world: one thread, a virtual clock and a seeded random generator. Each actor is a
+ * coroutine that stands for a process. The linker binds the plugin's clocks, waits, workers and
+ * randomness to this world, so a seed determines the whole run.
  */
 #ifndef TEST_SIMULATION_WORLD_H
 #define TEST_SIMULATION_WORLD_H
@@ -25,7 +25,7 @@ typedef struct actor {
     char name[16];
     void (*play)(struct actor *self);
     ckpt_storage *storage;
-    bool crashed;  /* It runs on, to free its memory, but nothing that it does counts. */
+    bool crashed;  /* It keeps running to free its memory, but its operations all fail. */
     bool sluggish; /* All its requests are slow. */
     uint64_t cut_off_until_us;
 
@@ -47,10 +47,10 @@ bool chance(unsigned percent);
 
 void schedule(uint64_t delay_us, void (*run)(void *context), void *context);
 
-/* Whether it was still to come. */
+/* Cancels an event. Returns whether it was still pending. */
 bool unschedule(void (*run)(void *context), void *context);
 
-/* For the actor that is running. */
+/* Suspends the running actor. */
 void pause_for(uint64_t duration_us);
 
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
