@@ -1,4 +1,4 @@
-/* The limits of docs/limits.md that need no server: each is reached, and then passed by one. */
+/* The limits in docs/limits.md that need no server: each is tested at the limit and one past it. */
 #include "unit.h"
 
 #include "base/json.h"
@@ -13,7 +13,7 @@
 static ckpt_error *error;
 static ckpt_buffer input;
 
-/* Makes `input` of the head, `count` times the middle, and the tail. */
+/* Sets `input` to `head`, `count` copies of `middle`, and `tail`. */
 static const char *
 repeat(const char *head, const char *middle, size_t count, const char *tail)
 {
@@ -228,7 +228,7 @@ the_handles_of_a_manifest_are_limited(void **state)
     assert_limit(manifest_of_ranges, 512, CKPT_TOO_LARGE, "512 MiB");
 }
 
-/* The listing that takes the place of a store's: page N leads to N + 1, or back to `loop_to`. */
+/* A fake paged listing: page N leads to N + 1, and the last to `loop_to` if that is set. */
 static struct script {
     size_t pages;
     size_t loop_to;

@@ -1,4 +1,4 @@
-/* How a loop sets its concurrency and its patience, on made-up links. */
+/* How a loop adapts its concurrency and its hedging threshold, on simulated links. */
 #include "unit.h"
 
 #include "base/text.h"
@@ -8,7 +8,8 @@
 
 static uint64_t now_ms = 1;
 
-/* Requests on a link that carries `width` of them at once in `each_ms`, and shares itself beyond.
+/*
+ * Runs requests that take `each_ms` with up to `width` in flight, and proportionally longer beyond.
  */
 static void
 run_link(ckpt_pace *pace, unsigned requests, uint64_t each_ms, size_t width)
