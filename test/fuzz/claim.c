@@ -1,10 +1,12 @@
-/* The input is a claim. Whatever it holds, it is somebody's unless it is empty, and what was
- * understood of it survives being written back. */
+/*
+ * The input is a claim. Any non-empty claim must count as held, and its parsed fields must survive
+ * being written and read again.
+ */
 #include "support/fuzz.h"
 
 #include "checkpoint/claim/claim.h"
 
-/* Takes over `bytes`. */
+/* Takes ownership of `bytes`. */
 static ckpt_claim
 read_claim(ckpt_buffer bytes)
 {
@@ -23,7 +25,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ckpt_claim claim = read_claim(fuzz_copy(data, size));
     ckpt_buffer written = {0};
 
-    /* The collector adds it to a time in microseconds. */
+    /* The collector converts it to microseconds and adds it to a time, which must not overflow. */
     REQUIRE(claim.lease_ms < INT64_MAX / 2000);
     REQUIRE(ckpt_claim_render(&claim.lease_ms, claim.token, &written, NULL) == CKPT_OK);
 

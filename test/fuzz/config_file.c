@@ -1,5 +1,7 @@
-/* The input is a config file. A refusal names a line, and the members of what is accepted are the
- * same once written as plain JSON, or with a byte order mark and a comment before them. */
+/*
+ * The input is a config file. An error must name a line. Accepted members must parse the same when
+ * rewritten as plain JSON, with or without a leading byte order mark and comment.
+ */
 #include "support/fuzz.h"
 
 #include "base/json.h"

@@ -1,5 +1,7 @@
-/* The input is the JSON of a credential process or an agent. What is taken must fit in a header,
- * and what is refused must not be quoted. */
+/*
+ * The input is the JSON of a credential process or an agent. Accepted keys must be safe to put in a
+ * header, and errors must not quote secrets.
+ */
 #include "support/fuzz.h"
 
 #include "aws/credentials.h"

@@ -1,5 +1,7 @@
-/* The input is Flink's `_metadata`. One that is accepted can be given new paths, and then parses to
- * the same but for those. */
+/*
+ * The input is Flink's `_metadata`. If it is accepted, rewriting its paths must succeed and change
+ * nothing else.
+ */
 #include "support/fuzz.h"
 
 #include "flinkmeta/flinkmeta.h"
@@ -12,7 +14,7 @@ is_whole_file(const flink_reference *reference)
 
 static const char RELATIVE[] = "n\xc3\xa4me \xf0\x9f\x98\x80";
 
-/* Its position picks what becomes of a reference. */
+/* Picks a path by the reference's offset, so both passes agree. NULL keeps the old path. */
 static const char *
 new_path(void *context, const flink_reference *reference)
 {

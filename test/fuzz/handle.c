@@ -1,5 +1,7 @@
-/* The input is a handle without its CRC. One that is accepted has no other spelling, names one
- * object in its folder, and is refused once a bit is flipped. */
+/*
+ * The input is a handle without its CRC. An accepted handle must encode to the same bytes, must not
+ * name an object outside its folder, and must be refused once a bit is flipped.
+ */
 #include "support/fuzz.h"
 
 #include "checkpoint/format/handle.h"

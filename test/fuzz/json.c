@@ -1,4 +1,4 @@
-/* The input is JSON. The check of the limits must see the nesting that cJSON then follows. */
+/* The input is JSON. The limit check must count the same nesting depth as cJSON does. */
 #include "support/fuzz.h"
 
 #include "base/json.h"

@@ -1,5 +1,7 @@
-/* The input is a manifest without its seal. One that is accepted means the same when it is written
- * and read again, and leads to no object but by that object's name. */
+/*
+ * The input is a manifest without its closing CRC. An accepted manifest must survive being written
+ * and read again, and each handle must resolve to a plain URL that ends in its own name.
+ */
 #include "support/fuzz.h"
 
 #include "base/crc.h"

@@ -1,5 +1,7 @@
-/* The input has names and values of options on alternate lines. What is accepted is in range, and
- * cannot break a request's head. Nothing connects to the endpoint. */
+/*
+ * The input has option names and values on alternate lines. Accepted values must be in range, and
+ * unable to corrupt a request's headers. Nothing connects to the endpoint.
+ */
 #include "support/fuzz.h"
 
 #include "aws/endpoint.h"
@@ -57,7 +59,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require_exact(pairs[count], ckpt_parse_size, "");
         require_exact(pairs[count], ckpt_parse_duration_ms, "ms");
     }
-    /* The last of a name counts, so no input makes this read a file. */
+    /* The last value of a name wins, so this stops any input from making us read a file. */
     size_t end = count - count % 2;
     pairs[end] = "config_file";
     pairs[end + 1] = "";

@@ -1,5 +1,7 @@
-/* The input is a location's reference. The reference of the location that it opens must lead
- * another worker to the same folder. */
+/*
+ * The input is a location's reference. If it opens, that location's own reference must lead another
+ * worker to the same folder.
+ */
 #include "support/fuzz.h"
 
 static ckpt_location *

@@ -1,5 +1,7 @@
-/* The input is S3's XML. A document that is accepted is refused when its end is cut off, and each
- * key in it survives the two encodings in which keys travel. */
+/*
+ * The input is S3's XML. An accepted document must be refused once truncated, and each of its keys
+ * must survive both percent-encoding and XML escaping.
+ */
 #include "support/fuzz.h"
 
 #include "aws/xml.h"

@@ -1,6 +1,8 @@
-/* The input is a whole reply: a line with a letter for the kind of operation and the HTTP status,
- * then headers, an empty line and the body. Only a reply that says so is a success or an absence,
- * and a read gives the wanted bytes once each and in order. */
+/*
+ * The input is a whole reply: a line with a letter for the kind of operation and the HTTP status,
+ * then headers, an empty line and the body. Success and "not found" must be reported only if the
+ * reply says so, and a read must deliver the requested bytes once each and in order.
+ */
 #include "support/fuzz.h"
 
 #include "store/s3/call.h"
@@ -19,7 +21,7 @@ consume(void *next, uint64_t position, const void *data, size_t size, ckpt_error
     return CKPT_OK;
 }
 
-/* Gives the offset of the body. */
+/* Parses the status and the headers. Returns the offset of the body. */
 static size_t
 read_head(const ckpt_buffer *input, ckpt_http_exchange *exchange)
 {

@@ -1,5 +1,7 @@
-/* The input is a snapshot's object, tried both with a CRC added and as it is. The host gets exactly
- * its content, or an error; it is never asked for a new snapshot in its place. */
+/*
+ * The input is a snapshot's object, tried both with a CRC added and as it is. The host must get
+ * exactly its content, or an error, and must never be asked to take a replacement snapshot.
+ */
 #include "support/fuzz.h"
 
 static int
@@ -16,7 +18,7 @@ take(void *context, const void **data, size_t *length)
     fuzz_fail("a stored snapshot is not replaced", __FILE__, __LINE__);
 }
 
-/* Takes over `stored`. */
+/* Takes ownership of `stored`. */
 static void
 restore(ckpt_buffer stored)
 {

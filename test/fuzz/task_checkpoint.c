@@ -1,12 +1,14 @@
-/* The input is the object of version 1 of the task "task", without its CRC. The host gets exactly
- * the data that follows that task's name, or an error; never "none". */
+/*
+ * The input is the object of version 1 of the task "task", without its CRC. The host must get
+ * exactly the data that follows the task's name, or an error; never "no checkpoint".
+ */
 #include "support/fuzz.h"
 
 #include "base/digest.h"
 
 #define TASK "task"
 
-/* The version and the name, which follow the letters, the format, the token and the time. */
+/* The version and the name, which follow the magic, the format, the token and the time. */
 static const char IDENTITY[] = "\0\0\0\0\0\0\0\1\0\0\0\4" TASK;
 enum { IDENTITY_AT = 44, DATA_AT = IDENTITY_AT + sizeof IDENTITY - 1 };
 

@@ -1,5 +1,7 @@
-/* The input is the `_metadata` of `ckpt save` without its CRC. No entry leads out of the tree, and
- * writing the entries of one that is accepted gives the same bytes. */
+/*
+ * The input is the `_metadata` of `ckpt save` without its CRC. No entry may lead out of the tree,
+ * and writing accepted entries back must give the same bytes.
+ */
 #include "support/fuzz.h"
 
 #include "cli/tree/format.h"

@@ -1,5 +1,7 @@
-/* The input is a URL or a pointer, and after a line break perhaps another. What is accepted has one
- * form, and a path from one to the other leads there. */
+/*
+ * The input is a URL or a pointer, optionally followed by a line break and a second URL. Accepted
+ * URLs must be normalized, and the relative path from the first must lead to the second.
+ */
 #include "support/fuzz.h"
 
 #include "checkpoint/format/layout.h"

@@ -22,7 +22,7 @@ fuzz_succeeded(ckpt_status status, ckpt_error **error)
 ckpt_buffer
 fuzz_copy(const void *data, size_t size)
 {
-    /* With no room to spare, so that a read past the end is seen. */
+    /* Allocate the exact size, so that the sanitizer catches a read past the end. */
     ckpt_buffer copy = {calloc(size + 1, 1), size, size + 1, false};
 
     REQUIRE(copy.data);
@@ -37,9 +37,9 @@ fuzz_add_crc(const void *data, size_t size)
     ckpt_buffer roomy = fuzz_copy(data, size);
 
     ckpt_buffer_add_crc(&roomy);
-    ckpt_buffer sealed = fuzz_copy(roomy.data, roomy.length);
+    ckpt_buffer with_crc = fuzz_copy(roomy.data, roomy.length);
     ckpt_buffer_free(&roomy);
-    return sealed;
+    return with_crc;
 }
 
 bool
