@@ -1,5 +1,4 @@
-/* Every kind of blocking call waits for a silent store on its own thread, and another cancels it.
- */
+/* Runs every kind of blocking call on its own thread against a silent store, and cancels it. */
 #include "hosting.h"
 
 #include <pthread.h>
@@ -10,7 +9,7 @@
 #include "support/objects.h"
 #include "support/tasks.h"
 
-/* Each call has objects of its own, wherever one would disturb another. */
+/* What the calls work on. Calls that would disturb each other get separate objects. */
 typedef struct stage {
     ckpt_storage *storage;
     ckpt_completed *completed;
@@ -27,7 +26,7 @@ typedef struct stage {
     bytes two_parts;
 } stage;
 
-/* Where the calls put what they never get to hand out. */
+/* A throwaway output argument. The calls are cancelled before they set it. */
 #define OUT(type) (&(type){0})
 #define AT_SAVED AT_CHECKPOINT(s->completed)
 

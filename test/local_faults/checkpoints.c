@@ -61,7 +61,7 @@ try_saving(trial *t)
 static void
 check_saved(fixture *f, const trial *t)
 {
-    assert_told_truly(t, ckpt->completed->info(latest(f, NULL))->id == 2);
+    assert_status_matches(t, ckpt->completed->info(latest(f, NULL))->id == 2);
 }
 
 static void
@@ -137,11 +137,11 @@ check_savepoint(fixture *f, const trial *t)
     const ckpt_checkpoint_info *info = &found->entries[0];
 
     assert_in_range(found->count, 0, 1);
-    assert_told_truly(t, info->flags & CKPT_CHECKPOINT_COMPLETE);
+    assert_status_matches(t, info->flags & CKPT_CHECKPOINT_COMPLETE);
     if (info->flags & CKPT_CHECKPOINT_COMPLETE)
         assert_restores(f, resolve(f, info->pointer), t->state);
 
-    /* A folder with nothing but the hidden file of its first write is not listed. */
+    /* A folder that holds only the hidden file of its first write is not listed. */
     if (found->count > 0)
         SUCCEEDS(ckpt->storage->dispose, f->storage, info->pointer, NULL, NULL);
     else
@@ -278,7 +278,8 @@ duplicate(fixture *f)
     sweep(f, (scenario){SMALL, NULL, save_in_other_job, try_duplicating, check_saved});
 }
 
-/* Two handles into one pack: the first is dropped from the read, and the second goes to the file.
+/*
+ * For two handles in one pack: discards the first one's bytes, and writes the second to the file.
  */
 static int
 open_second_target(void *context, size_t index, int *fd, uint64_t *offset)

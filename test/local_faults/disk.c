@@ -1,6 +1,6 @@
 /*
- * Fails file calls, and keeps a list of what a power cut would lose. That list stands in for the
- * disk's cache, so no fsync needs to reach the disk.
+ * Injects faults into file calls, and tracks what a power cut would lose. The tracking models the
+ * disk's cache, so fsync never has to reach the real disk.
  */
 #include "injector.h"
 
@@ -17,7 +17,7 @@
 
 enum { MAX_UNSYNCED = 256 };
 
-/* The bytes of the file at `path`, or its name. */
+/* An unsynced change: the contents of the file at `path`, or with `is_name` its directory entry. */
 typedef struct unsynced {
     char path[PATH_MAX];
     bool is_name;
@@ -149,7 +149,7 @@ disk_forget(void)
     breach[0] = '\0';
 }
 
-/* Returns `call`, or -1 for a fault. `note` sees `result`, and is one step with the call. */
+/* Returns `call`'s result, or -1 for a fault. `note` runs under the same lock, with `result`. */
 #define CHANGE(call, note)                                                                         \
     pthread_mutex_lock(&mutex);                                                                    \
     __typeof__(call) result = call_may_proceed(CALL_CHANGE_FILE) ? (call) : -1;                    \
@@ -188,7 +188,7 @@ WRAP(int, mkdir, const char *path, mode_t mode)
     CHANGE(real_mkdir(path, mode), IF_DONE(add(path, true)));
 }
 
-/* A large write is cut short, as on a disk that is filling up, so that a fault can tear it. */
+/* Large writes are cut short, as on a filling disk, so that a fault can hit in mid-write. */
 WRAP(ssize_t, pwrite64, int fd, const void *data, size_t size, off_t offset)
 {
     enum { PAGE = 4096 };

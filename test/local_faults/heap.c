@@ -1,4 +1,4 @@
-/* Fails allocations, and knows which of those made under watch are still live. */
+/* Injects allocation failures, and tracks which blocks allocated during a trial are still live. */
 #include "injector.h"
 
 #include <cJSON.h>

@@ -1,4 +1,4 @@
-/* What a host may do to its own process while the plugin is at work in it. */
+/* Tests of a host that cancels, forks, exits or handles signals while the plugin is working. */
 #ifndef TEST_LOCAL_FAULTS_HOSTING_H
 #define TEST_LOCAL_FAULTS_HOSTING_H
 
@@ -7,10 +7,10 @@
 #include "support/proxy.h"
 #include "support/runner.h"
 
-/* A process that is still there after this long has hung, and SIGALRM ends it. */
+/* A process still running after this long has hung, and SIGALRM ends it. */
 enum { HANG_S = 60 };
 
-/* Call exit() with objects still open, which a leak checker is told to overlook. */
+/* Calls exit() with objects still open, and tells the leak checker to ignore them. */
 _Noreturn void exit_in_mid_work(void);
 
 extern const test_case cancel_tests[];

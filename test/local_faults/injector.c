@@ -9,7 +9,7 @@ static atomic_bool watching;
 static atomic_bool armed;
 static atomic_bool struck;
 static atomic_size_t calls;
-static _Thread_local bool doomed;
+static _Thread_local bool kill_after_call;
 
 void
 injector_start(fault planned)
@@ -61,16 +61,16 @@ call_may_proceed(call_kind kind)
         return true;
     if (plan.manner == KILL_BEFORE)
         (void)raise(SIGKILL);
-    doomed = plan.manner == KILL_AFTER;
+    kill_after_call = plan.manner == KILL_AFTER;
     struck = true;
     errno = plan.number;
-    return doomed;
+    return kill_after_call;
 }
 
 void
 call_has_ended(void)
 {
-    if (doomed)
+    if (kill_after_call)
         (void)raise(SIGKILL);
 }
 

@@ -1,4 +1,4 @@
-/* Makes the Nth call of one kind go wrong. The linker sends the plugin's calls through here. */
+/* Makes the Nth call of a given kind fail. The linker's --wrap routes the plugin's calls here. */
 #ifndef TEST_LOCAL_FAULTS_INJECTOR_H
 #define TEST_LOCAL_FAULTS_INJECTOR_H
 
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Declares the library's function, and starts the definition of what the linker puts before it. */
+/* Declares the real function as real_<name>, and starts the definition of its wrapper. */
 #define WRAP(type, name, ...)                                                                      \
     type real_##name(__VA_ARGS__) __asm__("__real_" #name);                                        \
     type wrap_##name(__VA_ARGS__) __asm__("__wrap_" #name);                                        \
@@ -28,27 +28,32 @@ typedef struct fault {
     size_t at; /* Counts from 1. With 0, calls are only counted. */
 } fault;
 
-/* From injector_start() to injector_stop(), calls are counted and their effects are tracked. */
+/*
+ * From injector_start() to injector_stop(), calls are counted and their effects tracked.
+ * injector_lift() ends the fault and the counting early, but keeps tracking.
+ */
 void injector_start(fault planned);
 void injector_lift(void);
 void injector_stop(void);
 bool injector_is_watching(void);
 
-/* The number of calls since the start, and whether the fault has been met. */
+/* The number of calls since the start, and whether the fault has been injected. */
 size_t injector_calls(void);
 bool injector_has_struck(void);
 
-/* For the wrappers, on either side of a call. If the first is false, errno is set. */
+/* Wrappers call these before and after the real call. If the first returns false, errno is set. */
 bool call_may_proceed(call_kind kind);
 void call_has_ended(void);
 
-/* From heap.c. The first has cJSON and libcurl allocate through the wrappers too. */
+/* In heap.c. The first routes cJSON's and libcurl's allocations through the wrappers too. */
 bool heap_install_hooks(void);
 size_t heap_live_blocks(void);
 void heap_forget(void);
 
-/* From disk.c, which notes what a power cut would lose. disk_breach() describes the first time that
- * something was named or acknowledged too early, or is NULL. */
+/*
+ * Defined in disk.c, which tracks what a power cut would lose. disk_breach() describes the first
+ * time that something was published or acknowledged before it was synced, or returns NULL.
+ */
 void disk_note_acknowledgement(void);
 const char *disk_breach(void);
 void disk_forget(void);

@@ -10,7 +10,7 @@
 
 enum { EXITS = 20, FORKS = 100, BUSY_THREADS = 3 };
 
-/* Like fork(), but the child can neither hang nor go on to the next test. */
+/* Like fork(), but the child aborts on a failed assertion and is killed if it hangs. */
 static pid_t
 fork_child(void)
 {

@@ -13,7 +13,7 @@ TAP_LINE = re.compile(r"1\.\.\d+|(not )?ok \d+ .*|# .*")
 
 class ProgramCase(unittest.TestCase):
     def passes(self, program, *arguments):
-        """Its tests pass, and all that it prints is their report: the plugin prints nothing."""
+        """Assert that it passes and prints only its TAP report: the plugin must print nothing."""
         command = [FOLDER / program, *map(str, arguments)]
         finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
         self.assertEqual(finished.returncode, 0, f"{command}\n{finished.stdout}{finished.stderr}")

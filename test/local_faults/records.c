@@ -55,9 +55,9 @@ check_tasks(fixture *f, const trial *t)
     ckpt_task_checkpoint first = read_task(f, tasks, OTHER_TASK, 1);
     bool is_new = replaced.size == t->state.size;
 
-    assert_told_truly(t, is_new);
+    assert_status_matches(t, is_new);
     assert_same_bytes(replaced, is_new ? t->state : t->old_state);
-    assert_told_truly(t, first.task != NULL);
+    assert_status_matches(t, first.task != NULL);
     if (first.task != NULL)
         assert_same_bytes(data_of(first), t->state);
     write_task(tasks, TASK, t->state);
@@ -151,7 +151,7 @@ try_taking(trial *t)
 static void
 check_taken(fixture *f, const trial *t)
 {
-    assert_told_truly(t, start_cluster(f, t) == CKPT_SNAPSHOT_RESTORED);
+    assert_status_matches(t, start_cluster(f, t) == CKPT_SNAPSHOT_RESTORED);
 }
 
 static void
@@ -210,7 +210,7 @@ check_replaced(fixture *f, const trial *t)
     bytes found = get_object(f, "plain/target");
     bool is_new = found.size == t->state.size;
 
-    assert_told_truly(t, is_new);
+    assert_status_matches(t, is_new);
     assert_same_bytes(found, is_new ? t->state : t->old_state);
 }
 
@@ -244,10 +244,10 @@ try_creating(trial *t)
 static void
 check_created(fixture *f, const trial *t)
 {
-    /* A probe that could not be deleted may lie beside it. */
+    /* Search the listing, which may also show a probe object that could not be deleted. */
     bool exists = strstr(list_names(f, "plain", 0), "target ") != NULL;
 
-    assert_told_truly(t, exists);
+    assert_status_matches(t, exists);
     if (exists)
         assert_same_bytes(get_object(f, "plain/target"), t->state);
     SUCCEEDS(ckpt->objects->remove_prefix, f->storage, url_of(f, "plain"), NULL, NULL);
@@ -279,7 +279,7 @@ check_synced(fixture *f, const trial *t)
 {
     bytes found = get_object(f, "plain/target");
 
-    assert_told_truly(t, found.size == t->state.size);
+    assert_status_matches(t, found.size == t->state.size);
     assert_true(same_bytes(found.data, found.size, t->state) ||
                 same_bytes(found.data, found.size, slice(t->state, 0, t->state.size / 2)) ||
                 same_bytes(found.data, found.size, t->old_state));
@@ -399,7 +399,7 @@ check_unclaimed(fixture *f, const trial *t)
 {
     bool exists = strstr(list_names(f, UNCLAIMED, 0), "_metadata ") != NULL;
 
-    assert_told_truly(t, exists);
+    assert_status_matches(t, exists);
     if (exists)
         assert_same_bytes(get_object(f, UNCLAIMED "/_metadata"), t->state);
 }

@@ -44,7 +44,7 @@ reloading_leaves_no_thread_or_descriptor(void **state)
     s3_setting("CKPT_TEST_S3_URL");
     size_t descriptors = count_descriptors();
 
-    /* A sanitizer may start a thread of its own beside the plugin's first. */
+    /* Count threads after a first load, since a sanitizer may start one of its own then. */
     load_transfer_and_unload();
     size_t threads = count_threads();
 

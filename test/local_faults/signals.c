@@ -1,4 +1,4 @@
-/* Broken connections raise no signal in the host, and its handlers and mask stay as they are. */
+/* Broken connections must not signal the host, and its handlers and mask must not change. */
 #include "hosting.h"
 
 #include <glob.h>
@@ -11,8 +11,10 @@
 
 #include "support/endpoint.h"
 
-/* Hangs up on each connection once its first bytes have come. After a FIN and then a reset, the
- * other side's next write is one that raises SIGPIPE. */
+/*
+ * Hangs up on each connection after its first bytes. The FIN and then the reset make the client's
+ * next write raise SIGPIPE.
+ */
 static void *
 reset_connections(void *listener)
 {
@@ -95,7 +97,7 @@ a_host_with_default_sigpipe_survives_resets(fixture *f)
     assert_int_equal(run_peer(f, meet_resets_with_default_sigpipe), 0);
 }
 
-/* TLS libraries write without MSG_NOSIGNAL, so there the mask is all that protects the host. */
+/* TLS libraries write without MSG_NOSIGNAL, so only the signal mask protects the host. */
 static void
 the_plugins_threads_block_the_hosts_signals(fixture *f)
 {

@@ -21,7 +21,7 @@ enum { HANG_S = 60, EXIT_USAGE = 2 };
 
 typedef struct family {
     const char *name;
-    fault first; /* Its manner and the next one are swept. */
+    fault first; /* The sweep uses this manner, then the next in the enum. */
     ckpt_status status;
 } family;
 
@@ -35,7 +35,7 @@ static const family families[] = {
 };
 
 static const family *chosen;
-static size_t most_rounds;
+static size_t max_rounds;
 static size_t strikes;
 static char round_in_progress[1024];
 
@@ -47,7 +47,7 @@ WRAP(bool, load_plugin, void)
     return true;
 }
 
-/* Dispose pauses for the sake of a live holder, and in these rounds there is never one. */
+/* Shorten sleeps to 1 ms: dispose waits for a live holder, and these rounds never have one. */
 WRAP(ckpt_status, ckpt_sleep, uint64_t duration_ms, const void *deadline, ckpt_error **error)
 {
     return real_ckpt_sleep(duration_ms > 0, deadline, error);
@@ -87,7 +87,7 @@ expect_settled(trial *t)
 }
 
 void
-assert_told_truly(const trial *t, bool is_published)
+assert_status_matches(const trial *t, bool is_published)
 {
     if (t->status != CKPT_OUTCOME_UNKNOWN)
         assert_int_equal(is_published, t->status == CKPT_OK);
@@ -133,7 +133,7 @@ run_trial(trial *t, const scenario *work, const ckpt_config *config, fault plann
 }
 
 static void
-run_doomed_trial(trial *t, const scenario *work, const ckpt_config *config, fault planned)
+run_killed_trial(trial *t, const scenario *work, const ckpt_config *config, fault planned)
 {
     int status = 0;
     pid_t child = fork();
@@ -173,7 +173,7 @@ end_hang(int number)
     (void)raise(number);
 }
 
-/* Whatever became of the trial, the store is fit for use, and dispose empties it. */
+/* Whatever happened in the trial, the store must be usable and checkpoint 2 disposable. */
 static void
 assert_recovers(fixture *f, const trial *t)
 {
@@ -191,7 +191,7 @@ assert_recovers(fixture *f, const trial *t)
     assert_restores(f, latest(f, NULL), t->old_state);
 }
 
-/* Gives the number of calls that the trial made. It starts and ends with an empty fixture. */
+/* Runs one trial and returns how many calls it made. The fixture is empty before and after. */
 static size_t
 play_round(fixture *f, const scenario *work, trial t, fault planned)
 {
@@ -207,13 +207,13 @@ play_round(fixture *f, const scenario *work, trial t, fault planned)
     if (work->prepare != NULL)
         work->prepare(f, &t);
 
-    /* No other storage may be open, or its threads could meet the fault. */
+    /* Close every other storage, or its threads could hit the fault. */
     fixture_leave(f);
     heap_forget();
     disk_forget();
     size_t descriptors = count_descriptors();
     if (planned.manner >= KILL_BEFORE && planned.at > 0) {
-        run_doomed_trial(&t, work, &config, planned);
+        run_killed_trial(&t, work, &config, planned);
     } else {
         run_trial(&t, work, &config, planned);
         strikes += injector_has_struck();
@@ -229,7 +229,7 @@ play_round(fixture *f, const scenario *work, trial t, fault planned)
         work->check(f, &t);
     assert_recovers(f, &t);
 
-    /* What the memory store holds is no leak, so it goes first. */
+    /* Empty the memory store first, or its objects would count as leaks. */
     if (f->store == STORE_MEM)
         SUCCEEDS(ckpt->objects->remove_prefix, f->storage, f->root, NULL, NULL);
     assert_int_equal(heap_live_blocks(), 0);
@@ -257,7 +257,7 @@ sweep(fixture *f, scenario work)
     t.target = temporary_file(&inputs, pattern(&inputs, 0, 0));
 
     size_t calls = play_round(f, &work, t, planned);
-    size_t stride = most_rounds > 0 ? calls / most_rounds + 1 : 1;
+    size_t stride = max_rounds > 0 ? calls / max_rounds + 1 : 1;
     for (size_t half = 0; half < 2; half++, planned.manner++)
         for (planned.at = (half + 1) * stride / 3 + 1; planned.at <= calls; planned.at += stride)
             play_round(f, &work, t, planned);
@@ -279,7 +279,7 @@ main(int argc, char **argv)
         print_error("usage: %s FAULT ROUNDS mem|file|s3 [FILTER]\n", argv[0]);
         return EXIT_USAGE;
     }
-    most_rounds = strtoul(argv[2], NULL, 10);
+    max_rounds = strtoul(argv[2], NULL, 10);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_hang, .sa_flags = (int)SA_RESETHAND},
               NULL);
 

@@ -1,4 +1,4 @@
-/* Runs one piece of a host's work again and again, with a fault at each call in turn. */
+/* Runs a scenario repeatedly, injecting a fault at each call in turn. */
 #ifndef TEST_LOCAL_FAULTS_SWEEP_H
 #define TEST_LOCAL_FAULTS_SWEEP_H
 
@@ -11,7 +11,7 @@
 typedef struct trial {
     ckpt_status status; /* CKPT_OUTCOME_UNKNOWN too if it was killed. */
     const char *step;   /* The last that ran. */
-    const char *wrong;  /* The first wrong answer, or NULL. */
+    const char *wrong;  /* The first expectation that failed, or NULL. */
     char message[512];
     ckpt_error *error;
 
@@ -24,7 +24,7 @@ typedef struct trial {
     const char *root;
     manner manner; /* Of this round's fault. */
 
-    /* Released afterwards, while the fault still holds. */
+    /* Released after the scenario, while the fault is still active. */
     ckpt_storage *storage;
     ckpt_location *location;
     ckpt_stream *stream;
@@ -48,8 +48,10 @@ typedef struct scenario {
 
 void sweep(fixture *f, scenario work);
 
-/* Call `function` with the arguments and an error. Only a step that publishes may leave its outcome
- * unknown, and its success has to be durable. */
+/*
+ * Calls `function` with the arguments and an error. Only a PUBLISH step may return
+ * CKPT_OUTCOME_UNKNOWN, and its success must be durable.
+ */
 #define STEP(t, function, ...) RUN_STEP(t, false, function, __VA_ARGS__)
 #define PUBLISH(t, function, ...) RUN_STEP(t, true, function, __VA_ARGS__)
 #define RUN_STEP(t, publishes, function, ...)                                                      \
@@ -63,21 +65,21 @@ void end_step(trial *t, const char *step, bool publishes, ckpt_status status);
     ((t)->status == CKPT_OK && !(t)->wrong && !(condition) ? (void)((t)->wrong = #condition)       \
                                                            : (void)0)
 
-/* If the outcome is unknown, end the fault and say so, for the step to be repeated. */
+/* If the outcome is unknown, lifts the fault and returns true, so the caller repeats the step. */
 bool must_settle(trial *t);
 
 /* Has the plugin repeat a step once if its outcome is unknown. */
 #define SETTLING (&(ckpt_call){.size = sizeof(ckpt_call), .settle_attempts = 1})
 
-/* After a step with SETTLING: only a fault that lasts may have left the outcome unknown. */
+/* After a step with SETTLING, the outcome may be unknown only if the fault is persistent. */
 void expect_settled(trial *t);
 
-/* Assert that whether the work `is_published` agrees with what the host was told. */
-void assert_told_truly(const trial *t, bool is_published);
+/* Asserts that `is_published` matches the status that the host got, unless that was unknown. */
+void assert_status_matches(const trial *t, bool is_published);
 
 bool same_bytes(const void *data, size_t size, bytes expected);
 
-/* The URL of `key`, valid until the next call but one. */
+/* The URL of `key`. Two results are valid at a time. */
 const char *trial_url(const trial *t, const char *key);
 
 extern const test_case checkpoint_scenarios[];
