@@ -31,7 +31,7 @@ struct ckpt_pool {
     void *spare_buffers;
 
     spill_file *spill;        /* NULL while no slot is in use. */
-    CKPT_ARRAY(size_t) slots; /* One for each chunk of the file, the unused ones first. */
+    CKPT_ARRAY(size_t) slots; /* A stack of free slots: the first `unused_slots` are valid. */
     size_t unused_slots;
 };
 
@@ -108,8 +108,10 @@ ckpt_pool_can_spare(ckpt_pool *pool, uint64_t bytes)
     return spare;
 }
 
-/* Takes a chunk, or a buffer of BUFFER_CHUNKS. Before it allocates, it frees as much spare memory
- * of the other size, so that the spares too stay within the budget. */
+/*
+ * Takes a chunk, or a buffer of BUFFER_CHUNKS. Before allocating, frees at least as much spare
+ * memory of the other size, if there is any, so that spare blocks also stay within the budget.
+ */
 static void *
 take_memory(ckpt_pool *pool, size_t chunks)
 {
@@ -153,7 +155,7 @@ take_slot(ckpt_pool *pool, ckpt_chunk *chunk, ckpt_error **error)
     if (!pool->spill) {
         spill_file *made = NULL;
 
-        /* The event loop takes this lock, so it must be free while the file is made. */
+        /* Drop the lock while creating the file: the event loop takes it and must not wait. */
         ckpt_unlock(&pool->monitor);
         ckpt_status status = create_spill_file(pool->spill_dir, &made, error);
         ckpt_lock(&pool->monitor);
@@ -179,7 +181,9 @@ ckpt_pool_take_chunk(ckpt_pool *pool, ckpt_chunk *chunk, const ckpt_deadline *de
 {
     ckpt_status status = CKPT_OK;
 
-    /* Wait only if much is draining. Otherwise many open streams would upload one part at a time.
+    /*
+     * Wait only if half the budget is draining; otherwise spill. Always waiting would make many
+     * open streams upload one part at a time.
      */
     ckpt_lock(&pool->monitor);
     while (status == CKPT_OK && pool->in_memory == pool->budget &&
@@ -215,7 +219,7 @@ ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count,
             pool->slots.items[pool->unused_slots++] = chunks[i].slot;
         }
     }
-    /* Closing the file frees its space. That can be slow, and we may be on the event loop. */
+    /* Close on a worker: freeing the file's space can be slow, and this may be the event loop. */
     if (pool->spill && pool->unused_slots == pool->slots.count) {
         ckpt_workers_post(pool->workers, &pool->spill->closing, 0);
         pool->spill = NULL;

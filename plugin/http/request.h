@@ -1,4 +1,4 @@
-/* A request, as its submitter and its handler see it. */
+/* An HTTP request, and the handler callbacks that build its attempts and classify replies. */
 #ifndef CKPT_HTTP_REQUEST_H
 #define CKPT_HTTP_REQUEST_H
 
@@ -13,7 +13,7 @@ enum { CKPT_HTTP_BUFFER_BYTES = 256 * 1024 };
 
 typedef struct ckpt_http_request ckpt_http_request;
 
-/* How servers are reached. Any of it may be NULL. */
+/* The proxies and CA bundle for reaching servers. Any field may be NULL. */
 typedef struct {
     const char *ca_bundle;
     const char *proxies[2]; /* For http:// and https://. */
@@ -28,15 +28,15 @@ typedef struct {
     ckpt_fields headers;
     bool has_body;
     uint64_t body_length;
-    bool postponed;       /* Nothing can be sent yet. Prepare again shortly, or after an offload. */
+    bool postponed;       /* Cannot send yet: call prepare() again soon, or after its job. */
     bool direct;          /* Never through a proxy. */
     bool secret_path;     /* Only the URL's host may be logged. */
     bool stream_reply;    /* A 2xx body goes to the handler's receive(), not to `reply`. */
     uint64_t reply_limit; /* The most bytes that `reply` may take. */
 
-    /* Set by the handler's receive(), and cleared when its offload ends. */
-    bool deferred;  /* It took none of these bytes, and wants them again. */
-    bool congested; /* It took them, but wants no more read from the socket. */
+    /* Set by the handler's receive(), and cleared when its offloaded job ends. */
+    bool deferred;  /* The handler took none of these bytes: deliver them again. */
+    bool congested; /* The handler took them, but reading from the socket must pause. */
 
     /* Set by the loop. */
     bool superseded; /* A later attempt races this one. */
@@ -59,15 +59,15 @@ typedef struct {
     /* Fills in what is sent. */
     ckpt_status (*prepare)(ckpt_http_request *request, ckpt_http_exchange *exchange,
                            ckpt_error **error);
-    /* Gives up to *size bytes of the body, and sets *size. With 0 the attempt is paused. */
+    /* Supplies up to *size bytes of the body, and sets *size. Setting 0 pauses the attempt. */
     ckpt_status (*send)(ckpt_http_request *request, ckpt_http_exchange *exchange, char *data,
                         size_t *size, ckpt_error **error);
     ckpt_status (*receive)(ckpt_http_request *request, ckpt_http_exchange *exchange,
                            const char *data, size_t size, ckpt_error **error);
-    /* Decides what follows a reply that arrived whole. */
+    /* Classifies a reply that arrived in full. */
     ckpt_http_verdict (*classify)(ckpt_http_request *request, ckpt_http_exchange *exchange,
                                   ckpt_error **error);
-    /* Called once, last, with no offload under way. It takes over `error`, NULL for a success. */
+    /* Called once, last, with no job running. Takes ownership of `error`; NULL means success. */
     void (*done)(ckpt_http_request *request, ckpt_error *error);
 } ckpt_http_handler;
 
@@ -79,27 +79,25 @@ typedef enum {
     CKPT_HTTP_URGENT, /* It starts at once, on an extra connection if need be. */
 } ckpt_http_class;
 
-/* What to do about an attempt that is far slower than similar requests. */
+/* How to hedge an attempt that is far slower than similar requests. */
 typedef enum {
     CKPT_HTTP_WAIT,
     CKPT_HTTP_RESEND, /* Abandon it, and send another. */
     CKPT_HTTP_RACE,   /* Send another beside it, so the handler sees two at once. */
 } ckpt_http_hedging;
 
-/* Blocking work that a handler has a worker do. */
+/* Blocking work that a handler offloads to a worker thread. */
 typedef struct {
-    /* Runs on the worker, while the handler may be running on the loop. A failure ends the request.
-     */
+    /* Runs on a worker, concurrently with the handler on the loop. A failure ends the request. */
     ckpt_status (*run)(ckpt_http_request *request, ckpt_error **error);
-    /* Runs on the loop afterwards, unless the request has failed. It may offload again, or be NULL.
-     */
+    /* Optional. Runs on the loop afterwards, unless the request failed. May offload again. */
     void (*ended)(ckpt_http_request *request);
 } ckpt_http_job;
 
-/* The submitter owns it. It starts zeroed. */
+/* One request, across all its attempts. The submitter zero-initializes and owns it. */
 struct ckpt_http_request {
     const ckpt_http_handler *handler;
-    const atomic_bool *cancelled; /* May be NULL. The loop looks at it every few milliseconds. */
+    const atomic_bool *cancelled; /* May be NULL. The loop polls it every few milliseconds. */
     atomic_bool *server_answered; /* While false, the address may be wrong, so retries are few. */
     uint64_t deadline_ms;         /* With 0, it ends after `timeout` without progress. */
     uint64_t delay_ms;            /* Before the first attempt. */
@@ -109,7 +107,7 @@ struct ckpt_http_request {
     ckpt_http_hedging hedging;
     bool single_attempt; /* End with CKPT_OUTCOME_UNKNOWN rather than send it twice. */
     bool slow_server;    /* The server may be silent for long while it works. */
-    bool outlast_cancel; /* Once all is sent, a cancel waits a moment for the reply. */
+    bool outlast_cancel; /* If fully sent, a cancel waits briefly for the reply. */
 
     /* An attempt may have reached the server, and no reply told whether it was applied. */
     bool in_doubt;
@@ -119,14 +117,14 @@ struct ckpt_http_request {
         int queue;
         TAILQ_ENTRY(ckpt_http_request) link;
         struct ckpt_http_attempt *attempt;
-        struct ckpt_http_attempt *earlier_attempt; /* One that `attempt` races. */
+        struct ckpt_http_attempt *earlier_attempt; /* The older attempt in a race. */
         unsigned hedges;
         ckpt_error *last_fault;
         unsigned failures;
         bool connection_broke;
         bool repeated_lookup;
         uint64_t due_ms;
-        uint64_t progress_ms; /* When an attempt last got further than all before it. */
+        uint64_t progress_ms; /* When an attempt last moved more bytes than any before. */
         uint64_t max_moved;
         uint64_t cancelled_ms;
         ckpt_error *result; /* Kept here if it ends while a job is under way. */
@@ -140,7 +138,7 @@ struct ckpt_http_request {
     } offload;
 };
 
-/* For handlers. A request has one job at a time. Its paused attempts resume when that ends. */
+/* Called by handlers. A request has one job at a time; its paused attempts resume afterwards. */
 void ckpt_http_offload(ckpt_http_request *request, const ckpt_http_job *job);
 
 static inline bool
@@ -149,7 +147,7 @@ ckpt_http_is_offloaded(const ckpt_http_request *request)
     return request->offload.job != NULL;
 }
 
-/* The time in a reply's header such as Date, or 0. */
+/* The Unix time in a reply header such as Date, or 0 if it is missing or malformed. */
 int64_t ckpt_http_header_time_us(const ckpt_http_exchange *exchange, const char *name);
 
 #endif

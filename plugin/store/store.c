@@ -10,7 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* A transfer has one piece of disk work at a time, so this many serve the default connections. */
+/* A transfer runs one disk job at a time, so this is enough for the default connections. */
 enum { MAX_DISK_WORKERS = 64 };
 
 /* Twice the default number of connections. plugin.h promises this to a ckpt_sink. */
@@ -41,7 +41,7 @@ ckpt_backend_of(const char *url)
     return ckpt_backend_find(url, strcspn(url, ":"), &(const char *){NULL});
 }
 
-/* While the page cache keeps up, more writers than this only contend for the files' locks. */
+/* While the page cache keeps up, more writers than this only contend for file locks. */
 static size_t
 usual_disk_workers(const ckpt_options *options)
 {

@@ -17,21 +17,23 @@ typedef struct {
     uint64_t offset;
     uint64_t requested;
     uint64_t checked;
-    ckpt_status status; /* Of the failure that was its own doing. */
-    size_t users;       /* Its ranges, and the download while there is more to request. */
+    ckpt_status status; /* Its own failure, if any; otherwise CKPT_CANCELLED. */
+    size_t users;       /* One per range in flight, plus one while more are to be requested. */
     char etag[CKPT_ETAG_SIZE];
 } target;
 
 typedef struct {
-    ckpt_range range; /* First, so that an ended operation is also its piece. */
+    ckpt_range range; /* First member, so an ended operation can be cast to this. */
     target *file;     /* NULL for a span. */
 
 } piece;
 
-/* Several packed sources in one request. It goes through memory, so that no file need be open while
- * it is on its way, and the files are made on the caller's thread and not the loop's. */
+/*
+ * Several packed sources, read in one request. The bytes are buffered, so no file needs to be open
+ * during the request, and files are written on the caller's thread, not the event loop.
+ */
 typedef struct {
-    piece piece; /* First, likewise. */
+    piece piece; /* First member, for the same cast. */
     ckpt_source whole;
     const ckpt_source *const *members;
     size_t count;
@@ -43,8 +45,7 @@ typedef struct {
     const ckpt_sink *sink;
     const ckpt_deadline *deadline;
     ckpt_batch batch;
-    CKPT_ARRAY(const ckpt_source *)
-    stragglers; /* Their span failed, so each is to be read alone. */
+    CKPT_ARRAY(const ckpt_source *) rereads; /* Their span failed, so each is read alone. */
     size_t spans;
     size_t open_files;
     char *block;
@@ -62,7 +63,7 @@ note_failure(download *job, ckpt_error *error)
 }
 
 static void
-blame(download *job, target *file, ckpt_error *error)
+note_file_failure(download *job, target *file, ckpt_error *error)
 {
     if (error && file->status == CKPT_CANCELLED)
         file->status = error->status;
@@ -149,7 +150,7 @@ write_whole(download *job, const ckpt_source *source, const void *bytes)
         return;
     if (write_target(file, 0, bytes, source->length, &error) == CKPT_OK)
         file->checked = source->length;
-    blame(job, file, error);
+    note_file_failure(job, file, error);
     release_target(job, file);
 }
 
@@ -157,14 +158,14 @@ static void
 unpack(download *job, const span *each, const ckpt_source *member)
 {
     uint64_t start = member->offset - each->whole.offset;
-    const ckpt_source **straggler;
+    const ckpt_source **reread;
 
     if (start + member->length <= each->piece.range.op.received &&
         ckpt_spool_read(&each->spool, start, job->block, member->length, NULL) == CKPT_OK &&
         ckpt_crc(0, job->block, member->length) == member->crcs[0])
         write_whole(job, member, job->block);
-    else if ((straggler = ckpt_array_push(&job->stragglers)))
-        *straggler = member;
+    else if ((reread = ckpt_array_push(&job->rereads)))
+        *reread = member;
     else
         note_no_memory(job);
 }
@@ -174,7 +175,7 @@ end_span(download *job, span *each)
 {
     ckpt_op *op = &each->piece.range.op;
 
-    /* Of an object that is missing or changed, the read of one source alone says more. */
+    /* If the object is missing or changed, reread each source alone, for a more precise error. */
     if (op->error && op->error->status != CKPT_NOT_FOUND && op->error->status != CKPT_CONFLICT) {
         note_failure(job, op->error);
         op->error = NULL;
@@ -187,7 +188,7 @@ end_span(download *job, span *each)
     job->spans--;
 }
 
-/* Waits for one range to end. After a failure they all end soon, being cancelled. */
+/* Waits for one range to end. After a failure, all are cancelled and so end soon. */
 static void
 reap(download *job)
 {
@@ -208,7 +209,7 @@ reap(download *job)
     }
     if (ckpt_range_classify(&each->range, &job->batch, each->file->etag, &resubmitted, &error) !=
         CKPT_OK)
-        blame(job, each->file, error);
+        note_file_failure(job, each->file, error);
     else if (resubmitted)
         return;
     else
@@ -255,7 +256,7 @@ may_go_on(download *job)
 static void
 start_source(download *job, const ckpt_source *source)
 {
-    /* One fewer than the limit, since an inline or packed source may open its file meanwhile. */
+    /* Keep one file in reserve: an inline or packed source may open its own meanwhile. */
     while (job->open_files > 0 && job->open_files + 1 >= job->batch.store->max_open_files)
         reap(job);
     if (job->error)
@@ -358,14 +359,14 @@ ckpt_download(ckpt_store *store, const ckpt_source *sources, size_t count, const
         note_no_memory(&job);
     else if (packed.count > 0)
         start_packed(&job, packed.items, packed.count);
-    while (job.batch.outstanding > 0 || (job.stragglers.count > 0 && !job.error)) {
-        if (job.stragglers.count > 0 && !job.error)
-            start_source(&job, job.stragglers.items[--job.stragglers.count]);
+    while (job.batch.outstanding > 0 || (job.rereads.count > 0 && !job.error)) {
+        if (job.rereads.count > 0 && !job.error)
+            start_source(&job, job.rereads.items[--job.rereads.count]);
         else
             reap(&job);
     }
     free((void *)packed.items);
-    free((void *)job.stragglers.items);
+    free((void *)job.rereads.items);
     free(job.block);
     ckpt_batch_destroy(&job.batch);
 

@@ -42,7 +42,7 @@ start_loading(ckpt_s3_call *call, uint64_t position, ckpt_error **error)
     ckpt_s3_staging *staging = &call->staging;
     uint64_t left = call->op->body->length - position;
 
-    /* The first piece is small, as it only has to show whether the file is quick. */
+    /* Keep the first piece small: it only has to show whether reading the file is fast. */
     ckpt_pool_return_buffer(call->s3->pool, &staging->buffer);
     if (!ckpt_pool_take_buffer(call->s3->pool, position == 0 ? 1 : left, &staging->buffer))
         return ckpt_no_memory(error);
@@ -67,7 +67,7 @@ read_if_cached(ckpt_s3_call *call, uint64_t position, char *data, size_t size)
     size_t count = ckpt_read_cached(body->fd, data, size, body->offset + position);
     uint64_t took_us = ckpt_clock_us() - started_us;
 
-    /* If the disk has turned slow, the other calls must not each find that out on the loop. */
+    /* The disk has turned slow: make the other calls stop reading on the loop too. */
     if (took_us >= LOOP_DELAY_US)
         call->s3->loop_delays++;
     staging->is_quick = took_us < QUICK_US;
@@ -90,7 +90,7 @@ ckpt_s3_read_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, char *data, 
         return CKPT_OK;
     }
 
-    /* A call has one buffer, and of two racing attempts the later one gets it. */
+    /* A call has one buffer. If two attempts race, only the later one uses it. */
     if (!exchange->superseded && position >= staging->start && position < staging->end) {
         *size = ckpt_min(*size, staging->end - position);
         memcpy(data, staging->buffer.data + (position - staging->start), *size);

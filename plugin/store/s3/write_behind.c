@@ -65,7 +65,7 @@ ckpt_s3_write_behind(ckpt_s3_call *call, ckpt_http_exchange *exchange, const cha
     size_t at = ring->end % ring->buffer.size;
     size_t before_wrap = ckpt_min(size, ring->buffer.size - at);
 
-    /* libcurl gives at most 16 KiB at a time, so a lack of room means that a job is under way. */
+    /* libcurl delivers at most 16 KiB at once, so a full ring always has a job draining it. */
     exchange->deferred = size > room;
     if (exchange->deferred)
         return CKPT_OK;
