@@ -18,8 +18,7 @@ typedef struct {
     uint64_t pages;
     uint64_t empty_pages; /* In a row. */
     uint64_t bytes;
-    ckpt_buffer
-        saved_cursor; /* The cursor after page 1, 2, 4, 8...; seeing it again means a loop. */
+    ckpt_buffer saved_cursor; /* Saved after page 1, 2, 4, 8...; seeing it again means a loop. */
 } paging;
 
 bool
