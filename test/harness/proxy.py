@@ -453,7 +453,8 @@ class Controller:
 
     A command is a line with a name and a number. An answer is a line with a number.
 
-        gather N   Hold requests until N are waiting at once. With 0, release them. Answers 0.
+        gather N   Hold requests until N are waiting at once. Answers 0.
+        gather 0   Release them. Answers 0 once the store has acted on them.
         take 0     Answers with a size, and then the requests recorded since the last take.
         replay N   Send the N bytes that follow to the store. Answers with the HTTP status.
     """
@@ -484,6 +485,8 @@ class Controller:
                 with self._lock:
                     self._wanted = int(number)
                     self._release_if_gathered()
+                if int(number) == 0:
+                    proxy.wait_until_idle()
                 answers.write(b"0\n")
             elif name == b"take":
                 with self._lock:

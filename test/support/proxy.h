@@ -15,6 +15,9 @@ test_proxy start_proxy(fixture *f);
 /* From now on pass nothing to the server, until `count` requests are waiting at the same time. */
 void proxy_gather(const test_proxy *proxy, size_t count);
 #define proxy_hold(proxy) proxy_gather(proxy, SIZE_MAX)
+
+/* Returns once the store has acted on the held requests, so that later ones cannot overtake them.
+ */
 #define proxy_release(proxy) proxy_gather(proxy, 0)
 
 /* The requests passed to the server since the last call, with their bodies, and then a NUL. */
