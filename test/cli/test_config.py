@@ -129,7 +129,10 @@ class RefusalsTest(ConfigCase):
 
     def test_files_of_another_kind(self):
         for text, cause in (
-            *(("{}".encode(code), "zero byte; save it as UTF-8") for code in ("utf-16", "utf-16-le", "utf-16-be")),
+            *(
+                ("{}".encode(code), "zero byte; save it as UTF-8")
+                for code in ("utf-16", "utf-16-le", "utf-16-be")
+            ),
             (b'{"spill_dir": "caf\xe9"}', "not UTF-8"),
             ("region = eu-west-1", "expected a JSON object"),
             ('{"region": "eu-west-1"', "the file ends"),

@@ -54,7 +54,7 @@ class SlowCase(unittest.TestCase):
     def traced(self):
         """The variable that has a host write its trace to a pipe, for outlast_lease()."""
         os.mkfifo(self.folder / "trace")
-        self.trace = self.stack.enter_context(open(self.folder / "trace", "r+b", buffering=0))
+        self.trace = self.stack.enter_context((self.folder / "trace").open("r+b", buffering=0))
         return {"PUPPET_TRACE": self.folder / "trace"}
 
     def outlast_lease(self):
