@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An inline one with all the state that the option max_state_size can allow. */
+/* The size of an inline handle at the highest allowed value of the option max_state_size. */
 #define LARGEST_STORED_FORM (CKPT_ENVELOPE_HEAD_BYTES + 1 + CKPT_GIB + CKPT_ENVELOPE_TAIL_BYTES)
 
 static const char LETTERS[] = "CKH";

@@ -10,7 +10,7 @@
 #define CKPT_CLAIMS "_claims"
 #define CKPT_SHARED "shared"
 #define CKPT_TASK_OWNED "taskowned"
-#define CKPT_CHANGELOG "dstl" /* Flink's. */
+#define CKPT_CHANGELOG "dstl" /* Flink's state changelog. */
 #define CKPT_TASKS "_tasks"
 #define CKPT_SNAPSHOTS "_snapshots"
 #define CKPT_LEASE_SUFFIX ".lease"
@@ -22,7 +22,7 @@
 
 ckpt_status ckpt_check_id(int64_t id, ckpt_error **error);
 
-/* Reads an id in the one way that it is written. Returns what follows it, or NULL. */
+/* Parses a decimal id, refusing leading zeros. Returns the text after it, or NULL. */
 const char *ckpt_scan_id(const char *text, int64_t *id);
 
 /* The id in "chk-<id>" followed by exactly `suffix`, or -1. */
@@ -38,7 +38,7 @@ bool ckpt_is_checkpoint_folder(const char *url);
 char *ckpt_checkpoint_url(const char *job, int64_t id);
 char *ckpt_claim_url(const char *job, int64_t id);
 
-/* The folder that a pointer names, which is either that or its `_metadata`. */
+/* Gives the checkpoint's folder. `pointer` may name the folder or its `_metadata`. */
 ckpt_status ckpt_pointer_parse(const char *pointer, char **folder, ckpt_error **error);
 
 #endif

@@ -51,7 +51,8 @@ compare_extents(const ckpt_reference *a, const ckpt_reference *b)
     return order ? order : (offset > other_offset) - (offset < other_offset);
 }
 
-/* Of repeats, one that knows its upload comes first, to be the one that is kept and waited for. */
+/* Among duplicates, a handle with a pending write sorts first. It is then the one kept, so the
+ * commit waits for its upload. */
 static int
 compare_references(const void *left, const void *right)
 {

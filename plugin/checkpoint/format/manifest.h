@@ -1,4 +1,4 @@
-/* The manifest: what a checkpoint is made of, in a form that needs no knowledge of its host. */
+/* The manifest: lists a checkpoint's objects, so that tools need not parse the host's metadata. */
 #ifndef CKPT_CHECKPOINT_FORMAT_MANIFEST_H
 #define CKPT_CHECKPOINT_FORMAT_MANIFEST_H
 
@@ -12,7 +12,7 @@
 
 typedef struct {
     ckpt_handle *handle;
-    char *path; /* From the checkpoint's folder, if the object is not where its scope says. */
+    char *path; /* Relative to the checkpoint's folder. NULL if at its scope's default URL. */
 } ckpt_reference;
 
 /* Starts zeroed. */
@@ -33,24 +33,26 @@ ckpt_status ckpt_manifest_add(ckpt_manifest *manifest, ckpt_handle *handle, cons
 /* Drops the references from `count` on. */
 void ckpt_manifest_truncate(ckpt_manifest *manifest, size_t count);
 
-/* Orders the references by object and offset, and drops repeats. The functions below need that. */
+/* Sorts the references by object and offset, and drops duplicates. The functions below require a
+ * sorted manifest. */
 void ckpt_manifest_sort(ckpt_manifest *manifest);
 
-/* Some reference to the object that `extent` is in, or NULL. */
+/* Any one of the references to the object that contains `extent`, or NULL. */
 const ckpt_reference *ckpt_manifest_find(const ckpt_manifest *manifest, const ckpt_extent *extent);
 
 /* The index after the last reference to the same object as the one at `first`. */
 size_t ckpt_manifest_next_object(const ckpt_manifest *manifest, size_t first);
 
-/* For the object of the reference at `first`. A pack may go on past what is referenced of it. */
+/* The sizes that the object of reference `first` may have. A pack has no upper bound, since it may
+ * continue past the referenced ranges. */
 ckpt_size_bounds ckpt_manifest_object_size(const ckpt_manifest *manifest, size_t first);
 
-/* All its CRCs must be known. */
+/* Appends the manifest's JSON to `bytes`. The CRCs of all its handles must already be known. */
 ckpt_status ckpt_manifest_render(const ckpt_manifest *manifest, const char *token,
                                  ckpt_buffer *bytes, ckpt_error **error);
 
-/* `text` ends with a NUL. CKPT_DAMAGED, or CKPT_UNSUPPORTED for a later format. The result is
- * sorted. Clear it whatever the status. */
+/* `text` must be NUL-terminated. Fails with CKPT_DAMAGED, or CKPT_UNSUPPORTED for a later format.
+ * The manifest comes back sorted. Clear it even after a failure. */
 ckpt_status ckpt_manifest_parse(const char *text, size_t length, ckpt_manifest *manifest,
                                 ckpt_error **error);
 

@@ -1,7 +1,6 @@
 /*
- * The stored form of the manifest. Pure: no I/O. It is one JSON object with a line for each object
- * that it lists, so that only one of those at a time need be a cJSON tree, which is ten times the
- * size of its text.
+ * Renders and parses the manifest's JSON, without I/O. Each listed object has a line of its own and
+ * is handled separately, because a cJSON tree is ten times the size of its text.
  */
 #include "checkpoint/format/manifest.h"
 
@@ -12,21 +11,22 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The last member is the CRC of all the text before it. The collector deletes on a manifest's
- * word, so one altered letter of a name must not pass. */
+/* The last member is the CRC of all the text before it. The collector deletes what no manifest
+ * names, so an undetected change to one letter of a name would lose that object. */
 #define TRAILER_FORMAT ",\"crc32c\":\"%08" PRIx32 "\"}\n"
 #define OBJECTS_BEGIN ",\"objects\":[\n"
 enum { FORMAT = 1, TRAILER_LENGTH = 22, CRC_DIGITS = 8 };
 
-/* Each range of an object becomes a handle with its own copy of the name and the path, so a short
- * text can stand for much memory. A handle counts as those and this much more. */
+/* Limits the memory that parsing can use. Each range becomes a handle with its own copy of the name
+ * and path, so a short text can expand greatly. A handle counts as HANDLE_BYTES plus those two
+ * strings. */
 enum { HANDLE_BYTES = 128, MAX_HANDLE_BYTES = 512 << 20 };
 
 typedef struct {
     ckpt_manifest *manifest;
     size_t objects;
     uint64_t handle_bytes;
-} reading;
+} parse_state;
 
 static const char *const scope_names[] = {"exclusive", "shared", "taskowned"};
 
@@ -107,7 +107,7 @@ fill_head(cJSON *head, const ckpt_manifest *manifest, const char *token)
            add_whole(metadata, manifest->metadata);
 }
 
-/* Takes over `json`, and appends its text but for the closing brace. */
+/* Appends the text of `json` without its closing brace, and frees `json`. */
 static void
 add_unclosed(ckpt_buffer *bytes, cJSON *json, bool filled)
 {
@@ -194,7 +194,7 @@ read_range(const cJSON *range, ckpt_extent *extent, ckpt_handle **handle, ckpt_e
 }
 
 static ckpt_status
-read_object(const cJSON *object, reading *state, ckpt_error **error)
+read_object(const cJSON *object, parse_state *state, ckpt_error **error)
 {
     const char *path = ckpt_json_text(object, "path");
     const cJSON *ranges = cJSON_GetObjectItemCaseSensitive(object, "ranges");
@@ -229,7 +229,7 @@ read_object(const cJSON *object, reading *state, ckpt_error **error)
 }
 
 static ckpt_status
-read_head(const cJSON *json, reading *state, ckpt_error **error)
+read_head(const cJSON *json, parse_state *state, ckpt_error **error)
 {
     ckpt_manifest *manifest = state->manifest;
     const cJSON *metadata = cJSON_GetObjectItemCaseSensitive(json, "metadata");
@@ -262,7 +262,7 @@ read_head(const cJSON *json, reading *state, ckpt_error **error)
 /* Parses `length` bytes and then `closing` as one JSON object, and hands that to `read`. */
 static ckpt_status
 read_line(const char *text, size_t length, const char *closing,
-          ckpt_status (*read)(const cJSON *, reading *, ckpt_error **), reading *state,
+          ckpt_status (*read)(const cJSON *, parse_state *, ckpt_error **), parse_state *state,
           ckpt_error **error)
 {
     ckpt_buffer line = {0};
@@ -293,7 +293,7 @@ count_objects(const ckpt_manifest *manifest)
 ckpt_status
 ckpt_manifest_parse(const char *text, size_t length, ckpt_manifest *manifest, ckpt_error **error)
 {
-    reading state = {.manifest = manifest};
+    parse_state state = {.manifest = manifest};
     char trailer[TRAILER_LENGTH + 1];
     size_t covered = length - ckpt_min(length, TRAILER_LENGTH);
     const char *end = text + covered;
@@ -317,7 +317,8 @@ ckpt_manifest_parse(const char *text, size_t length, ckpt_manifest *manifest, ck
     size_t listed = manifest->references.count;
     ckpt_manifest_sort(manifest);
 
-    /* Two entries could disagree on where the object is, and only one would be marked as in use. */
+    /* Refuse duplicates: two entries could give different paths for one object, and the collector
+     * would mark only one of them as in use. */
     if (status == CKPT_OK &&
         (manifest->references.count != listed || count_objects(manifest) != state.objects))
         status = ckpt_fail(error, CKPT_DAMAGED, "it lists an object or a range twice");

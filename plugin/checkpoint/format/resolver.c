@@ -26,7 +26,7 @@ ckpt_resolver_home(const ckpt_resolver *resolver, ckpt_scope scope)
     const char *job_name =
         key + strlen(ckpt_url_key(resolver->job)) - strlen(ckpt_url_name(resolver->job));
 
-    /* Only from the job's name on: workers may have the same tree mounted elsewhere. */
+    /* Hash only from the job's name on: workers may mount the same tree at different paths. */
     return ckpt_crc(0, job_name, strlen(job_name));
 }
 
@@ -57,7 +57,8 @@ ckpt_resolver_default_url(const ckpt_resolver *resolver, const ckpt_extent *exte
     return ckpt_format("%s/%s/%s", resolver->job, folder_of_scope(extent->scope), extent->name);
 }
 
-/* A manifest may send us to another job's state, but not to just any file. */
+/* Validates a manifest's `path`. It may lead into the checkpoint's own folder or to any job's
+ * shared or task-owned state, but not to an arbitrary file. */
 static bool
 is_plausible(const ckpt_resolver *resolver, const ckpt_extent *extent, const char *url)
 {
