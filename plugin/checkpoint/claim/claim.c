@@ -36,7 +36,7 @@ ckpt_claim_from_op(const ckpt_op *op, ckpt_claim *claim, ckpt_error **error)
     if (claim->state == CKPT_CLAIM_RELEASED)
         return CKPT_OK;
 
-    /* One that makes no sense is still somebody's, and must not stop a dispose. */
+    /* A malformed claim counts as held. It is not an error, which would block a dispose. */
     if (ckpt_json_parse(op->data.data, op->data.length, &json, NULL) == CKPT_NO_MEMORY)
         return ckpt_no_memory(error);
     const char *token = ckpt_json_text(json, "token");
@@ -85,7 +85,7 @@ ckpt_claim_release(ckpt_store *store, const char *url, const ckpt_claim *claim,
     ckpt_body empty = ckpt_body_of(NULL, 0);
     ckpt_op op = {.kind = CKPT_OP_PUT, .url = url, .body = &empty, .if_match = claim->etag};
 
-    /* A conflict is our own earlier attempt, or somebody else's business by now. */
+    /* Ignore a conflict: either our own earlier attempt landed, or another writer has the claim. */
     ckpt_status status = ckpt_store_run_all(store, &op, 1, deadline, error);
     ckpt_op_clear(&op);
     return status;
@@ -104,7 +104,7 @@ ckpt_claims_list(ckpt_store *store, const char *job, ckpt_listing *claims,
     return status;
 }
 
-/* -1 for an entry that is no claim. */
+/* The id of a listed claim, or -1 if the entry is not a claim. */
 static int64_t
 claim_entry_id(const ckpt_entry *entry)
 {
@@ -130,7 +130,7 @@ ckpt_claims_highest(const ckpt_listing *claims, bool released_only)
 }
 
 static bool
-is_spent(const ckpt_listing *claims, const ckpt_entry *entry, int64_t highest_released)
+is_obsolete(const ckpt_listing *claims, const ckpt_entry *entry, int64_t highest_released)
 {
     char name[24];
     int64_t id = -1;
@@ -151,19 +151,19 @@ ckpt_claims_tidy(ckpt_store *store, const char *job, const ckpt_deadline *deadli
     ckpt_listing claims = {0};
     char *folder = ckpt_url_child(job, CKPT_CLAIMS);
     ckpt_status status = ckpt_claims_list(store, job, &claims, deadline, error);
-    const char **spent = calloc(claims.entries.count + 1, sizeof *spent);
+    const char **obsolete = calloc(claims.entries.count + 1, sizeof *obsolete);
     int64_t highest_released = ckpt_claims_highest(&claims, true);
     size_t count = 0;
 
-    if (status == CKPT_OK && (!folder || !spent))
+    if (status == CKPT_OK && (!folder || !obsolete))
         status = ckpt_no_memory(error);
     for (size_t i = 0; status == CKPT_OK && i < claims.entries.count; i++) {
-        if (is_spent(&claims, &claims.entries.items[i], highest_released))
-            spent[count++] = claims.entries.items[i].name;
+        if (is_obsolete(&claims, &claims.entries.items[i], highest_released))
+            obsolete[count++] = claims.entries.items[i].name;
     }
     if (status == CKPT_OK)
-        status = ckpt_folder_delete(store, folder, spent, count, deadline, error);
-    free((void *)spent);
+        status = ckpt_folder_delete(store, folder, obsolete, count, deadline, error);
+    free((void *)obsolete);
     free(folder);
     ckpt_listing_clear(&claims);
     return status;

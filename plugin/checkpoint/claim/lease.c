@@ -23,12 +23,12 @@ struct ckpt_lease {
     uint64_t sent_ms;
 
     ckpt_monitor monitor;
-    uint64_t renewed_ms; /* When the last renewal that came through in time was sent. */
-    bool renewing;       /* The work or the operation is pending. */
+    uint64_t renewed_ms; /* When the last timely, successful renewal was sent. */
+    bool renewing;       /* `work` is scheduled or `op` is in flight. */
     atomic_bool stopped;
 };
 
-/* The last quarter is a margin for clocks that run at different rates. */
+/* Counts only three quarters of the lease, as a margin for clocks that run at different rates. */
 static bool
 is_unbroken(const ckpt_lease *lease)
 {

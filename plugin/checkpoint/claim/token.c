@@ -59,10 +59,11 @@ attempt(ckpt_store *store, const ckpt_token_object *object, const char *etag, ck
     return status;
 }
 
-/* Sees whose object is there. If it is nobody's, `etag` is what the next attempt must replace. */
+/* Fetches the object to see who wrote it. If we did, sets token->landed. Otherwise, on success,
+ * `etag` is the ETag that the next attempt must replace, or empty if there is no object. */
 static ckpt_status
-look(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT_ETAG_SIZE],
-     ckpt_token *token, const ckpt_deadline *deadline, ckpt_error **error)
+read_existing(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT_ETAG_SIZE],
+              ckpt_token *token, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_op op = {.kind = CKPT_OP_FETCH, .url = object->url, .length = object->size_limit};
     ckpt_status status = ckpt_store_run(store, &op, deadline, error);
@@ -92,15 +93,15 @@ ckpt_token_put(ckpt_store *store, const ckpt_token_object *object, ckpt_token *t
     ckpt_status status = CKPT_OK;
 
     for (unsigned failures = 0; status == CKPT_OK && !token->landed[0];) {
-        /* A store that ignores conditions is asked first. */
+        /* With single_writer the store may ignore conditions, so read before writing. */
         if (store->options->single_writer)
-            status = look(store, object, etag, token, deadline, error);
+            status = read_existing(store, object, etag, token, deadline, error);
         if (status != CKPT_OK || token->landed[0])
             break;
 
         status = attempt(store, object, etag, token, deadline, error);
         if (status == CKPT_CONFLICT || status == CKPT_NOT_FOUND)
-            status = look(store, object, etag, token, deadline, error);
+            status = read_existing(store, object, etag, token, deadline, error);
         else if (status == CKPT_OUTCOME_UNKNOWN)
             status = CKPT_OK;
         if (status == CKPT_OK && !token->landed[0] &&

@@ -1,7 +1,8 @@
 /*
- * Creating a claim or a manifest. A request can land arbitrarily late, even after what it wrote
- * was deleted. So no two attempts are alike: each carries its own token, "<writer>-<attempt>",
- * and only the one that was seen to land counts. A late one cannot bring it back.
+ * Creates a claim or a manifest so that delayed requests do no harm. A PUT can land arbitrarily
+ * late, even after the object was deleted. So each attempt carries its own token,
+ * "<writer>-<attempt>", and only the token that was seen to land is valid. A late PUT may recreate
+ * the object, but not with that token.
  */
 #ifndef CKPT_CHECKPOINT_CLAIM_TOKEN_H
 #define CKPT_CHECKPOINT_CLAIM_TOKEN_H
@@ -11,10 +12,10 @@
 enum { CKPT_WRITER_DIGITS = 32 };
 
 typedef struct {
-    char writer[CKPT_WRITER_DIGITS + 1]; /* Random, and the same for a location's two tokens. */
+    char writer[CKPT_WRITER_DIGITS + 1]; /* Random; shared by a location's claim and manifest. */
     unsigned attempts;
-    char landed[CKPT_TOKEN_SIZE];     /* Of the attempt that landed; empty until then. */
-    char superseded[CKPT_TOKEN_SIZE]; /* Of an earlier run's attempt that is to be replaced. */
+    char landed[CKPT_TOKEN_SIZE];     /* The token that was stored; empty until then. */
+    char superseded[CKPT_TOKEN_SIZE]; /* An earlier copy run's token, to be replaced. */
 } ckpt_token;
 
 /* Writes the object's bytes, which must have `token` in them as a JSON string. */
@@ -26,18 +27,20 @@ typedef struct {
     ckpt_render_fn render;
     const void *subject;
     uint64_t size_limit;
-    /* Gets another's object that is in the way, as fetched. CKPT_OK has that one replaced.
-     * With NULL, none is. */
+    /* Called with the fetch of another writer's object at `url`. Return CKPT_OK to replace that
+     * object. If this is NULL, such an object is always a conflict. */
     ckpt_status (*check_replaceable)(const void *subject, const ckpt_op *found,
                                      const ckpt_deadline *deadline, ckpt_error **error);
 } ckpt_token_object;
 
-/* CKPT_CONFLICT when another writer's object is there. It can be called again after a failure. */
+/* Creates the object and sets token->landed. CKPT_CONFLICT if another writer's object is there.
+ * Safe to call again after a failure. */
 ckpt_status ckpt_token_put(ckpt_store *store, const ckpt_token_object *object, ckpt_token *token,
                            const ckpt_deadline *deadline, ckpt_error **error);
 
-/* For a copy, whose writer starts with 16 digits of `mark`. If `found`, the token in the way,
- * is that of an earlier run of it, the token goes on from there. */
+/* Initializes the token of a copy, whose writer starts with the first 16 digits of `mark`. `found`
+ * is the token already stored, or "". If it is from an earlier run of the same copy, the new token
+ * keeps that writer and continues its count of attempts. */
 ckpt_status ckpt_token_for_copy(const char *mark, const char *found, ckpt_token *token,
                                 ckpt_error **error);
 
