@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Both bound what is loaded at a time, though a larger manifest is loaded too, alone. */
+/* Limits on what ckpt_catalog_visit() loads at once. A larger manifest is loaded on its own. */
 enum { CHECKPOINTS_AT_A_TIME = 32, MANIFEST_BYTES_AT_A_TIME = 4 << 20 };
 
 static int64_t
@@ -27,9 +27,11 @@ merge(ckpt_catalog_entry *entry, const ckpt_catalog_entry *other)
     entry->claimed_us = later(entry->claimed_us, other->claimed_us);
 }
 
-/* Takes over `folder`. Most objects follow another of the same folder, and need no new entry. */
+/* Merges `facts` into the last entry if that is for `folder`, as it usually is in a sorted listing.
+ * Otherwise adds an entry. Takes ownership of `folder`. */
 static ckpt_status
-note(ckpt_catalog *catalog, char *folder, const ckpt_catalog_entry *facts, ckpt_error **error)
+add_to_entry(ckpt_catalog *catalog, char *folder, const ckpt_catalog_entry *facts,
+             ckpt_error **error)
 {
     ckpt_catalog_entry *entry =
         catalog->entries.count ? &catalog->entries.items[catalog->entries.count - 1] : NULL;
@@ -52,8 +54,8 @@ note(ckpt_catalog *catalog, char *folder, const ckpt_catalog_entry *facts, ckpt_
 }
 
 static ckpt_status
-note_claim(ckpt_catalog *catalog, char *claims, const ckpt_entry *object, const char *name,
-           ckpt_error **error)
+add_claim(ckpt_catalog *catalog, char *claims, const ckpt_entry *object, const char *name,
+          ckpt_error **error)
 {
     int64_t id = -1;
     const char *suffix = ckpt_scan_id(name, &id);
@@ -71,11 +73,11 @@ note_claim(ckpt_catalog *catalog, char *claims, const ckpt_entry *object, const 
         facts.claimed_us = later(facts.claimed_us, renewal->time_us);
 
     claims[strlen(claims) - strlen("/" CKPT_CLAIMS)] = '\0';
-    return note(catalog, ckpt_checkpoint_url(claims, id), &facts, error);
+    return add_to_entry(catalog, ckpt_checkpoint_url(claims, id), &facts, error);
 }
 
 static ckpt_status
-note_entry(ckpt_catalog *catalog, const char *url, const ckpt_entry *object, ckpt_error **error)
+add_object(ckpt_catalog *catalog, const char *url, const ckpt_entry *object, ckpt_error **error)
 {
     const char *name = ckpt_last_segment(object->name);
     int path_length = (int)(name - object->name);
@@ -94,7 +96,7 @@ note_entry(ckpt_catalog *catalog, const char *url, const ckpt_entry *object, ckp
     facts.committed_us = facts.has_metadata ? object->time_us : 0;
     facts.manifest_bytes = facts.has_manifest ? object->size : 0;
     if (facts.has_metadata || ckpt_is_checkpoint_folder(folder))
-        return note(catalog, folder, &facts, error);
+        return add_to_entry(catalog, folder, &facts, error);
 
     char *metadata = ckpt_format("%.*s" CKPT_METADATA, path_length, object->name);
     bool beside_metadata = metadata && ckpt_listing_find(&catalog->listing, metadata);
@@ -102,10 +104,10 @@ note_entry(ckpt_catalog *catalog, const char *url, const ckpt_entry *object, ckp
         status = ckpt_no_memory(error);
     free(metadata);
     if (beside_metadata)
-        return note(catalog, folder, &facts, error);
+        return add_to_entry(catalog, folder, &facts, error);
 
     if (status == CKPT_OK && strcmp(ckpt_url_name(folder), CKPT_CLAIMS) == 0)
-        status = note_claim(catalog, folder, object, name, error);
+        status = add_claim(catalog, folder, object, name, error);
     free(folder);
     return status;
 }
@@ -123,14 +125,14 @@ compare_entries(const void *left, const void *right)
 }
 
 static ckpt_status
-take(ckpt_store *store, const char *url, const char *start, ckpt_catalog *catalog,
-     const ckpt_deadline *deadline, ckpt_error **error)
+load_entries(ckpt_store *store, const char *url, const char *start, ckpt_catalog *catalog,
+             const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_folder_query query = {url, CKPT_LIST_TREE, &catalog->listing, start};
     ckpt_status status = ckpt_folder_list_by(store, &query, deadline, error);
 
     for (size_t i = 0; status == CKPT_OK && i < catalog->listing.entries.count; i++)
-        status = note_entry(catalog, url, &catalog->listing.entries.items[i], error);
+        status = add_object(catalog, url, &catalog->listing.entries.items[i], error);
     if (status != CKPT_OK || catalog->entries.count == 0)
         return status;
 
@@ -154,14 +156,14 @@ ckpt_status
 ckpt_catalog_load(ckpt_store *store, const char *url, ckpt_catalog *catalog,
                   const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return take(store, url, NULL, catalog, deadline, error);
+    return load_entries(store, url, NULL, catalog, deadline, error);
 }
 
 ckpt_status
 ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catalog *catalog,
                       const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return take(store, job, CKPT_CHECKPOINT_PREFIX, catalog, deadline, error);
+    return load_entries(store, job, CKPT_CHECKPOINT_PREFIX, catalog, deadline, error);
 }
 
 static bool

@@ -7,13 +7,13 @@
 typedef struct {
     char *folder;
     char *job;
-    int64_t id; /* By the folder's name, or -1. */
+    int64_t id; /* From the folder's name, or -1. */
     bool has_metadata;
     bool has_manifest;
     uint64_t manifest_bytes;
-    uint64_t bytes;       /* Of the objects directly in it. */
-    int64_t newest_us;    /* Of those, and of its claim. */
-    int64_t committed_us; /* Of its `_metadata`. */
+    uint64_t bytes;       /* The total size of the objects directly in the folder. */
+    int64_t newest_us;    /* The latest time of those objects and of the claim. */
+    int64_t committed_us; /* The time of its `_metadata`. */
     int64_t claimed_us;   /* When its claim was taken or last renewed; 0 if it is not held. */
 } ckpt_catalog_entry;
 
@@ -23,27 +23,28 @@ typedef struct {
     CKPT_ARRAY(ckpt_catalog_entry) entries; /* By job, then id. */
 } ckpt_catalog;
 
-/* A folder counts if it is named as a checkpoint's, has a `_metadata`, or is claimed. Clear the
- * catalog whatever the result. */
+/* Makes an entry for each folder that is named like a checkpoint, has a `_metadata`, or is claimed.
+ * Clear the catalog even after a failure. */
 ckpt_status ckpt_catalog_load(ckpt_store *store, const char *url, ckpt_catalog *catalog,
                               const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Likewise for only the `chk-` folders of one job, which is quick however much state it shares. */
+/* Like ckpt_catalog_load(), but lists only the `chk-` folders of one job, so the amount of shared
+ * state does not slow it. */
 ckpt_status ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catalog *catalog,
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Gets a entry with its record, which is empty if the entry has neither metadata nor manifest. */
+/* `stored` is empty if the entry has neither `_metadata` nor a manifest. */
 typedef ckpt_status (*ckpt_catalog_fn)(void *context, const ckpt_catalog_entry *entry,
                                        const ckpt_stored *stored, bool *stop, ckpt_error **error);
 
-/* Visits the entries in order, with a bounded number of records loaded at a time. */
+/* Visits the entries in order, loading a bounded number of stored checkpoints at a time. */
 ckpt_status ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog,
                                ckpt_catalog_fn visit, void *context, const ckpt_deadline *deadline,
                                ckpt_error **error);
 
 void ckpt_catalog_clear(ckpt_catalog *catalog);
 
-/* The storage's list(). */
+/* Implements list() of the storage table. */
 ckpt_status ckpt_list_checkpoints(ckpt_store *store, const char *url, ckpt_checkpoint_fn visit,
                                   void *context, const ckpt_deadline *deadline, ckpt_error **error);
 

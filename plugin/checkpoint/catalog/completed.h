@@ -1,4 +1,4 @@
-/* Completed checkpoints. */
+/* Completed checkpoints: the reference-counted object that a host restores from. */
 #ifndef CKPT_CHECKPOINT_CATALOG_COMPLETED_H
 #define CKPT_CHECKPOINT_CATALOG_COMPLETED_H
 
@@ -13,9 +13,9 @@ struct ckpt_completed {
     ckpt_checkpoint_info info;
 };
 
-/* Makes one whose record has only its folder, for ckpt_completed_describe() once it is filled in.
- * Apart, so that nothing can fail after a commit. `folder` is NULL if it is not persistent.
- * Returns NULL when out of memory. */
+/* Allocates a checkpoint with only stored.folder set. Fill in `stored`, then call
+ * ckpt_completed_describe(). The steps are separate so that no allocation can fail after a commit.
+ * `folder` is NULL if the checkpoint is not persistent. Returns NULL when out of memory. */
 ckpt_completed *ckpt_completed_new(ckpt_storage *storage, const char *folder);
 void ckpt_completed_describe(ckpt_completed *completed);
 

@@ -22,165 +22,169 @@ typedef struct {
 } removal;
 
 static ckpt_status
-check_holder(const removal *job, const ckpt_op *metadata)
+check_holder(const removal *run, const ckpt_op *metadata)
 {
-    const ckpt_lease *lease = job->disposal->lease;
+    const ckpt_lease *lease = run->disposal->lease;
     const char *label = metadata->object.labels.manifest;
 
     /* A file system without extended attributes keeps no labels. */
     bool unlabelled =
-        !*label && !ckpt_store_traits(job->folder).keeps_labels && job->disposal->has_committed;
+        !*label && !ckpt_store_traits(run->folder).keeps_labels && run->disposal->has_committed;
     if (!metadata->error && !unlabelled &&
         !ckpt_same_writer(label, ckpt_lease_token(lease)->writer))
-        return ckpt_fail(job->error, CKPT_CONFLICT, "another writer has finalized %s", job->folder);
-    if (job->claim.state != CKPT_CLAIM_HELD && job->disposal->lease_may_be_released)
+        return ckpt_fail(run->error, CKPT_CONFLICT, "another writer has finalized %s", run->folder);
+    if (run->claim.state != CKPT_CLAIM_HELD && run->disposal->lease_may_be_released)
         return CKPT_OK;
-    return ckpt_lease_compare(lease, &job->claim, job->error);
+    return ckpt_lease_compare(lease, &run->claim, run->error);
 }
 
-/* The claim stays held, under another token, so that nobody else moves in meanwhile. */
+/* Overwrites the claim with a random token. It stays held, so no new writer can take the location
+ * during the dispose. */
 static ckpt_status
-take_claim_away(removal *job)
+revoke_claim(removal *run)
 {
-    ckpt_status status = ckpt_random_hex(job->claim.token, CKPT_WRITER_DIGITS, job->error);
+    ckpt_status status = ckpt_random_hex(run->claim.token, CKPT_WRITER_DIGITS, run->error);
 
-    job->claim.lease_ms = job->store->options->claim_lease_ms;
+    run->claim.lease_ms = run->store->options->claim_lease_ms;
     if (status == CKPT_OK)
-        status = ckpt_claim_overwrite(job->store, job->claim_url, &job->claim, job->deadline,
-                                      job->error);
+        status = ckpt_claim_overwrite(run->store, run->claim_url, &run->claim, run->deadline,
+                                      run->error);
     return status;
 }
 
 static ckpt_status
-fence_holder(removal *job)
+fence_holder(removal *run)
 {
-    ckpt_status status = take_claim_away(job);
+    ckpt_status status = revoke_claim(run);
 
-    return status == CKPT_OK ? ckpt_sleep(CKPT_FENCE_MS, job->deadline, job->error) : status;
+    return status == CKPT_OK ? ckpt_sleep(CKPT_FENCE_MS, run->deadline, run->error) : status;
 }
 
-/* A holder whose lease is over starts no commit, but one may be on its way. If it has landed by
- * the time the claim is ours, its holder may have been told of success, so it stays. */
+/* Revokes an expired claim for the collector. Its holder starts no new commit, but one may be in
+ * flight. If that has landed once the claim is ours, the holder may have reported success, so
+ * restore the claim and keep the checkpoint. */
 static ckpt_status
-secure_abandoned(removal *job)
+revoke_expired_claim(removal *run)
 {
-    ckpt_claim expired = job->claim;
+    ckpt_claim expired = run->claim;
     ckpt_stored stored = {0};
     ckpt_status status = CKPT_OK;
 
-    if (strcmp(expired.token, job->disposal->expired_token) != 0)
-        return ckpt_fail(job->error, CKPT_CONFLICT, "%s has been claimed anew", job->folder);
+    if (strcmp(expired.token, run->disposal->expired_token) != 0)
+        return ckpt_fail(run->error, CKPT_CONFLICT, "%s has been claimed anew", run->folder);
     if (expired.state == CKPT_CLAIM_HELD)
-        status = take_claim_away(job);
+        status = revoke_claim(run);
     if (status == CKPT_OK)
-        status = ckpt_stored_load(job->store, job->folder, &stored, job->deadline, job->error);
+        status = ckpt_stored_load(run->store, run->folder, &stored, run->deadline, run->error);
     if (status == CKPT_OK && stored.complete && expired.state == CKPT_CLAIM_HELD)
         status =
-            ckpt_claim_overwrite(job->store, job->claim_url, &expired, job->deadline, job->error);
+            ckpt_claim_overwrite(run->store, run->claim_url, &expired, run->deadline, run->error);
     if (status == CKPT_OK && stored.complete)
         status =
-            ckpt_fail(job->error, CKPT_CONFLICT, "%s has been committed after all", job->folder);
+            ckpt_fail(run->error, CKPT_CONFLICT, "%s has been committed after all", run->folder);
     ckpt_stored_clear(&stored);
     return status;
 }
 
-/* Afterwards nobody can make the location a complete checkpoint, short of claiming it anew. */
+/* Checks that this dispose is allowed, and revokes the claim if its holder might still commit.
+ * Afterwards nobody can complete the checkpoint without claiming it again. */
 static ckpt_status
-secure(removal *job)
+prevent_commit(removal *run)
 {
     ckpt_op ops[] = {
-        ckpt_claim_fetch_op(job->claim_url),
-        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(job->folder, CKPT_METADATA)},
+        ckpt_claim_fetch_op(run->claim_url),
+        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(run->folder, CKPT_METADATA)},
     };
     const ckpt_op *metadata = &ops[1];
     const char *label = metadata->object.labels.manifest;
-    ckpt_status status = metadata->url ? ckpt_store_run_all(job->store, ops, CKPT_COUNT(ops),
-                                                            job->deadline, job->error)
-                                       : ckpt_no_memory(job->error);
+    ckpt_status status = metadata->url ? ckpt_store_run_all(run->store, ops, CKPT_COUNT(ops),
+                                                            run->deadline, run->error)
+                                       : ckpt_no_memory(run->error);
 
     if (status == CKPT_OK)
-        status = ckpt_claim_from_op(&ops[0], &job->claim, job->error);
+        status = ckpt_claim_from_op(&ops[0], &run->claim, run->error);
 
     bool holder_is_done =
-        !metadata->error && (!*label || ckpt_same_writer(label, job->claim.token));
-    if (status == CKPT_OK && job->disposal->lease)
-        status = check_holder(job, metadata);
-    else if (status == CKPT_OK && job->disposal->expired_token)
-        status = secure_abandoned(job);
-    else if (status == CKPT_OK && job->claim.state == CKPT_CLAIM_HELD && !holder_is_done)
-        status = fence_holder(job);
+        !metadata->error && (!*label || ckpt_same_writer(label, run->claim.token));
+    if (status == CKPT_OK && run->disposal->lease)
+        status = check_holder(run, metadata);
+    else if (status == CKPT_OK && run->disposal->expired_token)
+        status = revoke_expired_claim(run);
+    else if (status == CKPT_OK && run->claim.state == CKPT_CLAIM_HELD && !holder_is_done)
+        status = fence_holder(run);
     ckpt_op_clear(&ops[0]);
     ckpt_ops_release(&ops[1], 1);
     return status;
 }
 
-/* State is written after its claim, so what was listed while the claim stood is no newcomer's. */
+/* Writers claim before writing. If the claim is unchanged after the listing, no listed object
+ * belongs to a new writer. If it has changed, start over. */
 static ckpt_status
-list_under_claim(removal *job)
+list_under_claim(removal *run)
 {
     for (int round = 0; round < MAX_ROUNDS; round++) {
         ckpt_claim after;
-        ckpt_status status = secure(job);
+        ckpt_status status = prevent_commit(run);
 
-        ckpt_listing_clear(&job->objects);
+        ckpt_listing_clear(&run->objects);
         if (status == CKPT_OK)
-            status = ckpt_folder_list(job->store, job->folder, CKPT_LIST_TREE, &job->objects,
-                                      job->deadline, job->error);
+            status = ckpt_folder_list(run->store, run->folder, CKPT_LIST_TREE, &run->objects,
+                                      run->deadline, run->error);
         if (status == CKPT_OK)
-            status = ckpt_claim_read(job->store, job->claim_url, &after, job->deadline, job->error);
+            status = ckpt_claim_read(run->store, run->claim_url, &after, run->deadline, run->error);
         if (status != CKPT_OK)
             return status;
-        if (after.state == job->claim.state && strcmp(after.token, job->claim.token) == 0) {
-            job->claim = after;
+        if (after.state == run->claim.state && strcmp(after.token, run->claim.token) == 0) {
+            run->claim = after;
             return CKPT_OK;
         }
     }
-    return ckpt_fail(job->error, CKPT_CONFLICT, "the claim on %s keeps changing hands",
-                     job->folder);
+    return ckpt_fail(run->error, CKPT_CONFLICT, "the claim on %s keeps changing hands",
+                     run->folder);
 }
 
-/* A savepoint's holder writes its manifest and then looks for this object. So either it gives up,
- * or the listing shows that manifest. */
+/* Deletes `_pending`, then lists. A savepoint's holder writes its manifest, then checks `_pending`.
+ * So either the holder gives up, or this listing includes its manifest. */
 static ckpt_status
-list_savepoint(removal *job)
+list_savepoint(removal *run)
 {
     static const char *const pending[] = {CKPT_PENDING};
     ckpt_status status =
-        ckpt_folder_delete(job->store, job->folder, pending, 1, job->deadline, job->error);
+        ckpt_folder_delete(run->store, run->folder, pending, 1, run->deadline, run->error);
 
     if (status == CKPT_OK)
-        status = ckpt_folder_list(job->store, job->folder, CKPT_LIST_TREE, &job->objects,
-                                  job->deadline, job->error);
+        status = ckpt_folder_list(run->store, run->folder, CKPT_LIST_TREE, &run->objects,
+                                  run->deadline, run->error);
     return status;
 }
 
 static ckpt_status
-refuse(const removal *job, const char *reason)
+refuse(const removal *run, const char *reason)
 {
-    return ckpt_fail(job->error, CKPT_INVALID, "%s is not a checkpoint's folder: %s", job->folder,
+    return ckpt_fail(run->error, CKPT_INVALID, "%s is not a checkpoint's folder: %s", run->folder,
                      reason);
 }
 
-/* A job, or a folder of jobs, can be named like a checkpoint. */
+/* Refuses a job's folder, or a folder of jobs, that happens to be named like a checkpoint. */
 static ckpt_status
-check_holds_no_job(const removal *job)
+check_holds_no_job(const removal *run)
 {
-    for (size_t i = 0; i < job->objects.entries.count; i++) {
-        const char *name = job->objects.entries.items[i].name;
+    for (size_t i = 0; i < run->objects.entries.count; i++) {
+        const char *name = run->objects.entries.items[i].name;
 
         if (ckpt_ends_with(name, "/" CKPT_METADATA) || ckpt_starts_with(name, CKPT_CLAIMS "/"))
-            return refuse(job, "it has checkpoints inside it");
+            return refuse(run, "it has checkpoints inside it");
     }
     return CKPT_OK;
 }
 
-/* A writer that takes no claims shows only by what it writes. */
+/* For a writer that takes no claims, a new object is the only sign that it is still active. */
 static ckpt_status
-check_still_abandoned(const removal *job)
+check_still_abandoned(const removal *run)
 {
-    for (size_t i = 0; i < job->objects.entries.count; i++) {
-        if (job->objects.entries.items[i].time_us > job->disposal->newest_us)
-            return ckpt_fail(job->error, CKPT_CONFLICT, "%s is being written", job->folder);
+    for (size_t i = 0; i < run->objects.entries.count; i++) {
+        if (run->objects.entries.items[i].time_us > run->disposal->newest_us)
+            return ckpt_fail(run->error, CKPT_CONFLICT, "%s is being written", run->folder);
     }
     return CKPT_OK;
 }
@@ -191,70 +195,72 @@ is_commit_object(const char *name)
     return strcmp(name, CKPT_METADATA) == 0 || strcmp(name, CKPT_MANIFEST) == 0;
 }
 
-/* With the manifest gone, not even a late `_metadata` can make it look complete again. */
+/* Deletes `_metadata` and the manifest, and drops them from the listing. Once the manifest is gone,
+ * even a late `_metadata` cannot make the checkpoint look complete again. */
 static ckpt_status
-uncommit(removal *job, uint64_t *removed)
+uncommit(removal *run, uint64_t *removed)
 {
     static const char *const both[] = {CKPT_METADATA, CKPT_MANIFEST};
     ckpt_status status = CKPT_OK;
     size_t kept = 0;
 
-    /* One after the other: a `_metadata` that was copied without its labels needs no manifest. */
+    /* Delete `_metadata` first. If it was copied without its labels, it would still count as
+     * complete after the manifest had gone. */
     for (size_t i = 0; status == CKPT_OK && i < CKPT_COUNT(both); i++) {
-        if (!ckpt_listing_find(&job->objects, both[i]))
+        if (!ckpt_listing_find(&run->objects, both[i]))
             continue;
         status =
-            ckpt_folder_delete(job->store, job->folder, &both[i], 1, job->deadline, job->error);
+            ckpt_folder_delete(run->store, run->folder, &both[i], 1, run->deadline, run->error);
         *removed += status == CKPT_OK;
     }
-    for (size_t i = 0; i < job->objects.entries.count; i++) {
-        ckpt_entry *entry = &job->objects.entries.items[i];
+    for (size_t i = 0; i < run->objects.entries.count; i++) {
+        ckpt_entry *entry = &run->objects.entries.items[i];
 
         if (is_commit_object(entry->name))
             free(entry->name);
         else
-            job->objects.entries.items[kept++] = *entry;
+            run->objects.entries.items[kept++] = *entry;
     }
-    job->objects.entries.count = kept;
+    run->objects.entries.count = kept;
     return status;
 }
 
 static ckpt_status
-remove_named_folder(removal *job, uint64_t *removed)
+remove_named_folder(removal *run, uint64_t *removed)
 {
-    ckpt_status status = job->claim_url ? list_under_claim(job) : list_savepoint(job);
+    ckpt_status status = run->claim_url ? list_under_claim(run) : list_savepoint(run);
 
     if (status == CKPT_OK)
-        status = check_holds_no_job(job);
-    if (status == CKPT_OK && job->disposal->expired_token && job->claim.state != CKPT_CLAIM_HELD)
-        status = check_still_abandoned(job);
+        status = check_holds_no_job(run);
+    if (status == CKPT_OK && run->disposal->expired_token && run->claim.state != CKPT_CLAIM_HELD)
+        status = check_still_abandoned(run);
     if (status == CKPT_OK)
-        status = uncommit(job, removed);
+        status = uncommit(run, removed);
     if (status == CKPT_OK)
-        status = ckpt_folder_remove(job->store, job->folder, &job->objects, removed, job->deadline,
-                                    job->error);
-    if (status == CKPT_OK && job->claim.state == CKPT_CLAIM_HELD)
+        status = ckpt_folder_remove(run->store, run->folder, &run->objects, removed, run->deadline,
+                                    run->error);
+    if (status == CKPT_OK && run->claim.state == CKPT_CLAIM_HELD)
         status =
-            ckpt_claim_release(job->store, job->claim_url, &job->claim, job->deadline, job->error);
+            ckpt_claim_release(run->store, run->claim_url, &run->claim, run->deadline, run->error);
     return status;
 }
 
-/* A checkpoint copied to a folder of any other name may have neighbours. Only what its manifest
- * names goes, and the manifest last, so that this can be repeated. */
+/* A folder that is not named like a checkpoint may hold unrelated files, so delete only what the
+ * manifest lists. The manifest goes last, so that an interrupted dispose can be repeated. */
 static ckpt_status
-remove_by_manifest(removal *job, uint64_t *removed)
+remove_by_manifest(removal *run, uint64_t *removed)
 {
     ckpt_stored stored = {0};
     const ckpt_manifest *manifest = &stored.manifest;
     ckpt_status status =
-        ckpt_stored_load(job->store, job->folder, &stored, job->deadline, job->error);
+        ckpt_stored_load(run->store, run->folder, &stored, run->deadline, run->error);
     const char **names = calloc(manifest->references.count + 2, sizeof *names);
     size_t count = 0;
 
     if (status == CKPT_OK && !names)
-        status = ckpt_no_memory(job->error);
+        status = ckpt_no_memory(run->error);
     if (status == CKPT_OK && !(stored.has_manifest && manifest->declared))
-        status = refuse(job, "it is not named chk-<id> or savepoint-<job>-<random>, and no "
+        status = refuse(run, "it is not named chk-<id> or savepoint-<job>-<random>, and no "
                              "manifest says what belongs to it");
     if (status == CKPT_OK) {
         names[count++] = CKPT_METADATA;
@@ -272,8 +278,8 @@ remove_by_manifest(removal *job, uint64_t *removed)
 
     const size_t stages[] = {0, 1, count - 1, count};
     for (size_t i = 0; status == CKPT_OK && i + 1 < CKPT_COUNT(stages); i++)
-        status = ckpt_folder_delete(job->store, job->folder, names + stages[i],
-                                    stages[i + 1] - stages[i], job->deadline, job->error);
+        status = ckpt_folder_delete(run->store, run->folder, names + stages[i],
+                                    stages[i + 1] - stages[i], run->deadline, run->error);
     if (status == CKPT_OK)
         *removed += count;
     free((void *)names);
@@ -285,22 +291,22 @@ ckpt_status
 ckpt_dispose(ckpt_store *store, const char *folder, const ckpt_disposal *disposal,
              uint64_t *removed, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    removal job = {store, folder, disposal, deadline, .error = error};
+    removal run = {store, folder, disposal, deadline, .error = error};
     int64_t id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
     char *job_url = ckpt_url_parent(folder);
     ckpt_status status;
 
-    if (!job_url || (id >= 0 && !(job.claim_url = ckpt_claim_url(job_url, id))))
+    if (!job_url || (id >= 0 && !(run.claim_url = ckpt_claim_url(job_url, id))))
         status = ckpt_no_memory(error);
     else if (ckpt_is_checkpoint_folder(folder))
-        status = remove_named_folder(&job, removed);
+        status = remove_named_folder(&run, removed);
     else
-        status = remove_by_manifest(&job, removed);
-    if (status == CKPT_OK && job.claim.state != CKPT_CLAIM_ABSENT && !disposal->leaves_tidying)
+        status = remove_by_manifest(&run, removed);
+    if (status == CKPT_OK && run.claim.state != CKPT_CLAIM_ABSENT && !disposal->leaves_tidying)
         status = ckpt_claims_tidy(store, job_url, deadline, error);
 
-    ckpt_listing_clear(&job.objects);
-    free(job.claim_url);
+    ckpt_listing_clear(&run.objects);
+    free(run.claim_url);
     free(job_url);
     return status;
 }

@@ -4,19 +4,21 @@
 
 #include "checkpoint/claim/lease.h"
 
-/* On whose authority. All zero: anyone's, whatever is there and whoever holds it. */
+/* Who is disposing, which decides the checks. All zero removes the checkpoint whatever its state
+ * and whoever holds it. */
 typedef struct {
-    /* A holder's: it must still have the claim, and any `_metadata` must be of its writing. */
+    /* Set by a holder. It must still have the claim, and any `_metadata` must be its own. */
     const ckpt_lease *lease;
-    bool lease_may_be_released; /* By an earlier try of its own. */
+    bool lease_may_be_released; /* Its earlier dispose may have released the claim. */
     bool has_committed;
 
-    /* The collector's: the location must be incomplete, and its claim the one that it found to
-     * have expired, or empty for none. Otherwise CKPT_CONFLICT, and nothing is removed. */
+    /* Set by the collector: the token of the claim that it found expired, or "" if there was no
+     * claim. If the claim has changed or the checkpoint is complete, the result is CKPT_CONFLICT
+     * and nothing is removed. */
     const char *expired_token;
-    int64_t newest_us; /* With no claim, nor may it hold anything newer than this. */
+    int64_t newest_us; /* With no claim, an object newer than this is a conflict too. */
 
-    bool leaves_tidying; /* The caller runs ckpt_claims_tidy() itself, once for many. */
+    bool leaves_tidying; /* The caller runs ckpt_claims_tidy(), once for many disposes. */
 } ckpt_disposal;
 
 /* `folder` has been through ckpt_pointer_parse(). Adds to *removed. */

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* Folders come into being with their first object, so there is nothing to make. */
+/* Only checks access: folders appear with their first object, so there is nothing to create. */
 ckpt_status
 ckpt_storage_initialize(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_error **error)
 {

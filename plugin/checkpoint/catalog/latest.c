@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_JOB = 4, QUIET_PASSES = 2 };
+enum { DEEPEST_JOB = 4, STABLE_LISTINGS = 2 };
 
 typedef CKPT_ARRAY(int64_t) id_list;
 
@@ -60,14 +60,15 @@ try_folder(search *state, const char *folder, ckpt_completed **found)
     return CKPT_OK;
 }
 
-/* A saver can commit one checkpoint and dispose the one before between our looks at the two. So
- * "none" is believed only of a job that has stood still. */
+/* Opens the job's highest complete checkpoint. Between our reads of two folders, a saver can commit
+ * the newer and dispose the older, so that we miss both. So report none only after the job's ids
+ * have stayed the same for STABLE_LISTINGS listings. */
 static ckpt_status
 search_job(search *state, const char *job, id_list *ids, ckpt_completed **found)
 {
     ckpt_status status = CKPT_OK;
 
-    for (int quiet = 0; status == CKPT_OK && quiet < QUIET_PASSES;) {
+    for (int stable = 0; status == CKPT_OK && stable < STABLE_LISTINGS;) {
         for (size_t i = 0; status == CKPT_OK && !*found && i < ids->count; i++) {
             char *folder = ckpt_checkpoint_url(job, ids->items[i]);
             status = try_folder(state, folder, found);
@@ -82,7 +83,7 @@ search_job(search *state, const char *job, id_list *ids, ckpt_completed **found)
         bool same =
             now.count == ids->count &&
             (now.count == 0 || memcmp(now.items, ids->items, now.count * sizeof *now.items) == 0);
-        quiet = same ? quiet + 1 : 0;
+        stable = same ? stable + 1 : 0;
         free(ids->items);
         *ids = now;
         ckpt_listing_clear(&children);
@@ -90,9 +91,9 @@ search_job(search *state, const char *job, id_list *ids, ckpt_completed **found)
     return status;
 }
 
-/* A look-up gives whole seconds; a listing may give more. */
+/* Takes the time of `_metadata` from a listing, which may be finer than a stat's whole seconds. */
 static ckpt_status
-sharpen_time(search *state, ckpt_completed *completed)
+refine_commit_time(search *state, ckpt_completed *completed)
 {
     ckpt_stored *stored = &completed->stored;
     ckpt_op op = {.kind = CKPT_OP_LIST, .url = ckpt_url_child(stored->folder, CKPT_METADATA)};
@@ -108,17 +109,17 @@ sharpen_time(search *state, ckpt_completed *completed)
     return status;
 }
 
-/* Takes over `found`. */
+/* Keeps the newer of `found` and state->best as state->best, and releases the other. */
 static ckpt_status
-weigh(search *state, ckpt_completed *found)
+keep_newer(search *state, ckpt_completed *found)
 {
     const ckpt_object *theirs = &found->stored.metadata;
     const ckpt_object *ours = state->best ? &state->best->stored.metadata : NULL;
     ckpt_status status = CKPT_OK;
 
     if (ours && ours->time_us / 1000000 == theirs->time_us / 1000000 &&
-        (status = sharpen_time(state, state->best)) == CKPT_OK)
-        status = sharpen_time(state, found);
+        (status = refine_commit_time(state, state->best)) == CKPT_OK)
+        status = refine_commit_time(state, found);
 
     bool newer = !ours || theirs->time_us >= ours->time_us;
     ckpt_completed_release(newer ? state->best : found);
@@ -158,7 +159,7 @@ search_folder(search *state, const char *url, int depth) // NOLINT(misc-no-recur
         free(child);
     }
     if (found)
-        status = weigh(state, found);
+        status = keep_newer(state, found);
     free(ids.items);
     ckpt_listing_clear(&children);
     return status;
@@ -171,7 +172,7 @@ ckpt_latest(ckpt_storage *storage, const char *url, const ckpt_deadline *deadlin
     search state = {storage, deadline, NULL, error};
     ckpt_status status = CKPT_OK;
 
-    /* This spares the listing of a checkpoint's folder, which may be long. */
+    /* Try the URL itself first, to avoid listing a checkpoint's folder, which may be large. */
     if (ckpt_is_checkpoint_folder(url))
         status = try_folder(&state, url, &state.best);
     if (status == CKPT_OK && !state.best)

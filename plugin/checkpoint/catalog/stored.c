@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A manifest that fails its checksum this often was not damaged on the way. */
+/* After this many bad reads, the damage is taken to be in the stored manifest, not in transit. */
 enum { MAX_READS = 3 };
 
 enum { METADATA, MANIFEST, OPS_PER_CHECKPOINT };
@@ -31,9 +31,10 @@ take_manifest(ckpt_stored *stored, const ckpt_op *op, ckpt_error **error)
     return status == CKPT_NO_MEMORY ? ckpt_no_memory(error) : CKPT_OK;
 }
 
-/* The label of a `_metadata` of several parts is set too early to name more than the writer. */
+/* Whether the manifest is the one that the label of `_metadata` names. A multipart upload is
+ * labelled before the manifest's token is known, so its label holds only the writer. */
 static bool
-belong_together(const ckpt_stored *stored)
+manifest_matches_label(const ckpt_stored *stored)
 {
     const char *wanted = stored->metadata.labels.manifest;
 
@@ -53,7 +54,8 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
     stored->has_metadata = !ops[METADATA].error;
     stored->metadata = ops[METADATA].object;
 
-    /* The two were read at once, so the manifest may have been missed by a moment. */
+    /* Read the manifest again if it is damaged, or if only `_metadata` was found. The two reads
+     * were concurrent, so a commit may have landed between them. */
     for (int reads = 1; status == CKPT_OK; reads++) {
         bool missed = reads == 1 && stored->has_metadata && !stored->has_manifest;
         if (!missed && !(stored->damage && reads < MAX_READS))
@@ -63,7 +65,7 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
             status = take_manifest(stored, &ops[MANIFEST], error);
     }
 
-    stored->complete = stored->has_metadata && (stored->damage || belong_together(stored));
+    stored->complete = stored->has_metadata && (stored->damage || manifest_matches_label(stored));
     if (stored->complete && stored->has_manifest &&
         stored->manifest.metadata->extent.length != stored->metadata.size)
         ckpt_error_set_at(&stored->damage, CKPT_DAMAGED, ops[METADATA].url,
