@@ -1,7 +1,8 @@
 /*
- * A copy is committed as any checkpoint is, but writes its manifest before its state. That keeps a
- * collector off what an interrupted copy has stored. A second run takes over as the same writer and
- * follows the same manifest, so the `_metadata` of either run, however late, completes the copy.
+ * Copies a checkpoint. A copy commits like any checkpoint, but writes its manifest before its
+ * state, so that the collector keeps what an interrupted copy has stored. A second run takes over
+ * as the same writer and follows the same manifest, so the `_metadata` of either run, however late
+ * it lands, completes the copy.
  */
 #include "checkpoint/copy/copy.h"
 
@@ -26,7 +27,7 @@ typedef struct {
 
     ckpt_bulk_item *items; /* One for each object, in the manifest's order. */
     size_t count;
-} copying;
+} copy_run;
 
 static const ckpt_extent *
 extent_at(const ckpt_manifest *manifest, size_t index)
@@ -35,23 +36,23 @@ extent_at(const ckpt_manifest *manifest, size_t index)
 }
 
 static ckpt_status
-measure(copying *job)
+measure(copy_run *run)
 {
-    const ckpt_manifest *manifest = job->source->manifest;
+    const ckpt_manifest *manifest = run->source->manifest;
     ckpt_status status = CKPT_OK;
 
-    if (!(job->items = calloc(manifest->references.count + 1, sizeof *job->items)))
-        return ckpt_no_memory(job->error);
+    if (!(run->items = calloc(manifest->references.count + 1, sizeof *run->items)))
+        return ckpt_no_memory(run->error);
     for (size_t i = 0; status == CKPT_OK && i < manifest->references.count;
          i = ckpt_manifest_next_object(manifest, i)) {
-        ckpt_bulk_item *item = &job->items[job->count++];
+        ckpt_bulk_item *item = &run->items[run->count++];
 
         item->size = ckpt_manifest_object_size(manifest, i);
-        status = ckpt_resolver_url(job->source, extent_at(manifest, i), &item->source, job->error);
+        status = ckpt_resolver_url(run->source, extent_at(manifest, i), &item->source, run->error);
     }
     if (status == CKPT_OK)
-        status = ckpt_bulk_measure(job->source->storage->store, job->items, job->count,
-                                   job->deadline, job->error);
+        status = ckpt_bulk_measure(run->source->storage->store, run->items, run->count,
+                                   run->deadline, run->error);
     return status;
 }
 
@@ -64,20 +65,21 @@ drop_bytes(void *context, size_t index, int *fd, uint64_t *offset)
     return 0;
 }
 
-/* Reads the state at `resolver` against its CRCs. S3 checked a labelled object on its way in, and
- * no other tool has replaced it since, so `trusts_labels` spares the download of those. */
+/* Reads the state at `resolver` and verifies its CRCs. `trusts_labels` skips objects that have our
+ * token label: S3 verified them on upload, and the label shows that no other tool has replaced
+ * them. */
 static ckpt_status
-check_bytes(const copying *job, const ckpt_resolver *resolver, bool trusts_labels)
+check_bytes(const copy_run *run, const ckpt_resolver *resolver, bool trusts_labels)
 {
-    static const ckpt_sink nowhere = {.size = sizeof nowhere, .open = drop_bytes};
+    static const ckpt_sink null_sink = {.size = sizeof null_sink, .open = drop_bytes};
     const ckpt_manifest *manifest = resolver->manifest;
     ckpt_handle **handles = calloc(manifest->references.count + 1, sizeof(ckpt_handle *));
     size_t count = 0;
 
     if (!handles)
-        return ckpt_no_memory(job->error);
-    for (size_t object = 0, i = 0; object < job->count; object++) {
-        bool is_trusted = trusts_labels && job->items[object].original.labels.token[0];
+        return ckpt_no_memory(run->error);
+    for (size_t object = 0, i = 0; object < run->count; object++) {
+        bool is_trusted = trusts_labels && run->items[object].original.labels.token[0];
 
         for (size_t next = ckpt_manifest_next_object(manifest, i); i < next; i++) {
             if (!is_trusted)
@@ -86,7 +88,7 @@ check_bytes(const copying *job, const ckpt_resolver *resolver, bool trusts_label
     }
 
     ckpt_status status =
-        ckpt_handles_read_into(resolver, handles, count, &nowhere, job->deadline, job->error);
+        ckpt_handles_read_into(resolver, handles, count, &null_sink, run->deadline, run->error);
     free((void *)handles);
     return status;
 }
@@ -106,9 +108,9 @@ is_same_state(const ckpt_handle *a, const ckpt_handle *b)
 
 /* Whether `other` is the manifest of a self-contained copy of the source. */
 static bool
-describes_copy(const copying *job, const ckpt_manifest *other)
+describes_copy(const copy_run *run, const ckpt_manifest *other)
 {
-    const ckpt_manifest *original = job->source->manifest;
+    const ckpt_manifest *original = run->source->manifest;
     bool is_same = other->declared && other->references.count == original->references.count &&
                    strcmp(other->metadata_sha256, original->metadata_sha256) == 0;
 
@@ -122,48 +124,49 @@ describes_copy(const copying *job, const ckpt_manifest *other)
 }
 
 static ckpt_status
-refuse_other(const copying *job)
+refuse_other(const copy_run *run)
 {
-    return ckpt_fail(job->error, CKPT_CONFLICT,
-                     "%s holds another checkpoint, or one that is not self-contained", job->folder);
+    return ckpt_fail(run->error, CKPT_CONFLICT,
+                     "%s holds another checkpoint, or one that is not self-contained", run->folder);
 }
 
-/* Puts each object that is not there yet where the manifest of `target` says. */
+/* Copies each missing object to the URL that the manifest of `target` gives it. */
 static ckpt_status
-copy_state(copying *job, const ckpt_resolver *target)
+copy_state(copy_run *run, const ckpt_resolver *target)
 {
     const ckpt_manifest *manifest = target->manifest;
     ckpt_status status = CKPT_OK;
 
-    for (size_t object = 0, i = 0; status == CKPT_OK && object < job->count;
+    for (size_t object = 0, i = 0; status == CKPT_OK && object < run->count;
          object++, i = ckpt_manifest_next_object(manifest, i)) {
-        char **url = &job->items[object].target;
+        char **url = &run->items[object].target;
 
         free(*url);
-        status = ckpt_resolver_url(target, extent_at(manifest, i), url, job->error);
+        status = ckpt_resolver_url(target, extent_at(manifest, i), url, run->error);
     }
     if (status == CKPT_OK)
-        status = ckpt_bulk_copy(&target->storage->uploader, job->items, job->count, job->deadline,
-                                job->error);
-    if (status == CKPT_OK && !ckpt_store_traits(job->folder).remote)
-        status = check_bytes(job, target, false);
+        status = ckpt_bulk_copy(&target->storage->uploader, run->items, run->count, run->deadline,
+                                run->error);
+    if (status == CKPT_OK && !ckpt_store_traits(run->folder).remote)
+        status = check_bytes(run, target, false);
     return status;
 }
 
-/* CKPT_NOT_FOUND if the folder has no complete checkpoint. */
+/* Succeeds if the folder already holds a complete copy of the source, after copying any missing
+ * objects. CKPT_NOT_FOUND if it has no complete checkpoint. */
 static ckpt_status
-accept_finished(copying *job, ckpt_completed **copy)
+accept_finished(copy_run *run, ckpt_completed **copy)
 {
     ckpt_completed *found = NULL;
     ckpt_status status =
-        ckpt_completed_open(job->source->storage, job->folder, job->deadline, &found, job->error);
+        ckpt_completed_open(run->source->storage, run->folder, run->deadline, &found, run->error);
 
     if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED)
-        return ckpt_error_wrap(job->error, CKPT_CONFLICT, "%s is taken", job->folder);
+        return ckpt_error_wrap(run->error, CKPT_CONFLICT, "%s is taken", run->folder);
     if (status != CKPT_OK)
         return status;
-    status = describes_copy(job, found->resolver.manifest) ? copy_state(job, &found->resolver)
-                                                           : refuse_other(job);
+    status = describes_copy(run, found->resolver.manifest) ? copy_state(run, &found->resolver)
+                                                           : refuse_other(run);
     if (status == CKPT_OK)
         *copy = found;
     else
@@ -172,18 +175,18 @@ accept_finished(copying *job, ckpt_completed **copy)
 }
 
 static ckpt_status
-copy_metadata(const copying *job, ckpt_metadata *metadata)
+copy_metadata(const copy_run *run, ckpt_metadata *metadata)
 {
     char *piece = malloc(PIECE_BYTES);
     ckpt_reader *reader = NULL;
-    ckpt_status status = piece ? ckpt_reader_open(job->source, job->source->manifest->metadata,
-                                                  job->deadline, &reader, job->error)
-                               : ckpt_no_memory(job->error);
+    ckpt_status status = piece ? ckpt_reader_open(run->source, run->source->manifest->metadata,
+                                                  run->deadline, &reader, run->error)
+                               : ckpt_no_memory(run->error);
 
     for (size_t count = 1; status == CKPT_OK && count > 0;) {
-        status = ckpt_reader_read(reader, piece, PIECE_BYTES, job->deadline, &count, job->error);
+        status = ckpt_reader_read(reader, piece, PIECE_BYTES, run->deadline, &count, run->error);
         if (status == CKPT_OK)
-            status = ckpt_metadata_write(metadata, piece, count, job->deadline, job->error);
+            status = ckpt_metadata_write(metadata, piece, count, run->deadline, run->error);
     }
     if (reader)
         ckpt_reader_close(reader);
@@ -197,11 +200,11 @@ render_plan(const void *plan, const char *token, ckpt_buffer *bytes, ckpt_error 
     return ckpt_manifest_render(plan, token, bytes, error);
 }
 
-/* Unless an earlier run has written one, which then stands. */
+/* Writes the copy's manifest. If an earlier run has written one, that one is kept. */
 static ckpt_status
-write_manifest(const copying *job, ckpt_metadata *metadata)
+write_manifest(const copy_run *run, ckpt_metadata *metadata)
 {
-    const ckpt_manifest *original = job->source->manifest;
+    const ckpt_manifest *original = run->source->manifest;
     const ckpt_location *location = metadata->location;
     ckpt_manifest plan = {
         .id = location->id,
@@ -212,112 +215,113 @@ write_manifest(const copying *job, ckpt_metadata *metadata)
     ckpt_token_object object = {metadata->manifest_url, render_plan, &plan,
                                 CKPT_MANIFEST_SIZE_LIMIT, NULL};
     ckpt_status status =
-        ckpt_place_objects(original, &location->resolver, &plan, job->deadline, job->error);
+        ckpt_place_objects(original, &location->resolver, &plan, run->deadline, run->error);
 
     memcpy(plan.metadata_sha256, original->metadata_sha256, sizeof plan.metadata_sha256);
     if (status == CKPT_OK)
         status = ckpt_token_put(location->resolver.storage->store, &object, &metadata->token,
-                                job->deadline, job->error);
+                                run->deadline, run->error);
     ckpt_manifest_clear(&plan);
     return status;
 }
 
-/* Declares what the stored manifest does, whichever run wrote it. */
+/* Declares the references of the stored manifest, whichever run wrote it. */
 static ckpt_status
-follow_manifest(const copying *job, ckpt_metadata *metadata)
+follow_manifest(const copy_run *run, ckpt_metadata *metadata)
 {
     ckpt_manifest *declared = &metadata->result->stored.manifest;
     ckpt_stored found = {0};
     const ckpt_manifest *manifest = &found.manifest;
-    ckpt_status status = ckpt_stored_load(job->source->storage->store, job->folder, &found,
-                                          job->deadline, job->error);
+    ckpt_status status = ckpt_stored_load(run->source->storage->store, run->folder, &found,
+                                          run->deadline, run->error);
 
     if (status == CKPT_OK && !found.has_manifest)
         status =
-            ckpt_fail(job->error, CKPT_CONFLICT, "%s has been disposed by another", job->folder);
-    if (status == CKPT_OK && !describes_copy(job, manifest))
-        status = refuse_other(job);
+            ckpt_fail(run->error, CKPT_CONFLICT, "%s has been disposed by another", run->folder);
+    if (status == CKPT_OK && !describes_copy(run, manifest))
+        status = refuse_other(run);
     for (size_t i = 0; status == CKPT_OK && i < manifest->references.count; i++)
         status = ckpt_manifest_add(declared, manifest->references.items[i].handle,
-                                   manifest->references.items[i].path, job->error);
+                                   manifest->references.items[i].path, run->error);
     declared->declared = true;
     ckpt_stored_clear(&found);
     return status;
 }
 
-/* A writer that takes no claims, such as Flink, may have committed here meanwhile. Our manifest
- * would make its checkpoint look damaged. */
+/* Deletes our manifest if a writer that takes no claims, such as Flink, has committed here
+ * meanwhile. The manifest would make that checkpoint look damaged. */
 static void
-withdraw_manifest(const copying *job, const ckpt_metadata *metadata)
+withdraw_manifest(const copy_run *run, const ckpt_metadata *metadata)
 {
-    ckpt_store *store = job->source->storage->store;
+    ckpt_store *store = run->source->storage->store;
     ckpt_stored stored = {0};
 
-    if (ckpt_stored_load(store, job->folder, &stored, job->deadline, NULL) == CKPT_OK &&
+    if (ckpt_stored_load(store, run->folder, &stored, run->deadline, NULL) == CKPT_OK &&
         stored.damage && stored.has_manifest && !stored.metadata.labels.manifest[0] &&
         ckpt_same_writer(stored.manifest.token, metadata->token.writer))
-        ckpt_store_delete(store, metadata->manifest_url, job->deadline, NULL);
+        ckpt_store_delete(store, metadata->manifest_url, run->deadline, NULL);
     ckpt_stored_clear(&stored);
 }
 
 static ckpt_status
-fill(copying *job, ckpt_location *location, ckpt_completed **copy)
+fill(copy_run *run, ckpt_location *location, ckpt_completed **copy)
 {
     ckpt_metadata *metadata = NULL;
-    ckpt_status status = ckpt_metadata_open(location, &metadata, job->error);
+    ckpt_status status = ckpt_metadata_open(location, &metadata, run->error);
 
     if (status != CKPT_OK)
         return status;
 
     ckpt_resolver target = location->resolver;
     target.manifest = &metadata->result->stored.manifest;
-    status = write_manifest(job, metadata);
+    status = write_manifest(run, metadata);
     if (status == CKPT_OK)
-        status = follow_manifest(job, metadata);
+        status = follow_manifest(run, metadata);
     if (status == CKPT_OK)
-        status = copy_state(job, &target);
+        status = copy_state(run, &target);
     if (status == CKPT_OK)
-        status = copy_metadata(job, metadata);
+        status = copy_metadata(run, metadata);
     if (status == CKPT_OK)
-        status = ckpt_metadata_finalize(metadata, job->deadline, copy, job->error);
+        status = ckpt_metadata_finalize(metadata, run->deadline, copy, run->error);
     if (status == CKPT_CONFLICT)
-        withdraw_manifest(job, metadata);
+        withdraw_manifest(run, metadata);
     ckpt_metadata_close(metadata);
     return status;
 }
 
-/* For a failure that no repeat would mend; after any other, what is stored serves the next run.
- * Another run of this very copy may have finished it, and its caller removed the source since. */
+/* Handles a failure that a retry cannot fix; other failures leave what is stored for the next run.
+ * Another run may have finished this copy and its caller deleted the source, which counts as
+ * success. Otherwise disposes the partial copy, if it is still ours. */
 static ckpt_status
-give_up(copying *job, ckpt_location *location, ckpt_status failure, ckpt_completed **copy)
+give_up(copy_run *run, ckpt_location *location, ckpt_status failure, ckpt_completed **copy)
 {
-    ckpt_error **error = job->error;
+    ckpt_error **error = run->error;
     bool is_ours = location && failure != CKPT_CONFLICT &&
-                   ckpt_location_check_claim(location, job->deadline, NULL) == CKPT_OK;
+                   ckpt_location_check_claim(location, run->deadline, NULL) == CKPT_OK;
 
-    job->error = NULL;
-    ckpt_status finished = accept_finished(job, copy);
-    job->error = error;
+    run->error = NULL;
+    ckpt_status finished = accept_finished(run, copy);
+    run->error = error;
 
     if (is_ours && finished == CKPT_NOT_FOUND)
-        ckpt_location_dispose(location, job->deadline, NULL);
+        ckpt_location_dispose(location, run->deadline, NULL);
     return finished == CKPT_OK ? CKPT_OK : failure;
 }
 
 static ckpt_status
-make_copy(copying *job, ckpt_completed **copy)
+make_copy(copy_run *run, ckpt_completed **copy)
 {
-    const ckpt_manifest *original = job->source->manifest;
+    const ckpt_manifest *original = run->source->manifest;
     ckpt_location *location = NULL;
     ckpt_status status =
-        ckpt_location_for_copy(job->source->storage, job->folder, original->id,
-                               original->metadata_sha256, job->deadline, &location, job->error);
+        ckpt_location_for_copy(run->source->storage, run->folder, original->id,
+                               original->metadata_sha256, run->deadline, &location, run->error);
 
     if (status == CKPT_OK)
-        status = fill(job, location, copy);
+        status = fill(run, location, copy);
 
     if (status == CKPT_CONFLICT || status == CKPT_DAMAGED || status == CKPT_NOT_FOUND)
-        status = give_up(job, location, status, copy);
+        status = give_up(run, location, status, copy);
     ckpt_location_release(location);
     return status;
 }
@@ -330,25 +334,25 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool deep, const ckpt_d
     char *folder = NULL;
     ckpt_status status = ckpt_place_copy(
         source, info->flags & CKPT_CHECKPOINT_SAVEPOINT ? -1 : info->id, url, &folder, error);
-    copying job = {&source->resolver, folder, deadline, .error = error};
+    copy_run run = {&source->resolver, folder, deadline, .error = error};
 
     if (status == CKPT_OK && !(info->flags & CKPT_CHECKPOINT_DECLARED))
         status = ckpt_fail(error, CKPT_UNSUPPORTED,
                            "%s does not declare what it references, so a copy might lack state",
                            info->pointer);
     if (status == CKPT_OK)
-        status = measure(&job);
+        status = measure(&run);
 
-    /* Bytes are checked at the end that is cheaper to read. */
+    /* Verify where reading is cheaper: the source here, or a local target in copy_state(). */
     if (status == CKPT_OK && ckpt_store_traits(folder).remote)
-        status = check_bytes(&job, job.source, ckpt_store_traits(info->pointer).remote && !deep);
-    if (status == CKPT_OK && (status = accept_finished(&job, copy)) == CKPT_NOT_FOUND)
-        status = make_copy(&job, copy);
+        status = check_bytes(&run, run.source, ckpt_store_traits(info->pointer).remote && !deep);
+    if (status == CKPT_OK && (status = accept_finished(&run, copy)) == CKPT_NOT_FOUND)
+        status = make_copy(&run, copy);
     if (status == CKPT_DAMAGED)
-        status = ckpt_classify_read_failure(job.source, status, deadline, error);
+        status = ckpt_classify_read_failure(run.source, status, deadline, error);
     if (status == CKPT_OK)
         ckpt_error_clear(error);
-    ckpt_bulk_free(job.items, job.count);
+    ckpt_bulk_free(run.items, run.count);
     free(folder);
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include "checkpoint/catalog/completed.h"
 
-/* `url` is as the host gave it. With `deep`, no object goes unread. */
+/* `url` is unparsed, as the host gave it. With `deep`, every object is verified by its CRCs. */
 ckpt_status ckpt_copy(const ckpt_completed *source, const char *url, bool deep,
                       const ckpt_deadline *deadline, ckpt_completed **copy, ckpt_error **error);
 

@@ -1,7 +1,7 @@
 /*
- * Shared state goes where its scope says, for later checkpoints to reuse. But it keeps its name,
- * and an object of that name which no manifest references may be one that a collector has already
- * condemned. Such state goes into the copy's own folder instead.
+ * Shared state normally goes to its default URL, where later checkpoints can reuse it. But a copy
+ * keeps object names. If an object of that name exists and no manifest references it, a collector
+ * may be about to delete it, so the state goes into the copy's own folder instead.
  */
 #include "checkpoint/copy/placement.h"
 
@@ -14,8 +14,8 @@
 typedef struct {
     const ckpt_resolver *target;
     ckpt_catalog catalog;
-    bool *referenced; /* For each object in the catalog's listing. */
-} census;
+    bool *referenced; /* One flag per object in catalog.listing. */
+} job_objects;
 
 static ckpt_status
 name_savepoint(const char *source, const char *parent, char **folder, ckpt_error **error)
@@ -24,7 +24,8 @@ name_savepoint(const char *source, const char *parent, char **folder, ckpt_error
     char hash[CKPT_SHA256_HEX];
     ckpt_status status = CKPT_OK;
 
-    /* One that was renamed needs a name by which it is known as a savepoint, the same each time. */
+    /* A renamed savepoint gets a savepoint's name again. It is a hash of the source's URL, so that
+     * every run of the copy picks the same folder. */
     if (ckpt_is_savepoint_name(name))
         *folder = ckpt_url_child(parent, name);
     else if ((status = ckpt_sha256_hex(ckpt_url_place(source), strlen(ckpt_url_place(source)), hash,
@@ -67,18 +68,18 @@ ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url, char 
 }
 
 static const ckpt_entry *
-find_listed(const census *job, const char *url)
+find_listed(const job_objects *existing, const char *url)
 {
-    const char *name = ckpt_url_below(url, job->target->job);
+    const char *name = ckpt_url_below(url, existing->target->job);
 
-    return name ? ckpt_listing_find(&job->catalog.listing, name) : NULL;
+    return name ? ckpt_listing_find(&existing->catalog.listing, name) : NULL;
 }
 
 static ckpt_status
 note_references(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                 bool *stop, ckpt_error **error)
 {
-    census *job = context;
+    job_objects *existing = context;
     const ckpt_manifest *manifest = &stored->manifest;
     ckpt_resolver resolver = {.folder = entry->folder, .job = entry->job, .manifest = manifest};
 
@@ -91,42 +92,46 @@ note_references(void *context, const ckpt_catalog_entry *entry, const ckpt_store
                               NULL) == CKPT_NO_MEMORY)
             return ckpt_no_memory(error);
 
-        const ckpt_entry *object = url ? find_listed(job, url) : NULL;
+        const ckpt_entry *object = url ? find_listed(existing, url) : NULL;
         if (object)
-            job->referenced[object - job->catalog.listing.entries.items] = true;
+            existing->referenced[object - existing->catalog.listing.entries.items] = true;
         free(url);
     }
     return CKPT_OK;
 }
 
 static ckpt_status
-take_census(census *job, const ckpt_deadline *deadline, ckpt_error **error)
+load_job_objects(job_objects *existing, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_store *store = job->target->storage->store;
-    ckpt_status status = ckpt_catalog_load(store, job->target->job, &job->catalog, deadline, error);
+    ckpt_store *store = existing->target->storage->store;
+    ckpt_status status =
+        ckpt_catalog_load(store, existing->target->job, &existing->catalog, deadline, error);
 
     if (status == CKPT_OK &&
-        !(job->referenced = calloc(job->catalog.listing.entries.count + 1, sizeof(bool))))
+        !(existing->referenced = calloc(existing->catalog.listing.entries.count + 1, sizeof(bool))))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK)
-        status = ckpt_catalog_visit(store, &job->catalog, note_references, job, deadline, error);
+        status = ckpt_catalog_visit(store, &existing->catalog, note_references, existing, deadline,
+                                    error);
     return status;
 }
 
 static ckpt_status
-check_usual_place(census *job, const ckpt_extent *extent, ckpt_size_bounds size,
+check_usual_place(job_objects *existing, const ckpt_extent *extent, ckpt_size_bounds size,
                   const ckpt_deadline *deadline, bool *is_usable, ckpt_error **error)
 {
-    ckpt_status status = job->referenced ? CKPT_OK : take_census(job, deadline, error);
-    char *url = ckpt_resolver_default_url(job->target, extent);
+    ckpt_status status =
+        existing->referenced ? CKPT_OK : load_job_objects(existing, deadline, error);
+    char *url = ckpt_resolver_default_url(existing->target, extent);
 
     if (status == CKPT_OK && !url)
         status = ckpt_no_memory(error);
     if (status == CKPT_OK) {
-        const ckpt_entry *object = find_listed(job, url);
+        const ckpt_entry *object = find_listed(existing, url);
 
-        *is_usable = !object || (job->referenced[object - job->catalog.listing.entries.items] &&
-                                 ckpt_size_fits(size, object->size));
+        *is_usable =
+            !object || (existing->referenced[object - existing->catalog.listing.entries.items] &&
+                        ckpt_size_fits(size, object->size));
     }
     free(url);
     return status;
@@ -137,7 +142,7 @@ ckpt_place_objects(const ckpt_manifest *original, const ckpt_resolver *target, c
                    const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_reference *all = original->references.items;
-    census job = {.target = target};
+    job_objects existing = {.target = target};
     ckpt_status status = CKPT_OK;
 
     for (size_t i = 0; status == CKPT_OK && i < original->references.count;) {
@@ -146,12 +151,12 @@ ckpt_place_objects(const ckpt_manifest *original, const ckpt_resolver *target, c
         bool is_usable = extent->scope == CKPT_SCOPE_EXCLUSIVE;
 
         if (!is_usable && !plan->savepoint)
-            status = check_usual_place(&job, extent, ckpt_manifest_object_size(original, i),
+            status = check_usual_place(&existing, extent, ckpt_manifest_object_size(original, i),
                                        deadline, &is_usable, error);
         for (; status == CKPT_OK && i < next; i++)
             status = ckpt_manifest_add(plan, all[i].handle, is_usable ? NULL : extent->name, error);
     }
-    free(job.referenced);
-    ckpt_catalog_clear(&job.catalog);
+    free(existing.referenced);
+    ckpt_catalog_clear(&existing.catalog);
     return status;
 }
