@@ -61,7 +61,8 @@ restore(ckpt_snapshot *snapshot, const ckpt_snapshot_plan *plan, const ckpt_dead
     return status;
 }
 
-/* In three pieces, so that the host's bytes are copied only into the budgeted buffers. */
+/* Writes head, data and CRC separately, so that the host's bytes are copied only into buffers that
+ * count against the memory budget. */
 static ckpt_status
 send_in_envelope(ckpt_snapshot *snapshot, const void *data, size_t length,
                  const ckpt_deadline *deadline, ckpt_error **error)

@@ -1,4 +1,4 @@
-/* Cluster snapshots. */
+/* Cluster snapshots: restores the stored one, or takes and uploads one if there is none. */
 #ifndef CKPT_CHECKPOINT_TASKS_SNAPSHOT_H
 #define CKPT_CHECKPOINT_TASKS_SNAPSHOT_H
 
@@ -8,7 +8,7 @@ struct ckpt_snapshot {
     ckpt_storage *storage;
     int32_t action;
     char *url;
-    ckpt_upload *upload; /* Only of one that was taken. */
+    ckpt_upload *upload; /* NULL unless the snapshot was taken. */
 };
 
 ckpt_status ckpt_snapshot_restore_or_take(ckpt_storage *storage, const ckpt_snapshot_plan *plan,

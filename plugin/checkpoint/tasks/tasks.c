@@ -17,7 +17,8 @@
 #define LARGEST_DATA (16 * CKPT_MIB)
 #define LARGEST_OBJECT (LARGEST_DATA + 2 * LONGEST_NAME)
 
-/* How much is in memory at once: this many checkpoints, and to write, about this many bytes. */
+/* Reads and writes go in groups, to bound memory: at most GROUP_COUNT checkpoints and, for writes,
+ * about GROUP_BYTES. */
 enum { GROUP_COUNT = 256, GROUP_BYTES = 8 << 20, TOKEN_DIGITS = 32 };
 
 static const char LETTERS[] = "CKT";
@@ -76,7 +77,8 @@ check_usable(ckpt_tasks *tasks, const char *name, ckpt_error **error)
                                   name ? name : "(NULL)");
 }
 
-/* A hash, as no encoding fits every name into every store's keys. The object has the name. */
+/* The key is a hash of the task's name, because no encoding fits every name into every store's
+ * keys. The name itself is stored in the object. */
 static ckpt_status
 make_url(const ckpt_tasks *tasks, const char *name, uint64_t version, char **url,
          ckpt_error **error)
@@ -89,9 +91,9 @@ make_url(const ckpt_tasks *tasks, const char *name, uint64_t version, char **url
     return status;
 }
 
-/* Without the memory for it, the next write merely takes a round trip more. */
+/* Caches the ETag. Running out of memory is harmless: the next write costs an extra round trip. */
 static void
-remember(ckpt_tasks *tasks, const char *url, const char *etag)
+cache_etag(ckpt_tasks *tasks, const char *url, const char *etag)
 {
     pthread_mutex_lock(&tasks->mutex);
     ckpt_index_node *node = ckpt_index_add(&tasks->etags, url);
@@ -103,7 +105,7 @@ remember(ckpt_tasks *tasks, const char *url, const char *etag)
 }
 
 static void
-recall(ckpt_tasks *tasks, const char *url, char etag[CKPT_ETAG_SIZE])
+get_cached_etag(ckpt_tasks *tasks, const char *url, char etag[CKPT_ETAG_SIZE])
 {
     pthread_mutex_lock(&tasks->mutex);
     const char *known = ckpt_index_get(&tasks->etags, url);
@@ -111,9 +113,9 @@ recall(ckpt_tasks *tasks, const char *url, char etag[CKPT_ETAG_SIZE])
     pthread_mutex_unlock(&tasks->mutex);
 }
 
-/* One checkpoint on its way. It is put, and if its condition fails, looked up and put again. */
+/* The write of one task checkpoint: a PUT and, if its condition fails, a stat and another PUT. */
 typedef struct {
-    ckpt_op op; /* First, so that an ended operation is also its write. */
+    ckpt_op op; /* Must be first: a finished op is cast back to its task_write. */
     char *url;
     ckpt_buffer bytes;
     ckpt_body body;
@@ -128,7 +130,7 @@ typedef struct {
     uint64_t give_up_ms;
     ckpt_batch batch;
     bool may_have_stored;
-} writing;
+} write_run;
 
 static ckpt_status
 encode(task_write *write, const ckpt_task_checkpoint *checkpoint, ckpt_error **error)
@@ -137,7 +139,7 @@ encode(task_write *write, const ckpt_task_checkpoint *checkpoint, ckpt_error **e
     int64_t time_ms = checkpoint->time_ms ? checkpoint->time_ms : ckpt_unix_time_us() / 1000;
     ckpt_status status = ckpt_random_hex(write->labels.token, TOKEN_DIGITS, error);
 
-    /* The token makes the ETag of every write another, even of the same data. */
+    /* The random token gives every write a different ETag, even for the same data. */
     ckpt_envelope_begin(bytes, LETTERS);
     ckpt_buffer_add(bytes, write->labels.token, TOKEN_DIGITS);
     ckpt_buffer_add_integer(bytes, (uint64_t)time_ms, 8);
@@ -151,10 +153,10 @@ encode(task_write *write, const ckpt_task_checkpoint *checkpoint, ckpt_error **e
 }
 
 static void
-submit(writing *job, task_write *write, ckpt_op_kind kind)
+submit(write_run *run, task_write *write, ckpt_op_kind kind)
 {
     ckpt_op_clear(&write->op);
-    write->op = (ckpt_op){.kind = kind, .url = write->url, .deadline_ms = job->deadline->at_ms};
+    write->op = (ckpt_op){.kind = kind, .url = write->url, .deadline_ms = run->deadline->at_ms};
     if (kind == CKPT_OP_PUT) {
         write->op.body = &write->body;
         write->op.labels = &write->labels;
@@ -162,61 +164,61 @@ submit(writing *job, task_write *write, ckpt_op_kind kind)
         write->op.if_match = write->etag[0] ? write->etag : NULL;
         write->op.delay_ms = write->conflicts > 1 ? ckpt_backoff_ms(write->conflicts / 4) : 0;
     }
-    ckpt_batch_submit(&job->batch, &write->op);
+    ckpt_batch_submit(&run->batch, &write->op);
 }
 
 static ckpt_status
-carry_on(writing *job, task_write *write, ckpt_error **error)
+advance_write(write_run *run, task_write *write, ckpt_error **error)
 {
     const ckpt_op *op = &write->op;
     ckpt_status status = ckpt_op_status(op);
     bool was_put = op->kind == CKPT_OP_PUT;
 
-    job->may_have_stored |= was_put && (status == CKPT_OK || op->in_doubt);
+    run->may_have_stored |= was_put && (status == CKPT_OK || op->in_doubt);
     if (status == CKPT_OK &&
         (was_put || strcmp(op->object.labels.token, write->labels.token) == 0)) {
-        remember(job->tasks, write->url, op->object.etag);
+        cache_etag(run->tasks, write->url, op->object.etag);
         return CKPT_OK;
     }
     if (status != CKPT_OK && status != CKPT_CONFLICT && status != CKPT_NOT_FOUND)
         return ckpt_error_copy(op->error, error);
-    if (ckpt_clock_ms() >= job->give_up_ms)
+    if (ckpt_clock_ms() >= run->give_up_ms)
         return ckpt_fail(error, CKPT_TIMED_OUT, "others keep replacing %s", write->url);
 
     write->conflicts += was_put;
     memcpy(write->etag, op->object.etag, sizeof write->etag);
-    submit(job, write, was_put ? CKPT_OP_STAT : CKPT_OP_PUT);
+    submit(run, write, was_put ? CKPT_OP_STAT : CKPT_OP_PUT);
     return CKPT_OK;
 }
 
 static ckpt_status
-write_group(writing *job, task_write *writes, const ckpt_task_checkpoint *checkpoints, size_t count,
-            ckpt_error **error)
+write_group(write_run *run, task_write *writes, const ckpt_task_checkpoint *checkpoints,
+            size_t count, ckpt_error **error)
 {
-    const ckpt_storage *storage = job->tasks->storage;
-    ckpt_deadline untimed = ckpt_deadline_untimed(job->deadline);
-    ckpt_status status = ckpt_deadline_check(job->deadline, error);
+    const ckpt_storage *storage = run->tasks->storage;
+    ckpt_deadline untimed = ckpt_deadline_untimed(run->deadline);
+    ckpt_status status = ckpt_deadline_check(run->deadline, error);
 
-    job->give_up_ms = ckpt_store_give_up_ms(storage->store, job->deadline->at_ms);
+    run->give_up_ms = ckpt_store_give_up_ms(storage->store, run->deadline->at_ms);
     for (size_t i = 0; status == CKPT_OK && i < count; i++)
         status = encode(&writes[i], &checkpoints[i], error);
 
-    ckpt_batch_init(&job->batch, storage->store);
+    ckpt_batch_init(&run->batch, storage->store);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        recall(job->tasks, writes[i].url, writes[i].etag);
-        submit(job, &writes[i], CKPT_OP_PUT);
+        get_cached_etag(run->tasks, writes[i].url, writes[i].etag);
+        submit(run, &writes[i], CKPT_OP_PUT);
     }
-    for (ckpt_op *op; status == CKPT_OK && job->batch.outstanding > 0;) {
-        status = ckpt_batch_next(&job->batch, &untimed, &op, error);
+    for (ckpt_op *op; status == CKPT_OK && run->batch.outstanding > 0;) {
+        status = ckpt_batch_next(&run->batch, &untimed, &op, error);
         if (status == CKPT_OK)
-            status = carry_on(job, (task_write *)op, error);
+            status = advance_write(run, (task_write *)op, error);
     }
-    ckpt_batch_destroy(&job->batch);
+    ckpt_batch_destroy(&run->batch);
 
     for (size_t i = 0; i < count; i++) {
         const ckpt_op *op = &writes[i].op;
 
-        job->may_have_stored |= op->kind == CKPT_OP_PUT && (!op->error || op->in_doubt);
+        run->may_have_stored |= op->kind == CKPT_OP_PUT && (!op->error || op->in_doubt);
         ckpt_op_clear(&writes[i].op);
         ckpt_buffer_free(&writes[i].bytes);
     }
@@ -252,7 +254,7 @@ ckpt_status
 ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, size_t count,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    writing job = {.tasks = tasks, .deadline = deadline};
+    write_run run = {.tasks = tasks, .deadline = deadline};
     task_write *writes = calloc(count + 1, sizeof *writes);
     ckpt_status status =
         writes ? check_writes(tasks, writes, checkpoints, count, error) : ckpt_no_memory(error);
@@ -262,9 +264,9 @@ ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, siz
     for (size_t first = 0, end = 0; status == CKPT_OK && first < count; first = end) {
         for (size_t bytes = 0; end < ckpt_min(count, first + GROUP_COUNT) && bytes < GROUP_BYTES;)
             bytes += checkpoints[end++].length;
-        status = write_group(&job, writes + first, checkpoints + first, end - first, error);
+        status = write_group(&run, writes + first, checkpoints + first, end - first, error);
     }
-    if (status != CKPT_OK && job.may_have_stored)
+    if (status != CKPT_OK && run.may_have_stored)
         status = ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN,
                                  "it is not known which task checkpoints are stored");
     for (size_t i = 0; writes && i < count; i++)
@@ -273,7 +275,7 @@ ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, siz
     return status;
 }
 
-/* `checkpoint` comes with the task and version that were asked for. */
+/* The caller sets checkpoint->task and ->version. CKPT_DAMAGED if the stored ones differ. */
 static ckpt_status
 decode(ckpt_cursor *content, ckpt_task_checkpoint *checkpoint, const char *url, ckpt_error **error)
 {
@@ -292,7 +294,7 @@ decode(ckpt_cursor *content, ckpt_task_checkpoint *checkpoint, const char *url, 
     return CKPT_OK;
 }
 
-/* Each gets an equal share of the memory budget, and is CKPT_TOO_LARGE if it needs more. */
+/* Each fetch gets an equal share of the memory budget, and fails with CKPT_TOO_LARGE above it. */
 static ckpt_status
 fetch_group(ckpt_store *store, ckpt_op *ops, size_t count, const ckpt_deadline *deadline,
             ckpt_error **error)
@@ -318,7 +320,8 @@ fetch_group(ckpt_store *store, ckpt_op *ops, size_t count, const ckpt_deadline *
     return status;
 }
 
-/* Has `ops[0]` fetched, and as many after it as fit. `*width` shrinks to suit their sizes. */
+/* Fetches up to *width objects, starting at ops[0]. If any exceeds its share of memory, reduces
+ * *width and tries again. */
 static ckpt_status
 fetch_ahead(ckpt_store *store, ckpt_op *ops, size_t count, size_t *width,
             const ckpt_deadline *deadline, ckpt_error **error)
@@ -367,7 +370,7 @@ ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint6
         if (status == CKPT_OK)
             status = decode(&content, &checkpoint, ops[i].url, error);
         if (status == CKPT_OK || status == CKPT_NOT_FOUND) {
-            remember(tasks, ops[i].url, ops[i].object.etag);
+            cache_etag(tasks, ops[i].url, ops[i].object.etag);
             visit(context, i, status == CKPT_OK ? &checkpoint : NULL);
             status = CKPT_OK;
         }

@@ -1,6 +1,6 @@
 /*
- * Task checkpoints. Each task and version has one object, replaced only on the condition that it
- * is still the one last seen. So a write that lands late finds its condition gone.
+ * Task checkpoints. Each task and version has one object, which is replaced only if its ETag is
+ * still the last one seen. A delayed write therefore fails and cannot overwrite a newer one.
  */
 #ifndef CKPT_CHECKPOINT_TASKS_TASKS_H
 #define CKPT_CHECKPOINT_TASKS_TASKS_H
@@ -14,8 +14,8 @@ struct ckpt_tasks {
     atomic_bool started;
 
     pthread_mutex_t mutex;
-    ckpt_index registered; /* By name. */
-    ckpt_index etags;      /* By URL: as last seen, which saves a round trip. */
+    ckpt_index registered; /* The names of the registered tasks. */
+    ckpt_index etags;      /* The last ETag seen at each URL; saves a round trip. */
 };
 
 ckpt_status ckpt_tasks_open(ckpt_storage *storage, ckpt_tasks **tasks, ckpt_error **error);
