@@ -11,7 +11,7 @@ struct ckpt_reader {
     ckpt_prefetcher prefetcher;
     uint64_t position;
 
-    /* Of the resolver, which the host may free first. */
+    /* Copied from the resolver, which the host may free before the reader. */
     char *folder;
     char metadata_etag[CKPT_ETAG_SIZE];
 };
@@ -19,7 +19,7 @@ struct ckpt_reader {
 ckpt_status ckpt_reader_open(const ckpt_resolver *resolver, ckpt_handle *handle,
                              const ckpt_deadline *deadline, ckpt_reader **reader,
                              ckpt_error **error);
-/* Reads any object, unchecked. */
+/* Opens a reader on a plain object, which has no CRCs to verify. */
 ckpt_status ckpt_reader_open_object(ckpt_storage *storage, const char *url,
                                     const ckpt_deadline *deadline, ckpt_reader **reader,
                                     ckpt_error **error);
