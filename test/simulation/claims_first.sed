@@ -2,6 +2,6 @@
 s/^    size_t claims = 0;/& ckpt_catalog early = {0};\
     while (ckpt_catalog_load(marks->store, marks->url, \&early, marks->deadline, error) == CKPT_TIMED_OUT)\
         ckpt_catalog_clear(\&early);/
-s/^weigh_claims(ckpt_marks \*marks,/& ckpt_catalog *early,/
-s/weigh_claims(marks,/& \&early,/
+s/^classify_claims(ckpt_marks \*marks,/& ckpt_catalog *early,/
+s/classify_claims(marks,/& \&early,/
 s/\bcatalog\.entries/early->entries/

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* 0 if it is not of the kind that Flink draws. */
+/* The segment's length, or 0 unless it is all letters and digits, as Flink's entropy is. */
 static size_t
 random_length(const char *segment)
 {

@@ -18,8 +18,8 @@ typedef struct {
     bool complete;
     bool claim_is_live;
     bool has_state_outside;
-    char writer[CKPT_TOKEN_SIZE];        /* Of the manifest that was marked from. */
-    char expired_token[CKPT_TOKEN_SIZE]; /* Of its claim, if that has expired. */
+    char writer[CKPT_TOKEN_SIZE];        /* The token of the manifest that was scanned. */
+    char expired_token[CKPT_TOKEN_SIZE]; /* The token of its claim, if that has expired. */
 } ckpt_folder_marks;
 
 typedef struct {
@@ -36,12 +36,15 @@ typedef struct {
 
     ckpt_catalog candidates;
     ckpt_listing uploads;
-    bool *referenced; /* For each object among the candidates. */
+    bool *referenced; /* One flag per object in candidates.listing. */
     ckpt_index jobs;
     ckpt_index folders;
-    ckpt_index held_folders; /* The host's folder references, by their paths below the URL. */
-    ckpt_index namesakes;    /* The last segments of the host's references that leave their job. */
-    bool saver_at_work;      /* Someone may use shared state that is not marked. */
+    ckpt_index held_folders; /* Folders that the host references, by path below `url`. */
+    /* The file names of the objects that the host references outside their checkpoint's job.
+     * Objects with these names are kept. */
+    ckpt_index external_names;
+    /* A live claim has no scanned manifest, so its writer may use unmarked shared state. */
+    bool has_unscanned_writer;
     CKPT_ARRAY(ckpt_obstacle) obstacles;
 } ckpt_marks;
 

@@ -14,25 +14,25 @@ static const char UNREADABLE[] = "it cannot be read";
 static const char NOT_KNOWN[] = "its references are not known";
 
 typedef struct {
-    ckpt_inquiry inquiry; /* First, since the host hands its address back. */
-    ckpt_error *refusal;  /* Of a reference that the host gave. */
+    ckpt_inquiry inquiry; /* Must be first: add_reference() casts its address back. */
+    ckpt_error *refusal;  /* Why a reference from the host was refused. */
 
     ckpt_marks *marks;
     const ckpt_listing *listing;
     const ckpt_catalog_entry *entry;
     ckpt_marking *found;
 
-    /* Look-ups of what the listing does not show, with `offset` and `length` the least and the
-     * most that its size may be. */
+    /* Stats of the objects that the listing does not confirm. Each op's `offset` and `length` hold
+     * the minimum and maximum size allowed. */
     CKPT_ARRAY(ckpt_op) unlisted;
-} marker;
+} mark_state;
 
 static ckpt_status
-plan_look_up(marker *state, const char *url, ckpt_size_bounds size, ckpt_error **error)
+queue_stat(mark_state *state, const char *url, ckpt_size_bounds size, ckpt_error **error)
 {
     ckpt_op *op = state->unlisted.count ? &state->unlisted.items[state->unlisted.count - 1] : NULL;
 
-    /* The mentions of one file come in runs. */
+    /* References to one file are consecutive, so comparing with the last op avoids repeats. */
     if (!op || strcmp(op->url, url) != 0) {
         if (!(op = ckpt_array_push(&state->unlisted)) || !(op->url = strdup(url)))
             return ckpt_no_memory(error);
@@ -44,9 +44,10 @@ plan_look_up(marker *state, const char *url, ckpt_size_bounds size, ckpt_error *
     return CKPT_OK;
 }
 
-/* Marks the object, and if it `must_exist`, sees to it that that is checked. */
+/* Marks the object as in use. If it `must_exist` and the listing does not show it with a valid
+ * size, queues a stat for check_unlisted(). */
 static ckpt_status
-mark(marker *state, const char *url, ckpt_size_bounds size, bool must_exist, ckpt_error **error)
+mark(mark_state *state, const char *url, ckpt_size_bounds size, bool must_exist, ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
     const char *name = ckpt_url_below(url, marks->url);
@@ -57,11 +58,11 @@ mark(marker *state, const char *url, ckpt_size_bounds size, bool must_exist, ckp
         marks->referenced[candidate - marks->candidates.listing.entries.items] = true;
     if (!must_exist || (listed && ckpt_size_fits(size, listed->size)))
         return CKPT_OK;
-    return plan_look_up(state, url, size, error);
+    return queue_stat(state, url, size, error);
 }
 
 static ckpt_status
-mark_manifest(marker *state, const ckpt_stored *stored, ckpt_error **error)
+mark_manifest(mark_state *state, const ckpt_stored *stored, ckpt_error **error)
 {
     const ckpt_catalog_entry *entry = state->entry;
     const ckpt_manifest *manifest = &stored->manifest;
@@ -99,14 +100,14 @@ hold_folder(ckpt_marks *marks, const char *url, ckpt_error **error)
 }
 
 static ckpt_status
-mark_hosts_object(marker *state, const char *url, ckpt_size_bounds size, bool is_optional,
+mark_hosts_object(mark_state *state, const char *url, ckpt_size_bounds size, bool is_optional,
                   ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
     const ckpt_catalog_entry *entry = state->entry;
     ckpt_job_marks *job = ckpt_index_get(&marks->jobs, entry->job);
 
-    /* A neighbouring job is read only for what it uses under the URL. */
+    /* A neighbouring job is scanned only to mark what it uses under marks->url. */
     bool is_neighbour = !ckpt_starts_with(entry->folder, marks->url);
     bool must_exist = !is_optional && !is_neighbour;
     ckpt_status status = mark(state, url, size, must_exist, error);
@@ -117,15 +118,16 @@ mark_hosts_object(marker *state, const char *url, ckpt_size_bounds size, bool is
     if (job && must_exist)
         ckpt_entropy_learn(&job->entropy, entry->job, url);
 
-    /* The tree may be a copy, or be seen through a link, while the host's paths name another. */
-    return ckpt_index_put_key(&marks->namesakes, ckpt_url_name(url), error);
+    /* Keep every object with this file name. The tree may be a copy, or be reached through a link,
+     * while the host's references still use the original paths. */
+    return ckpt_index_put_key(&marks->external_names, ckpt_url_name(url), error);
 }
 
 static ckpt_status
 add_reference(ckpt_inquiry *inquiry, const char *text, uint64_t least, uint64_t most,
               uint32_t flags)
 {
-    marker *state = (marker *)inquiry;
+    mark_state *state = (mark_state *)inquiry;
     ckpt_error **error = &state->refusal;
     char *url = NULL;
 
@@ -152,7 +154,7 @@ add_reference(ckpt_inquiry *inquiry, const char *text, uint64_t least, uint64_t 
 }
 
 static ckpt_status
-ask_host(marker *state, ckpt_error **error)
+ask_host(mark_state *state, ckpt_error **error)
 {
     const ckpt_collection *collection = state->marks->collection;
     const char *folder = state->entry->folder;
@@ -184,7 +186,7 @@ ask_host(marker *state, ckpt_error **error)
 }
 
 static ckpt_status
-check_unlisted(marker *state, ckpt_error **error)
+check_unlisted(mark_state *state, ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
     ckpt_marking *found = state->found;
@@ -204,20 +206,21 @@ check_unlisted(marker *state, ckpt_error **error)
     return status;
 }
 
-/* What seems to be damage may be a removal that has come meanwhile: CKPT_NOT_FOUND then. A dispose
- * takes `_metadata` first, but Flink takes it after the files, so that gets two seconds to go. */
+/* A checkpoint that looks damaged may be in the middle of being deleted: returns CKPT_NOT_FOUND if
+ * it has gone. A dispose deletes `_metadata` first, but Flink deletes it after the files, so wait
+ * up to two seconds for Flink to finish. */
 static ckpt_status
-confirm_damage(const marker *state, const ckpt_stored *stored, ckpt_error **error)
+confirm_damage(const mark_state *state, const ckpt_stored *stored, ckpt_error **error)
 {
     const ckpt_marks *marks = state->marks;
-    bool is_patient = state->found->obstacle == MISSES_OBJECT && !stored->has_manifest &&
-                      marks->obstacles.count == 0;
+    bool should_wait = state->found->obstacle == MISSES_OBJECT && !stored->has_manifest &&
+                       marks->obstacles.count == 0;
 
     for (uint64_t pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
         ckpt_status status = ckpt_stored_confirm(marks->store, state->entry->folder,
                                                  stored->metadata.etag, marks->deadline, error);
 
-        if (status != CKPT_OK || !is_patient || pause_ms > LAST_PAUSE_MS)
+        if (status != CKPT_OK || !should_wait || pause_ms > LAST_PAUSE_MS)
             return status;
         if ((status = ckpt_sleep(pause_ms, marks->deadline, error)) != CKPT_OK)
             return status;
@@ -229,7 +232,7 @@ ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
                      const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                      ckpt_marking *found, ckpt_error **error)
 {
-    marker state = {.marks = marks, .listing = listing, .entry = entry, .found = found};
+    mark_state state = {.marks = marks, .listing = listing, .entry = entry, .found = found};
 
     if (stored->damage) {
         found->obstacle = UNREADABLE;
@@ -237,7 +240,7 @@ ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
         return CKPT_OK;
     }
 
-    /* A manifest counts even without its `_metadata`, which may be on its way. */
+    /* Mark from a manifest even if there is no `_metadata` yet: the commit may be in flight. */
     ckpt_status status = stored->complete && !stored->manifest.declared
                              ? ask_host(&state, error)
                              : mark_manifest(&state, stored, error);

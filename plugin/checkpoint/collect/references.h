@@ -1,4 +1,4 @@
-/* Marks what one checkpoint references, by its manifest or by the host's word. */
+/* Marks the objects that one checkpoint references, from its manifest or by asking the host. */
 #ifndef CKPT_CHECKPOINT_COLLECT_REFERENCES_H
 #define CKPT_CHECKPOINT_COLLECT_REFERENCES_H
 
@@ -9,11 +9,12 @@ typedef struct {
     bool are_known;
     bool has_vanished;
     bool has_state_outside;
-    const char *obstacle; /* Why the checkpoint is one, or NULL. */
+    const char *obstacle; /* Why this checkpoint blocks all deletion, or NULL. */
     ckpt_error *cause;
 } ckpt_marking;
 
-/* What `listing`, of the marks' URL, shows at the right size needs no request of its own. */
+/* Also checks that the referenced objects exist. `listing` is of marks->url; an object that it
+ * shows with the right size is not looked up again. */
 ckpt_status ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
                                  const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                                  ckpt_marking *found, ckpt_error **error);

@@ -15,15 +15,15 @@ typedef struct {
 } inventory;
 
 static ckpt_status
-note(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
-     ckpt_error **error)
+add_checkpoint(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
+               bool *stop, ckpt_error **error)
 {
     inventory *found = context;
     int64_t newest_id = found->newest->info.id;
 
     (void)stop;
 
-    /* A damaged one must not count as kept, and is evidence that an operator may want. */
+    /* Skip damaged checkpoints: they must not count as kept, and operators may want to see them. */
     if (!stored->complete || stored->damage || entry->id < 0 || entry->id > newest_id ||
         strcmp(entry->job, found->newest->job) != 0)
         return CKPT_OK;
@@ -38,7 +38,8 @@ note(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, 
     return CKPT_OK;
 }
 
-/* Other jobs may have come to use this one's state, so all that the storage knows of are marked. */
+/* Collects the job's `shared` folder. Other jobs may reference state in it, so scan every job under
+ * the storage's checkpoint URL. */
 static ckpt_status
 collect_shared(const ckpt_completed *newest, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -57,7 +58,7 @@ collect_shared(const ckpt_completed *newest, const ckpt_deadline *deadline, ckpt
 
     free(shared);
 
-    /* Others' retention kept getting in the way, and will collect for us. */
+    /* A conflict means that concurrent retention kept deleting checkpoints. It will collect too. */
     return status == CKPT_CONFLICT ? CKPT_OK : status;
 }
 
@@ -79,9 +80,9 @@ ckpt_retain(const ckpt_completed *newest, uint64_t count, uint64_t *disposed,
 
     ckpt_status status = ckpt_catalog_load(store, newest->job, &catalog, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_catalog_visit(store, &catalog, note, &found, deadline, error);
+        status = ckpt_catalog_visit(store, &catalog, add_checkpoint, &found, deadline, error);
 
-    /* Oldest first, so that at no moment is an older one left as the latest. */
+    /* Oldest first, so that `latest` never falls back to an older checkpoint midway. */
     for (size_t i = 0; status == CKPT_OK && found.older.count - i > count - found.newest_exists;
          i++) {
         status =

@@ -10,25 +10,25 @@
 
 enum { MAX_PASSES = 8 };
 
-/* The longest that the option allows, for a claim that cannot be understood. */
+/* The maximum of the option claim_lease, assumed for a claim that cannot be parsed. */
 #define LONGEST_LEASE_MS (7 * 86400000LL)
 
 /* S3 gives its times in whole seconds. */
 #define TIME_GRAIN_US 1000000
 
-/* The highest checkpoint with no claim that has vanished from a job. */
+/* The highest unclaimed checkpoint that has vanished from a job during the scan. */
 typedef struct {
     int64_t id;
-    bool awaits_heir;
-} departure;
+    bool needs_successor_check;
+} vanished_checkpoint;
 
 typedef struct {
     ckpt_marks *marks;
-    ckpt_index *departures; /* By job, over all passes. */
+    ckpt_index *vanished; /* The vanished_checkpoint of each job; kept across passes. */
     ckpt_catalog catalog;
     bool saw_vanishing;
-    ckpt_index read;     /* The folders of the complete checkpoints that it has dealt with. */
-    ckpt_index restless; /* Jobs that may have a checkpoint with no claim that it has not. */
+    ckpt_index read;           /* The folders of the complete checkpoints marked in this pass. */
+    ckpt_index jobs_to_rescan; /* Jobs that may have an unclaimed checkpoint not yet marked. */
 } pass;
 
 /* The value under `key`, made zeroed if it is new. NULL when out of memory. */
@@ -74,28 +74,28 @@ is_unclaimed(const ckpt_marks *marks, const ckpt_catalog_entry *entry)
 }
 
 static ckpt_status
-note_departure(pass *state, const ckpt_catalog_entry *entry, ckpt_error **error)
+note_unclaimed_vanishing(pass *state, const ckpt_catalog_entry *entry, ckpt_error **error)
 {
-    bool is_first = !ckpt_index_get(state->departures, entry->job);
-    departure *last = entry_of(state->departures, entry->job, sizeof *last);
+    bool is_first = !ckpt_index_get(state->vanished, entry->job);
+    vanished_checkpoint *last = entry_of(state->vanished, entry->job, sizeof *last);
 
     if (!last)
         return ckpt_no_memory(error);
     if (is_first || entry->id > last->id)
-        *last = (departure){entry->id, true};
-    return ckpt_index_put_key(&state->restless, entry->job, error);
+        *last = (vanished_checkpoint){entry->id, true};
+    return ckpt_index_put_key(&state->jobs_to_rescan, entry->job, error);
 }
 
-/* A checkpoint that went with no successor in its job may have one in any other, which claimed it
- * and which the listing missed. That is worth one more pass over them all. */
+/* If a job's newest checkpoint vanished, a job that the listing missed may have adopted its files.
+ * Ask for one more pass over all jobs. */
 static void
-seek_heir(pass *state, const char *job)
+check_successor(pass *state, const char *job)
 {
     const ckpt_job_marks *marked = ckpt_index_get(&state->marks->jobs, job);
-    departure *last = ckpt_index_get(state->departures, job);
+    vanished_checkpoint *last = ckpt_index_get(state->vanished, job);
 
-    if (last && last->awaits_heir) {
-        last->awaits_heir = false;
+    if (last && last->needs_successor_check) {
+        last->needs_successor_check = false;
         state->saw_vanishing |= !marked || marked->newest_us == 0 || marked->highest_id < last->id;
     }
 }
@@ -104,7 +104,7 @@ static ckpt_status
 note_vanishing(pass *state, const ckpt_catalog_entry *entry, ckpt_error **error)
 {
     if (is_unclaimed(state->marks, entry))
-        return note_departure(state, entry, error);
+        return note_unclaimed_vanishing(state, entry, error);
     state->saw_vanishing = true;
     return CKPT_OK;
 }
@@ -118,7 +118,7 @@ note_progress(ckpt_job_marks *job, const ckpt_catalog_entry *entry, const ckpt_s
     job->highest_id = entry->id > job->highest_id ? entry->id : job->highest_id;
 }
 
-/* `job` is NULL unless the checkpoint tells how far its job has come. */
+/* `job` is NULL unless the checkpoint is a complete `chk-<id>`, which counts as its progress. */
 static ckpt_status
 mark_references(pass *state, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                 ckpt_folder_marks *folder, ckpt_job_marks *job, ckpt_error **error)
@@ -127,7 +127,8 @@ mark_references(pass *state, const ckpt_catalog_entry *entry, const ckpt_stored 
     ckpt_status status =
         ckpt_mark_references(state->marks, &state->catalog.listing, entry, stored, &found, error);
 
-    /* One whose references were never read must not make older state look like garbage. */
+    /* A checkpoint that vanished unread must not count as the job's newest: the older state that it
+     * referenced is unmarked, and would look like garbage. */
     if (job && !found.has_vanished)
         note_progress(job, entry, stored);
     folder->has_state_outside = found.has_state_outside;
@@ -158,7 +159,7 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
         return CKPT_OK;
     folder->complete = stored->complete;
 
-    /* Savepoints, and copies under other names, say nothing of how far a job has come. */
+    /* Only `chk-<id>` folders show a job's progress; savepoints and renamed copies do not. */
     ckpt_job_marks *job = NULL;
     if (stored->complete && entry->id >= 0 &&
         !(job = entry_of(&state->marks->jobs, entry->job, sizeof *job)))
@@ -166,32 +167,34 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
     return mark_references(state, entry, stored, folder, job, error);
 }
 
-/* Lists the job until it has come to rest twice in a row: one listing can miss both a checkpoint
- * that goes and its successor. In a busy bucket, listing all of it again would never end. */
+/* Lists and marks one job until nothing vanishes twice in a row, since one listing can miss both a
+ * deleted checkpoint and its successor. Only this job is listed: in a busy bucket, listing
+ * everything again would never settle. */
 static ckpt_status
-follow_job(pass *state, const char *job, ckpt_error **error)
+rescan_job(pass *state, const char *job, ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
     ckpt_status status = CKPT_OK;
-    int calm = 0;
+    int stable_rounds = 0;
 
-    for (int rounds = 0; status == CKPT_OK && calm < 2 && rounds < MAX_PASSES; rounds++) {
+    for (int rounds = 0; status == CKPT_OK && stable_rounds < 2 && rounds < MAX_PASSES; rounds++) {
         ckpt_catalog checkpoints = {0};
 
-        ckpt_index_remove(&state->restless, job);
+        ckpt_index_remove(&state->jobs_to_rescan, job);
         status = ckpt_catalog_load_job(marks->store, job, &checkpoints, marks->deadline, error);
         if (status == CKPT_OK)
             status = ckpt_catalog_visit(marks->store, &checkpoints, visit, state, marks->deadline,
                                         error);
-        calm = ckpt_index_remove(&state->restless, job) ? 0 : calm + 1;
+        stable_rounds = ckpt_index_remove(&state->jobs_to_rescan, job) ? 0 : stable_rounds + 1;
         ckpt_catalog_clear(&checkpoints);
     }
-    state->saw_vanishing |= calm < 2;
-    seek_heir(state, job);
+    state->saw_vanishing |= stable_rounds < 2;
+    check_successor(state, job);
     return status;
 }
 
-/* Flink keeps a job beside the one that it was restored from, and may go on using its files. */
+/* Queues the Flink jobs beside marks->url for scanning. A job restored from this one lies next to
+ * it, and may still use its files. */
 static ckpt_status
 add_neighbours(pass *state, ckpt_error **error)
 {
@@ -209,7 +212,7 @@ add_neighbours(pass *state, ckpt_error **error)
         if (!job)
             status = ckpt_no_memory(error);
         else if (ckpt_ends_with(name, "/") && ckpt_is_flink_job_id(ckpt_url_name(job)))
-            status = ckpt_index_put_key(&state->restless, job, error);
+            status = ckpt_index_put_key(&state->jobs_to_rescan, job, error);
         free(job);
     }
     ckpt_listing_clear(&children);
@@ -218,7 +221,7 @@ add_neighbours(pass *state, ckpt_error **error)
 }
 
 static ckpt_status
-follow_unclaimed_jobs(pass *state, ckpt_error **error)
+rescan_unclaimed_jobs(pass *state, ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
     const ckpt_catalog_entry *entries = marks->candidates.entries.items;
@@ -230,16 +233,16 @@ follow_unclaimed_jobs(pass *state, ckpt_error **error)
             continue;
         is_unclaimed_job |= strcmp(entries[i].job, marks->url) == 0;
         if (!ckpt_index_get(&state->read, entries[i].folder))
-            status = note_departure(state, &entries[i], error);
+            status = note_unclaimed_vanishing(state, &entries[i], error);
     }
     if (status == CKPT_OK && is_unclaimed_job && ckpt_is_flink_job_id(ckpt_url_name(marks->url)))
         status = add_neighbours(state, error);
 
     for (const ckpt_index_node *next;
-         status == CKPT_OK && (next = ckpt_index_seek(&state->restless, ""));) {
+         status == CKPT_OK && (next = ckpt_index_seek(&state->jobs_to_rescan, ""));) {
         char *job = strdup(next->key);
 
-        status = job ? follow_job(state, job, error) : ckpt_no_memory(error);
+        status = job ? rescan_job(state, job, error) : ckpt_no_memory(error);
         free(job);
     }
     return status;
@@ -249,11 +252,11 @@ static ckpt_status
 mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
 {
     ckpt_status status = CKPT_OK;
-    ckpt_index departures = {0};
+    ckpt_index vanished = {0};
     bool again = true;
 
     for (int passes = 0; status == CKPT_OK && again && passes < MAX_PASSES; passes++) {
-        pass state = {.marks = marks, .departures = &departures};
+        pass state = {.marks = marks, .vanished = &vanished};
 
         clear_obstacles(marks);
         status =
@@ -262,14 +265,14 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
             status = ckpt_catalog_visit(marks->store, &state.catalog, visit, &state,
                                         marks->deadline, error);
         if (status == CKPT_OK)
-            status = follow_unclaimed_jobs(&state, error);
+            status = rescan_unclaimed_jobs(&state, error);
         *began_us = state.catalog.listing.store_time_us;
         again = state.saw_vanishing;
         ckpt_index_clear(&state.read, false);
-        ckpt_index_clear(&state.restless, false);
+        ckpt_index_clear(&state.jobs_to_rescan, false);
         ckpt_catalog_clear(&state.catalog);
     }
-    ckpt_index_clear(&departures, true);
+    ckpt_index_clear(&vanished, true);
     if (status == CKPT_OK && again)
         status =
             add_obstacle(marks, marks->url, "its checkpoints vanish faster than they can be read",
@@ -279,11 +282,12 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
     return status;
 }
 
-/* A holder writes its manifest before its lease ends. So if the lease had ended when the marking
- * began, whatever it may yet commit has been marked. */
+/* Decides whether a claim is live. A holder writes its manifest before its lease ends. So if the
+ * lease had expired by `began_us`, when the marking began, anything that the holder may still
+ * commit has been marked. */
 static ckpt_status
-weigh_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_op *fetch,
-            int64_t began_us, ckpt_error **error)
+classify_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_op *fetch,
+               int64_t began_us, ckpt_error **error)
 {
     ckpt_folder_marks *folder = entry_of(&marks->folders, entry->folder, sizeof *folder);
     ckpt_claim claim;
@@ -292,7 +296,8 @@ weigh_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_op *f
     if (status != CKPT_OK)
         return status;
 
-    /* One that went since the listing may have served as a base for one that came since. */
+    /* A claim released or deleted since the listing counts as live: a saver that claimed after the
+     * listing may be reusing state from its checkpoint. */
     int64_t lease_us = (claim.lease_ms ? (int64_t)claim.lease_ms : LONGEST_LEASE_MS) * 1000;
     int64_t claimed_us =
         fetch->object.time_us > entry->claimed_us ? fetch->object.time_us : entry->claimed_us;
@@ -302,12 +307,12 @@ weigh_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_op *f
     if (expired)
         memcpy(folder->expired_token, claim.token, sizeof folder->expired_token);
     folder->claim_is_live |= !expired;
-    marks->saver_at_work |= !expired && !ckpt_same_writer(folder->writer, claim.token);
+    marks->has_unscanned_writer |= !expired && !ckpt_same_writer(folder->writer, claim.token);
     return CKPT_OK;
 }
 
 static ckpt_status
-weigh_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **error)
+classify_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **error)
 {
     ckpt_catalog catalog = {0};
     ckpt_status status =
@@ -329,7 +334,7 @@ weigh_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **er
     if (status == CKPT_OK)
         status = ckpt_store_run_all(marks->store, ops, *count, marks->deadline, error);
     for (size_t i = 0; status == CKPT_OK && i < *count; i++)
-        status = weigh_claim(marks, ops[i].context, &ops[i], began_us, error);
+        status = classify_claim(marks, ops[i].context, &ops[i], began_us, error);
     ckpt_ops_release(ops, *count);
     free(ops);
     ckpt_catalog_clear(&catalog);
@@ -354,12 +359,12 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
     if (status == CKPT_OK)
         status = mark_checkpoints(marks, &began_us, error);
     if (status == CKPT_OK)
-        status = weigh_claims(marks, began_us, &claims, error);
+        status = classify_claims(marks, began_us, &claims, error);
 
-    /* A listing is not taken in one instant: a claim can go before it gets there, just as its
-     * successor comes where it has been. A second listing sees that one. */
-    if (status == CKPT_OK && claims > 0 && !marks->saver_at_work)
-        status = weigh_claims(marks, began_us, &claims, error);
+    /* A listing is not atomic. It can miss both an old claim, deleted before the listing reaches
+     * it, and a new claim, created at a key already passed. A second listing sees the new one. */
+    if (status == CKPT_OK && claims > 0 && !marks->has_unscanned_writer)
+        status = classify_claims(marks, began_us, &claims, error);
     return status;
 }
 
@@ -374,5 +379,5 @@ ckpt_marks_clear(ckpt_marks *marks)
     ckpt_index_clear(&marks->jobs, true);
     ckpt_index_clear(&marks->folders, true);
     ckpt_index_clear(&marks->held_folders, false);
-    ckpt_index_clear(&marks->namesakes, false);
+    ckpt_index_clear(&marks->external_names, false);
 }

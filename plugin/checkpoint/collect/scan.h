@@ -1,20 +1,22 @@
 /*
- * The collector's first half: what is in use. It lists candidates, then marks from every
- * checkpoint, then reads the claims, in that order, which savers can rely on:
+ * The collector's scan: finds what is in use. It lists the candidates, marks the references of
+ * every checkpoint, and then reads the claims. That order makes it safe beside running savers:
  *
- * - State written after the first listing is no candidate.
- * - A saver claims before it picks a checkpoint to reuse state from, and its claim stays for as
- *   long as what it saves. So a checkpoint that the marking missed shows as a claim; and a saver
- *   who claims later can only pick among checkpoints that were marked or so shown.
- * - A writer that takes no claims, as Flink, reuses only what its last checkpoints reference. So
- *   it is enough to mark from those that its job had at some moment, and to spare what is young.
+ * - State written after the first listing is not a candidate.
+ * - A saver takes its claim before choosing a checkpoint to reuse state from, and the claim lasts
+ *   as long as its new checkpoint. So a checkpoint that the marking missed still shows up as a
+ *   claim. A saver that claims later can only choose a checkpoint that was marked or whose claim
+ *   was seen.
+ * - A writer that takes no claims, such as Flink, reuses only what its last checkpoints reference.
+ *   So it is enough to mark the checkpoints that its job had at one moment, and to keep recent
+ *   objects.
  */
 #ifndef CKPT_CHECKPOINT_COLLECT_SCAN_H
 #define CKPT_CHECKPOINT_COLLECT_SCAN_H
 
 #include "checkpoint/collect/marks.h"
 
-/* Starts from the first four fields. Clear it whatever the result. */
+/* The caller sets the first four fields of `marks`, and clears it even after a failure. */
 ckpt_status ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error);
 void ckpt_marks_clear(ckpt_marks *marks);
 
