@@ -33,7 +33,7 @@ wait_for(ckpt_metadata *metadata, ckpt_upload_stage stage, const ckpt_call *call
     ckpt_frame frame;
 
     if (ckpt_begin_on(&frame, storage_of(metadata), call) &&
-        ckpt_step(&frame, ckpt_metadata_admit(metadata, &frame.error)))
+        ckpt_step(&frame, ckpt_metadata_check_writable(metadata, &frame.error)))
         frame.status = ckpt_writer_wait(&metadata->writer, stage, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }

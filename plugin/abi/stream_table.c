@@ -10,9 +10,9 @@ storage_of(const ckpt_stream *stream)
 }
 
 static bool
-admit(ckpt_frame *frame, ckpt_stream *stream, uint64_t more)
+check_writable(ckpt_frame *frame, ckpt_stream *stream, uint64_t more)
 {
-    return ckpt_step(frame, ckpt_stream_admit(stream, more, &frame->error));
+    return ckpt_step(frame, ckpt_stream_check_writable(stream, more, &frame->error));
 }
 
 static ckpt_status
@@ -22,7 +22,7 @@ stream_write(ckpt_stream *stream, const void *data, size_t size, const ckpt_call
     ckpt_frame frame;
 
     if (ckpt_begin_on(&frame, storage_of(stream), call) && (size == 0 || ckpt_need(&frame, data)) &&
-        admit(&frame, stream, size))
+        check_writable(&frame, stream, size))
         frame.status =
             ckpt_writer_write(&stream->writer, data, size, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
@@ -34,7 +34,7 @@ write_file(ckpt_stream *stream, int fd, uint64_t offset, uint64_t length, const 
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(stream), call) && admit(&frame, stream, length))
+    if (ckpt_begin_on(&frame, storage_of(stream), call) && check_writable(&frame, stream, length))
         frame.status = ckpt_writer_write_file(&stream->writer, fd, offset, length, &frame.deadline,
                                               &frame.error);
     return ckpt_end(&frame, error);
@@ -51,7 +51,7 @@ wait_for(ckpt_stream *stream, ckpt_upload_stage stage, const ckpt_call *call, ck
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(stream), call) && admit(&frame, stream, 0))
+    if (ckpt_begin_on(&frame, storage_of(stream), call) && check_writable(&frame, stream, 0))
         frame.status = ckpt_writer_wait(&stream->writer, stage, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }

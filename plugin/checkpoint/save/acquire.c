@@ -7,8 +7,9 @@
 
 #include <stdlib.h>
 
-/* This comes on top of the call's deadline, which may be the reason for giving up. */
-enum { GIVE_BACK_MS = 1000 };
+/* Time allowed for releasing a claim. It is separate from the call's deadline, which may have
+ * passed already. */
+enum { RELEASE_TIMEOUT_MS = 1000 };
 
 static ckpt_status
 check_initialized(const ckpt_storage *storage, ckpt_error **error)
@@ -18,7 +19,8 @@ check_initialized(const ckpt_storage *storage, ckpt_error **error)
                                             "initialize the storage before asking for a location");
 }
 
-/* A checkpoint that was copied here, or that Flink wrote, has no claim to show for it. */
+/* Having the claim does not prove that the folder is free: checkpoints that were copied here, or
+ * written by Flink, have no claim. */
 static ckpt_status
 check_vacant(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -38,8 +40,9 @@ check_vacant(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_
     return status;
 }
 
-/* While we were slow to claim it, the id may have been used and its claim deleted. That happens
- * only below a released claim. */
+/* Between our choosing the id and claiming it, another writer may have used it, disposed it and had
+ * its claim deleted. Claims are deleted only below a released claim, so refuse the id if a higher
+ * claim is released. */
 static ckpt_status
 check_never_used(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -68,13 +71,13 @@ check_new_claim(const ckpt_location *location, bool automatic, const ckpt_deadli
                              : status;
 }
 
-/* As a courtesy: a claim that stays behind expires. */
+/* Releases a claim that we took but cannot use. Errors are ignored: a claim left behind expires. */
 static void
-give_back(ckpt_location *location)
+release_unused_claim(ckpt_location *location)
 {
     ckpt_store *store = location->resolver.storage->store;
     const char *url = ckpt_lease_url(location->lease);
-    ckpt_deadline deadline = {.at_ms = ckpt_clock_ms() + GIVE_BACK_MS};
+    ckpt_deadline deadline = {.at_ms = ckpt_clock_ms() + RELEASE_TIMEOUT_MS};
     ckpt_claim claim;
 
     ckpt_lease_stop(location->lease);
@@ -106,7 +109,7 @@ claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *de
                              &made->lease, error);
     if (status == CKPT_OK &&
         (status = check_new_claim(made, automatic, deadline, error)) != CKPT_OK)
-        give_back(made);
+        release_unused_claim(made);
 
     if (status == CKPT_CONFLICT)
         ckpt_error_wrap(error, status, "%s is taken; use another id, or dispose it",
@@ -152,7 +155,8 @@ find_highest_id(ckpt_storage *storage, const ckpt_deadline *deadline, int64_t *h
     return status;
 }
 
-/* With no store to hold claims, a counter keeps racers apart. Gives the id before the one taken. */
+/* Allocates an id from an atomic counter, for a storage that is not persistent and so has no
+ * claims. Returns the id before the allocated one. */
 static int64_t
 advance_highest_id(ckpt_storage *storage)
 {
@@ -186,7 +190,7 @@ ckpt_location_claim_next(ckpt_storage *storage, const ckpt_deadline *deadline,
     return ckpt_fail(error, CKPT_TOO_LARGE, "the job has used the highest id there is");
 }
 
-/* Flink's name: six characters of the job's id, and twelve random digits. */
+/* Names the folder as Flink does: six characters of the job's id, and twelve random hex digits. */
 static ckpt_status
 name_savepoint(const ckpt_storage *storage, const char *parent, char **url, ckpt_error **error)
 {
@@ -207,7 +211,8 @@ name_savepoint(const ckpt_storage *storage, const char *parent, char **url, ckpt
     return status;
 }
 
-/* In the form of a claim, so that a late duplicate cannot undo a dispose. */
+/* Writes `_pending` with a token, like a claim, so that a delayed duplicate PUT cannot undo a
+ * dispose. */
 static ckpt_status
 mark_pending(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -227,7 +232,7 @@ mark_pending(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error 
     return status;
 }
 
-/* A random name keeps rivals away, so a savepoint takes no claim. */
+/* A savepoint takes no claim: its folder's name is random, so no other writer competes for it. */
 ckpt_status
 ckpt_location_for_savepoint(ckpt_storage *storage, int64_t id, const char *folder,
                             const ckpt_deadline *deadline, ckpt_location **location,
@@ -261,7 +266,8 @@ ckpt_location_for_savepoint(ckpt_storage *storage, int64_t id, const char *folde
     return status;
 }
 
-/* What an earlier run of the same copy left is no obstacle. */
+/* Takes the claim or `_pending` for a copy. Only the first run requires a vacant folder; a later
+ * run continues with what the earlier one left. */
 static ckpt_status
 hold_for_copy(ckpt_location *location, const ckpt_token *token, const ckpt_deadline *deadline,
               ckpt_error **error)
@@ -285,7 +291,7 @@ hold_for_copy(ckpt_location *location, const ckpt_token *token, const ckpt_deadl
                                              ckpt_lease_url(location->lease), deadline, error);
     if (status == CKPT_OK &&
         (status = check_new_claim(location, false, deadline, error)) != CKPT_OK)
-        give_back(location);
+        release_unused_claim(location);
     return status;
 }
 

@@ -10,7 +10,8 @@
 
 #include <string.h>
 
-/* Ends the stream and completes the manifest. A failure here sticks to the writer. */
+/* Ends the stream and completes the manifest. A failure is kept in writer->error, so later calls
+ * fail the same way. */
 static ckpt_status
 end_stream(ckpt_metadata *metadata, ckpt_error **error)
 {
@@ -19,7 +20,7 @@ end_stream(ckpt_metadata *metadata, ckpt_error **error)
     ckpt_extent extent = {CKPT_HANDLE_OBJECT, .name = CKPT_METADATA, .length = writer->position};
     uint8_t sha256[CKPT_SHA256_BYTES];
 
-    if (metadata->finalizing || ckpt_metadata_admit(metadata, NULL) != CKPT_OK)
+    if (metadata->finalizing || ckpt_metadata_check_writable(metadata, NULL) != CKPT_OK)
         return ckpt_error_copy(writer->error, error);
     metadata->finalizing = true;
     ckpt_location_move(metadata->location, CKPT_LOCATION_WRITING_METADATA,
@@ -84,10 +85,12 @@ render_manifest(const void *subject, const char *token, ckpt_buffer *bytes, ckpt
     return ckpt_manifest_render(&metadata->result->stored.manifest, token, bytes, error);
 }
 
-/* A former holder writes its manifest before it learns that it has lost the claim. */
+/* Allows replacing another writer's manifest if we still hold the claim and there is no
+ * `_metadata`. A former holder can leave one, since it writes its manifest before it learns that it
+ * has lost the claim. */
 static ckpt_status
-check_left_behind(const void *subject, const ckpt_op *found, const ckpt_deadline *deadline,
-                  ckpt_error **error)
+check_stale_manifest(const void *subject, const ckpt_op *found, const ckpt_deadline *deadline,
+                     ckpt_error **error)
 {
     const ckpt_metadata *metadata = subject;
     ckpt_op op = {.kind = CKPT_OP_STAT, .url = metadata->url};
@@ -102,7 +105,8 @@ check_left_behind(const void *subject, const ckpt_op *found, const ckpt_deadline
     return status;
 }
 
-/* Whether the check that went beside the manifest stands; CKPT_FENCE_MS says why it may not. */
+/* Whether the claim check sent with the manifest succeeded soon enough to be trusted. See
+ * CKPT_FENCE_MS. */
 static bool
 early_check_holds(ckpt_batch *batch, const ckpt_lease *lease, uint64_t sent_ms,
                   const ckpt_deadline *deadline)
@@ -117,7 +121,8 @@ early_check_holds(ckpt_batch *batch, const ckpt_lease *lease, uint64_t sent_ms,
            ckpt_lease_compare(lease, &claim, NULL) == CKPT_OK;
 }
 
-/* Afterwards all is durable but `_metadata`, and it is ours to write. */
+/* The first round trip. On success the state and the manifest are durable and the claim is still
+ * ours, so only `_metadata` remains to be published. */
 static ckpt_status
 prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -126,7 +131,7 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     ckpt_store *store = location->resolver.storage->store;
     const ckpt_manifest *manifest = &metadata->result->stored.manifest;
     ckpt_token_object object = {metadata->manifest_url, render_manifest, metadata,
-                                CKPT_MANIFEST_SIZE_LIMIT, check_left_behind};
+                                CKPT_MANIFEST_SIZE_LIMIT, check_stale_manifest};
     ckpt_op early_check = ckpt_claim_fetch_op(lease ? ckpt_lease_url(lease) : NULL);
     ckpt_batch batch;
 
@@ -156,8 +161,9 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     return status == CKPT_OK ? check_lease(location, error) : status;
 }
 
-/* The claim was taken from us while `_metadata` may have been on its way. Without the manifest
- * that is no checkpoint; with it, whoever took the claim has yet to decide. */
+/* Decides the outcome when the claim was revoked while `_metadata` may have been in flight. If our
+ * manifest is gone, the commit has failed. If it is still there, the outcome is unknown: whoever
+ * revoked the claim may yet keep or delete the checkpoint. */
 static ckpt_status
 settle_without_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadline,
                      ckpt_error **error)
@@ -181,7 +187,8 @@ settle_without_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadlin
     return status;
 }
 
-/* For a commit that is unsettled: only a claim that is still ours lets it go on. */
+/* An unsettled commit may continue only if the claim is still ours. Any other result is
+ * CKPT_CONFLICT or CKPT_OUTCOME_UNKNOWN. */
 static ckpt_status
 confirm_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -203,11 +210,11 @@ publish(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     ckpt_status status =
         ckpt_upload_commit(metadata->writer.upload, metadata->token.landed, deadline, error);
 
-    /* If the lease ran out on the way, a collector may have given the location up. */
+    /* If the lease expired during the write, a collector may have revoked the claim. */
     if (status == CKPT_OK && check_lease(location, NULL) != CKPT_OK)
         status = confirm_claim(metadata, deadline, error);
 
-    /* If this fails, the savepoint is complete all the same. */
+    /* Ignore a failure: a leftover `_pending` does not make the savepoint incomplete. */
     if (status == CKPT_OK && location->pending_url)
         ckpt_store_delete(location->resolver.storage->store, location->pending_url, deadline, NULL);
     return status;

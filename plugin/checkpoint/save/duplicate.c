@@ -26,7 +26,7 @@ ckpt_check_duplicable(const ckpt_location *location, const ckpt_handle *handle,
                : CKPT_OK;
 }
 
-/* A handle to the bytes of `original` in the object that `object` names and `upload` makes. */
+/* Makes a handle to the state of `original` in its copy, `object`, which `upload` is writing. */
 static ckpt_status
 make_handle(ckpt_storage *storage, const ckpt_handle *original, const ckpt_extent *object,
             ckpt_upload *upload, ckpt_handle **copy, ckpt_error **error)
@@ -53,7 +53,7 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
     if (status != CKPT_OK)
         return status;
 
-    /* What the store says is for the handle to report, however soon it comes. */
+    /* The handle reports the store's errors, even one that arrives before this call returns. */
     ckpt_writer *writer = &stream->writer;
     if (ckpt_writer_copy_in_store(writer, url, NULL, handle->extent.length, true, NULL) ==
             CKPT_NO_MEMORY ||
@@ -65,8 +65,8 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
     return status;
 }
 
-/* S3 copies a range only out of an object of over 5 MB, so a pack is copied whole, and only once.
- */
+/* S3 cannot copy a range from an object of 5 MB or less. So copy the whole pack, once per scope,
+ * and let all its handles share the copy. */
 static ckpt_status
 copy_pack(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle, const char *url,
           ckpt_handle **copy, ckpt_error **error)
@@ -116,7 +116,7 @@ ckpt_duplicate(ckpt_location *location, ckpt_scope scope, ckpt_handle *handle,
         status = (source.is_packed ? copy_pack : copy_object)(location, scope, handle, source.url,
                                                               &made, error);
 
-    /* Others may be waiting for the same pack. */
+    /* If the wait fails, abort the copy, unless it is a pack: other handles may need that. */
     if (status == CKPT_OK && wait &&
         (status = ckpt_handle_wait(made, false, deadline, error)) != CKPT_OK && made &&
         !source.is_packed)

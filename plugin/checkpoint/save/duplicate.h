@@ -1,4 +1,4 @@
-/* Having the store copy state into a location. */
+/* Duplicating state into a location by server-side copy. */
 #ifndef CKPT_CHECKPOINT_SAVE_DUPLICATE_H
 #define CKPT_CHECKPOINT_SAVE_DUPLICATE_H
 

@@ -11,7 +11,7 @@ typedef enum {
     CKPT_LOCATION_OPEN,
     CKPT_LOCATION_WRITING_METADATA,
     CKPT_LOCATION_FINALIZING, /* Finalize was called, and has so far published nothing. */
-    CKPT_LOCATION_UNSETTLED,  /* `_metadata` may be on its way. */
+    CKPT_LOCATION_UNSETTLED,  /* `_metadata` may be in flight or stored. */
     CKPT_LOCATION_FINALIZED,
     CKPT_LOCATION_DISPOSED,
 } ckpt_location_state;
@@ -20,28 +20,29 @@ struct ckpt_location {
     atomic_size_t references;
     ckpt_resolver resolver;
     int64_t id;
-    uint64_t owner;        /* Of its uploads. */
+    uint64_t owner;        /* Tags its uploads, so that dispose can abort them. */
     ckpt_buffer reference; /* Empty unless it is a savepoint. */
 
     ckpt_packer *packer;
 
-    /* For each pack that was duplicated here, a handle into the copy, by scope and source. */
+    /* `copied_packs` maps the scope and source URL of each pack duplicated here to a handle into
+     * the copy. `mutex` guards it. */
     pthread_mutex_t mutex;
     ckpt_index copied_packs;
 
     bool is_holder;
     ckpt_lease *lease;
-    /* A savepoint's holder has this in place of a lease: an empty object that dispose deletes
-     * before all else, and without which finalize refuses. */
+    /* A savepoint's holder has `_pending` in place of a lease. Dispose deletes that object first,
+     * and finalize fails without it. */
     char *pending_url;
     ckpt_token pending;
     _Atomic ckpt_location_state state;
     atomic_bool has_committed;
-    atomic_bool has_released; /* A dispose of its own may have got as far as the claim. */
+    atomic_bool has_released; /* An earlier dispose by this holder may have released the claim. */
 };
 
-/* These make a worker's view; holder.h has the ways to more. `folder` is NULL if the location is
- * not persistent. */
+/* These make a worker's view, which can write state but not finalize; acquire.h makes holders.
+ * `folder` is NULL if the location is not persistent. */
 ckpt_status ckpt_location_new(ckpt_storage *storage, int64_t id, const char *folder, bool savepoint,
                               ckpt_location **location, ckpt_error **error);
 ckpt_status ckpt_location_new_for_checkpoint(ckpt_storage *storage, int64_t id,
@@ -55,17 +56,17 @@ ckpt_location_is_savepoint(const ckpt_location *location)
     return location->reference.length > 0;
 }
 
-/* Changes the state if it is `from`. */
+/* Atomically changes the state from `from` to `to`. Returns false if it was not `from`. */
 bool ckpt_location_move(ckpt_location *location, ckpt_location_state from, ckpt_location_state to);
 
 /* CKPT_CONFLICT once the location has been disposed through this object. */
 ckpt_status ckpt_location_check_open(const ckpt_location *location, ckpt_error **error);
 
-/* CKPT_CONFLICT for a worker's view. `action` completes "only its holder can". */
+/* CKPT_CONFLICT for a worker's view. `action` ends the message "only its holder can ...". */
 ckpt_status ckpt_location_check_holder(const ckpt_location *location, const char *action,
                                        ckpt_error **error);
 
-/* For a holder: asks the store. CKPT_CONFLICT if its claim, or its `_pending`, is no longer its. */
+/* For a holder: reads its claim or `_pending`. CKPT_CONFLICT unless that still has its token. */
 ckpt_status ckpt_location_check_claim(const ckpt_location *location, const ckpt_deadline *deadline,
                                       ckpt_error **error);
 

@@ -64,7 +64,7 @@ ckpt_metadata_open(ckpt_location *location, ckpt_metadata **metadata, ckpt_error
 }
 
 ckpt_status
-ckpt_metadata_admit(ckpt_metadata *metadata, ckpt_error **error)
+ckpt_metadata_check_writable(ckpt_metadata *metadata, ckpt_error **error)
 {
     ckpt_writer *writer = &metadata->writer;
 
@@ -79,7 +79,7 @@ ckpt_status
 ckpt_metadata_write(ckpt_metadata *metadata, const void *data, size_t size,
                     const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_status status = ckpt_metadata_admit(metadata, error);
+    ckpt_status status = ckpt_metadata_check_writable(metadata, error);
 
     if (status != CKPT_OK || size == 0)
         return status;
@@ -95,7 +95,8 @@ refuse_handle(const ckpt_resolver *resolver, const ckpt_extent *extent, const ch
                      ckpt_resolver_pointer(resolver), extent->name, reason);
 }
 
-/* Gives the path to the object that `origin` has, or NULL if it is where its scope says. */
+/* Checks that state of the checkpoint `origin` may be referenced from `resolver`. Sets *path to the
+ * object's relative path, or leaves it NULL if the object is at its default URL. */
 static ckpt_status
 find_borrowed(const ckpt_resolver *resolver, const ckpt_resolver *origin, const ckpt_extent *extent,
               char **path, ckpt_error **error)
@@ -163,7 +164,7 @@ ckpt_metadata_declare(ckpt_metadata *metadata, const ckpt_completed *origin,
 {
     ckpt_manifest *manifest = &metadata->result->stored.manifest;
     size_t before = manifest->references.count;
-    ckpt_status status = ckpt_metadata_admit(metadata, error);
+    ckpt_status status = ckpt_metadata_check_writable(metadata, error);
 
     if (status != CKPT_OK)
         return status;

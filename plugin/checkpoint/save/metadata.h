@@ -12,9 +12,9 @@ struct ckpt_metadata {
     char *manifest_url;
     ckpt_writer writer;
     ckpt_digest digest;
-    ckpt_token token;       /* Of the manifest. */
-    ckpt_completed *result; /* Its manifest is built in place. */
-    size_t shrunk;          /* The number of its first references that hold no upload. */
+    ckpt_token token;       /* The manifest's token. */
+    ckpt_completed *result; /* Finalize returns this; declare fills in its manifest. */
+    size_t shrunk;          /* How many references ckpt_handle_shrink() has processed. */
     bool finalizing;        /* Finalize has been called. */
     bool finalized;
 };
@@ -23,7 +23,7 @@ ckpt_status ckpt_metadata_open(ckpt_location *location, ckpt_metadata **metadata
                                ckpt_error **error);
 
 /* Fails unless the stream can still be written to. */
-ckpt_status ckpt_metadata_admit(ckpt_metadata *metadata, ckpt_error **error);
+ckpt_status ckpt_metadata_check_writable(ckpt_metadata *metadata, ckpt_error **error);
 
 ckpt_status ckpt_metadata_write(ckpt_metadata *metadata, const void *data, size_t size,
                                 const ckpt_deadline *deadline, ckpt_error **error);

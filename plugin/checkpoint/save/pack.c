@@ -13,8 +13,8 @@ struct ckpt_packer {
     const ckpt_resolver *resolver;
     uint64_t owner;
 
-    /* Adding may wait for memory, and those who wait for it in turn have deadlines of their own. So
-     * the packs are guarded by a flag and not by the lock itself. */
+    /* `busy` guards the packs, and `monitor` guards only `busy`. An add can block on memory for
+     * long, and threads queued behind it must be able to time out, which a plain lock forbids. */
     ckpt_monitor monitor;
     bool busy;
     pack packs[CKPT_SCOPE_SHARED + 1];
@@ -56,7 +56,7 @@ leave(ckpt_packer *packer)
     ckpt_unlock(&packer->monitor);
 }
 
-/* Releasing an upload that has no last part aborts it, which is right for an empty pack. */
+/* Uploads the pack. An empty one gets no last part, so releasing its upload aborts it. */
 static void
 send_pack(pack *open)
 {
@@ -117,7 +117,7 @@ append(ckpt_part *target, const ckpt_part *source, const ckpt_deadline *deadline
     return status;
 }
 
-/* Sends the pack that `upload` is for, unless it has gone; with NULL, every open pack. */
+/* Sends the pack of `upload` if it is still open. With NULL, sends every open pack. */
 static ckpt_status
 send_packs(ckpt_packer *packer, const ckpt_upload *upload, const ckpt_deadline *deadline,
            ckpt_error **error)

@@ -1,6 +1,6 @@
 /*
- * Packing small streams into common objects. A location fills one pack for each scope, and sends it
- * when it is full, when someone waits for a handle in it, or when the location is freed.
+ * Packs small streams into larger objects. A location fills one pack per scope, and uploads it when
+ * it is full, when a caller waits for one of its handles, or when the location is freed.
  */
 #ifndef CKPT_CHECKPOINT_SAVE_PACK_H
 #define CKPT_CHECKPOINT_SAVE_PACK_H
@@ -14,12 +14,13 @@ typedef struct ckpt_packer ckpt_packer;
 /* `resolver` is borrowed until ckpt_packer_close(). Returns NULL when out of memory. */
 ckpt_packer *ckpt_packer_new(const ckpt_resolver *resolver, uint64_t owner);
 
-/* Copies in a stream that is all in `part`'s spool. A failure leaves the pack's others alone. */
+/* Appends a stream, all of which is in `part`'s spool, to the pack. A failure does not affect the
+ * streams already packed. */
 ckpt_status ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
                             const ckpt_deadline *deadline, ckpt_handle **handle,
                             ckpt_error **error);
 
-/* Sends what is left, and releases the location's reference. */
+/* Uploads the open packs, and releases the location's reference to the packer. */
 void ckpt_packer_close(ckpt_packer *packer);
 
 #endif

@@ -61,12 +61,12 @@ ckpt_handle_shrink(ckpt_handle **handle)
     if (full->upload && !ckpt_upload_has_succeeded(full->upload))
         return false;
 
-    ckpt_handle *twin =
+    ckpt_handle *copy =
         full->upload ? ckpt_handle_with_crcs(&full->extent, ckpt_handle_crcs(full)) : NULL;
 
-    if (twin) {
+    if (copy) {
         ckpt_handle_release(full);
-        *handle = twin;
+        *handle = copy;
     }
     return true;
 }

@@ -8,10 +8,11 @@
 /* An inline handle with the bytes of a small stream. NULL: the writer has failed. */
 ckpt_handle *ckpt_handle_from_writer(ckpt_writer *writer);
 
-/* Makes the handle report on `upload`, of which it takes a reference. */
+/* Ties the handle to `upload`, so that waiting for the handle waits for the upload. Retains both
+ * `storage` and `upload`. */
 void ckpt_handle_attach(ckpt_handle *handle, ckpt_storage *storage, ckpt_upload *upload);
 
-/* The members of an attached handle's ckpt_pending_write, which packed handles reuse. */
+/* The ckpt_pending_write callbacks of an attached handle. pack.c reuses them. */
 ckpt_status ckpt_pending_wait(const ckpt_handle *handle, bool crcs_only,
                               const ckpt_deadline *deadline, ckpt_error **error);
 const uint32_t *ckpt_pending_crcs(const ckpt_handle *handle);

@@ -74,7 +74,7 @@ ckpt_stream_open_task_owned(ckpt_storage *storage, ckpt_stream **stream, ckpt_er
 }
 
 ckpt_status
-ckpt_stream_admit(ckpt_stream *stream, uint64_t more, ckpt_error **error)
+ckpt_stream_check_writable(ckpt_stream *stream, uint64_t more, ckpt_error **error)
 {
     ckpt_writer *writer = &stream->writer;
 
@@ -119,7 +119,7 @@ ckpt_stream_finish(ckpt_stream *stream, bool wait, const ckpt_deadline *deadline
 {
     ckpt_writer *writer = &stream->writer;
     ckpt_handle *made = NULL;
-    ckpt_status status = ckpt_stream_admit(stream, 0, error);
+    ckpt_status status = ckpt_stream_check_writable(stream, 0, error);
 
     if (status != CKPT_OK)
         return status;

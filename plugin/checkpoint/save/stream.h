@@ -1,4 +1,4 @@
-/* State streams. */
+/* State streams: each takes one piece of state and stores it inline, in a pack or as an object. */
 #ifndef CKPT_CHECKPOINT_SAVE_STREAM_H
 #define CKPT_CHECKPOINT_SAVE_STREAM_H
 
@@ -18,13 +18,13 @@ struct ckpt_stream {
 
 ckpt_status ckpt_stream_open(ckpt_location *location, ckpt_scope scope, ckpt_stream **stream,
                              ckpt_error **error);
-/* Before anything is written. */
+/* Call this before the first write. */
 void ckpt_stream_allow_packing(ckpt_stream *stream);
 ckpt_status ckpt_stream_open_task_owned(ckpt_storage *storage, ckpt_stream **stream,
                                         ckpt_error **error);
 
 /* Fails unless the stream can take `more` bytes. Call it before using the writer. */
-ckpt_status ckpt_stream_admit(ckpt_stream *stream, uint64_t more, ckpt_error **error);
+ckpt_status ckpt_stream_check_writable(ckpt_stream *stream, uint64_t more, ckpt_error **error);
 
 ckpt_status ckpt_stream_finish(ckpt_stream *stream, bool wait, const ckpt_deadline *deadline,
                                ckpt_handle **handle, ckpt_error **error);

@@ -23,7 +23,8 @@ make_durable(ckpt_store *store, const char *url, const ckpt_deadline *deadline, 
     return status;
 }
 
-/* CKPT_NOT_FOUND if the folder has no `_metadata`. One with the same bytes is durable on return. */
+/* Compares the stored `_metadata` with ours, and makes it durable if they are the same.
+ * CKPT_NOT_FOUND if the folder has none. */
 static ckpt_status
 compare_metadata(const ckpt_unclaimed *checkpoint, const ckpt_deadline *deadline, bool *is_same,
                  ckpt_error **error)
@@ -56,7 +57,7 @@ compare_names(const void *first, const void *second)
 }
 
 typedef struct {
-    const char **own_names; /* Below the folder, sorted. */
+    const char **own_names; /* Sorted, and relative to the folder. */
     size_t count;
     bool is_found;
 } foreign_search;

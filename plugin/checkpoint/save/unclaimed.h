@@ -1,6 +1,6 @@
 /*
- * Checkpoints that have no claim and no manifest, as Flink's. Whoever first creates a folder's
- * `_metadata` owns it. plugin.h has the contracts; the URLs here are parsed.
+ * Checkpoints that have no claim and no manifest, such as Flink's. Whoever first creates a folder's
+ * `_metadata` owns the folder. plugin.h has the contracts. The URLs here are already parsed.
  */
 #ifndef CKPT_CHECKPOINT_SAVE_UNCLAIMED_H
 #define CKPT_CHECKPOINT_SAVE_UNCLAIMED_H
