@@ -47,12 +47,12 @@ create(ckpt_storage *storage, const char *text, uint32_t flags, ckpt_output **ou
     return ckpt_end(&frame, error);
 }
 
-/* Writing nothing must not cost a published object another round. */
+/* Skips an empty write to a published object, which would otherwise be uploaded again. */
 static bool
-admit(ckpt_frame *frame, ckpt_output *output, uint64_t more)
+prepare_write(ckpt_frame *frame, ckpt_output *output, uint64_t more)
 {
     return (more > 0 || output->state != CKPT_OUTPUT_PUBLISHED) &&
-           ckpt_step(frame, ckpt_output_admit(output, &frame->deadline, &frame->error));
+           ckpt_step(frame, ckpt_output_prepare_write(output, &frame->deadline, &frame->error));
 }
 
 static ckpt_status
@@ -62,7 +62,7 @@ output_write(ckpt_output *output, const void *data, size_t size, const ckpt_call
     ckpt_frame frame;
 
     if (ckpt_begin_on(&frame, storage_of(output), call) && (size == 0 || ckpt_need(&frame, data)) &&
-        admit(&frame, output, size))
+        prepare_write(&frame, output, size))
         frame.status =
             ckpt_writer_write(&output->writer, data, size, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
@@ -74,7 +74,7 @@ write_file(ckpt_output *output, int fd, uint64_t offset, uint64_t length, const 
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(output), call) && admit(&frame, output, length))
+    if (ckpt_begin_on(&frame, storage_of(output), call) && prepare_write(&frame, output, length))
         frame.status = ckpt_writer_write_file(&output->writer, fd, offset, length, &frame.deadline,
                                               &frame.error);
     return ckpt_end(&frame, error);

@@ -103,7 +103,7 @@ ckpt_object_download(ckpt_store *store, const ckpt_source *sources, size_t count
     CKPT_ARRAY(ckpt_op) ops = {0};
     ckpt_status status = CKPT_OK;
 
-    /* An object of which no byte is wanted is not read, yet it has to exist. */
+    /* Sources of length 0 are not downloaded, so stat them to check that they exist. */
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
         if (sources[i].length > 0)
             continue;

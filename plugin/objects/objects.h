@@ -1,14 +1,14 @@
-/* Plain objects by URL: looking up, listing, copying and deleting. The URLs are parsed. */
+/* Plain objects by URL: stat, list, download and copy. The URLs are already parsed. */
 #ifndef CKPT_OBJECTS_OBJECTS_H
 #define CKPT_OBJECTS_OBJECTS_H
 
 #include "storage/storage.h"
 #include "transfer/download.h"
 
-/* CKPT_INVALID for the root of a store, which is no object. */
+/* CKPT_INVALID for the root of a store, which is not an object. */
 ckpt_status ckpt_object_check_url(const char *url, ckpt_error **error);
 
-/* CKPT_INVALID for a name that the upload of another object would replace and delete. */
+/* CKPT_INVALID for an `_upload.` name: uploading another object could overwrite and delete it. */
 ckpt_status ckpt_object_check_target(const char *url, ckpt_error **error);
 
 ckpt_status ckpt_object_stat(ckpt_store *store, const char *url, bool folders,

@@ -51,7 +51,7 @@ reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
 }
 
 ckpt_status
-ckpt_output_admit(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_output_prepare_write(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
 {
     if (output->state == CKPT_OUTPUT_FINISHED)
         return ckpt_fail(error, CKPT_INVALID, "%s is finished", output->url);
@@ -63,9 +63,10 @@ ckpt_output_admit(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error
     return ckpt_writer_result(&output->writer, error);
 }
 
-/* Even a first version that may replace anything must not land again over a second. */
+/* Makes the first upload conditional on what is stored now, even though it may overwrite anything.
+ * Otherwise a delayed duplicate of it could replace a later version. */
 static ckpt_status
-pin_to_present(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
+require_current_etag(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_upload_plan *plan = &output->writer.plan;
     ckpt_op op = {.kind = CKPT_OP_STAT, .url = output->url};
@@ -92,7 +93,7 @@ end_writing(ckpt_output *output, bool last, const ckpt_deadline *deadline, ckpt_
                         : ckpt_no_memory(error);
         free(folder);
     } else if (status == CKPT_OK && !last && !writer->plan.if_match && !writer->upload) {
-        status = pin_to_present(output, deadline, error);
+        status = require_current_etag(output, deadline, error);
     }
     if (status == CKPT_OK && (status = ckpt_writer_end(writer, error)) == CKPT_OK)
         output->state = CKPT_OUTPUT_PUBLISHING;
