@@ -55,7 +55,7 @@ ckpt_storage_check_conditions(ckpt_storage *storage, const char *url, const ckpt
     if (!conditions_are_in_doubt(storage, url))
         return CKPT_OK;
 
-    /* One success may be honest. Two in a row cannot be. */
+    /* The first PUT may succeed because nothing was there. The second must then be refused. */
     for (int i = 0; i < 2 && status == CKPT_OK; i++)
         status = ckpt_store_run(storage->store, &op, deadline, error);
     ckpt_op_clear(&op);

@@ -1,16 +1,16 @@
-/* Finding out whether a store honours conditional writes, on which "one winner" rests. */
+/* Checks that a store honours conditional writes. Without them, two racing writers can both win. */
 #ifndef CKPT_STORAGE_CONDITIONS_H
 #define CKPT_STORAGE_CONDITIONS_H
 
 #include "storage/storage.h"
 #include "store/batch.h"
 
-/* Makes sure, once, that the store honours "create only". `url` is written to if it does not, or
- * if nothing is there. */
+/* Checks, once per storage, that the store honours If-None-Match. This writes to `url` if the store
+ * ignores the condition, or if no object is there. */
 ckpt_status ckpt_storage_check_conditions(ckpt_storage *storage, const char *url,
                                           const ckpt_deadline *deadline, ckpt_error **error);
 
-/* The first request of that check, sent early to travel beside other work. */
+/* The first request of that check, sent early so that it overlaps other requests. */
 typedef struct {
     ckpt_batch batch;
     ckpt_body body;
@@ -19,11 +19,11 @@ typedef struct {
 
 void ckpt_early_check_begin(ckpt_storage *storage, const char *url, ckpt_early_check *check);
 
-/* ckpt_storage_check_conditions() follows, and has nothing left to do if this went well. */
+/* Call ckpt_storage_check_conditions() next. It sends nothing if the early check passed. */
 void ckpt_early_check_end(ckpt_storage *storage, ckpt_early_check *check,
                           const ckpt_deadline *deadline);
 
-/* As the check, with an object of its own in `folder`, which it deletes again. */
+/* Runs ckpt_storage_check_conditions() on a temporary object in `folder`, then deletes that. */
 ckpt_status ckpt_storage_probe_conditions(ckpt_storage *storage, const char *folder,
                                           const ckpt_deadline *deadline, ckpt_error **error);
 

@@ -20,9 +20,9 @@ struct ckpt_storage {
     char *savepoint_url; /* May be NULL. */
 
     atomic_bool initialized;
-    _Atomic int64_t highest_id; /* Only when not persistent. */
+    _Atomic int64_t highest_id; /* The highest id given out; used only when not persistent. */
     atomic_bool conditions_hold;
-    _Atomic uint64_t last_owner; /* Numbers the locations, to tell whose an upload is. */
+    _Atomic uint64_t last_owner; /* Source of the `owner` numbers that tie uploads to locations. */
 };
 
 ckpt_status ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage,
@@ -31,13 +31,13 @@ ckpt_status ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage,
 /* The most bytes of a stream that stay in its handle. */
 uint64_t ckpt_storage_inline_limit(const ckpt_storage *storage);
 
-/* CKPT_INVALID unless it has a checkpoint URL, which `what` needs. */
+/* CKPT_INVALID unless the storage has a checkpoint URL. `what` names the feature that needs one. */
 ckpt_status ckpt_storage_check_persistent(const ckpt_storage *storage, const char *what,
                                           ckpt_error **error);
 
 ckpt_storage *ckpt_storage_retain(ckpt_storage *storage);
 
-/* Never on one of the plugin's own threads, since the last release joins them. */
+/* Never call this on one of the plugin's own threads: the last release joins them. */
 void ckpt_storage_release(ckpt_storage *storage);
 
 #endif
