@@ -1,6 +1,6 @@
 /*
- * The frame around every call from the host. Its checks do nothing once one has failed, and
- * return whether all is still well, so they chain with &&.
+ * The state and argument checks of one call from the host. Each check returns true on success and
+ * records a failure in the frame, so a chain of them joined by && stops at the first failure.
  */
 #ifndef CKPT_ABI_CALL_H
 #define CKPT_ABI_CALL_H
@@ -29,7 +29,8 @@ bool ckpt_should_repeat(ckpt_frame *frame);
 /* Hands the error to the host, or frees it, and returns the status. */
 ckpt_status ckpt_end(ckpt_frame *frame, ckpt_error **error);
 
-/* Records `status`, whose error is in the frame already. */
+/* Records `status`, and returns whether it is CKPT_OK. Any error must be in frame->error
+ * already. */
 static inline bool
 ckpt_step(ckpt_frame *frame, ckpt_status status)
 {
@@ -49,11 +50,13 @@ bool ckpt_check_flags(ckpt_frame *frame, uint64_t flags, uint64_t known);
 
 bool ckpt_check_size(ckpt_frame *frame, const char *name, size_t size, size_t least);
 
-/* Copies a host's sized struct into ours, which is zeroed first. Version 1 of it is `least`. */
+/* Copies a host's size-prefixed struct into `ours`, zeroing the fields that it lacks. `least` is
+ * the struct's size in version 1. */
 bool ckpt_take_struct(ckpt_frame *frame, const char *name, const void *theirs, size_t least,
                       void *ours, size_t our_size);
 
-/* In a forked child, locks may be held by threads that no longer exist, and sockets are shared. */
+/* Whether `storage` was opened before a fork. The child must not use it: its locks may be held by
+ * threads that no longer exist, and its sockets are shared with the parent. */
 bool ckpt_is_inherited(const ckpt_storage *storage);
 
 /* Finds the resolver of an origin, and makes its storage the frame's. */
@@ -63,11 +66,12 @@ bool ckpt_take_sink(ckpt_frame *frame, const ckpt_sink *theirs, ckpt_sink *ours)
 /* Parses a URL from the host. The caller frees *url. */
 bool ckpt_take_url(ckpt_frame *frame, const char *text, char **url);
 
-/* Checks each handle. NULL ones pass if `allow_null`. */
+/* Refuses handles from before a fork, and NULL ones unless `allow_null`. */
 bool ckpt_check_handles(ckpt_frame *frame, ckpt_handle *const *handles, size_t count,
                         bool allow_null);
 
-/* The size of a struct up to the end of a member: what version 1 of it takes. */
+/* The size of a struct up to the end of `member`. With its last member in version 1, this is the
+ * smallest size that a host may pass. */
 #define CKPT_SIZE_THROUGH(type, member)                                                            \
     (offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
 

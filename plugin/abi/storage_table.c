@@ -119,7 +119,7 @@ take_pointer(ckpt_frame *frame, const char *pointer, char **folder)
            ckpt_step(frame, ckpt_pointer_parse(pointer, folder, &frame->error));
 }
 
-/* NULL means the storage's own job. */
+/* A NULL `url` means the storage's own job. */
 static bool
 take_url(ckpt_frame *frame, const char *url, char **folder)
 {
@@ -174,7 +174,7 @@ list(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit, void *con
     return ckpt_end(&frame, error);
 }
 
-/* Takes over `folder` and disposes it, if there is one. */
+/* Disposes and frees `folder` unless it is NULL, then ends the call. */
 static ckpt_status
 end_with_dispose(ckpt_frame *frame, char *folder, uint64_t *removed, ckpt_error **error)
 {

@@ -71,7 +71,7 @@ write_and_settle(ckpt_frame *frame, ckpt_tasks *tasks, const ckpt_task_checkpoin
         frame->status =
             ckpt_tasks_write(tasks, checkpoints, count, &frame->deadline, &frame->error);
 
-        /* A repeat is a new write, so its failure does not show that the first stored nothing. */
+        /* A retry is a new write, so its failure does not prove that the first stored nothing. */
         if (frame->status != CKPT_OK && frame->status != CKPT_OUTCOME_UNKNOWN)
             frame->status = ckpt_error_wrap(&frame->error, CKPT_OUTCOME_UNKNOWN,
                                             "it is not known which task checkpoints are stored");
