@@ -1,5 +1,6 @@
 #include "checkpoint/claim/claim.h"
 
+#include "base/assert.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "checkpoint/format/layout.h"
@@ -66,6 +67,8 @@ ckpt_claim_overwrite(ckpt_store *store, const char *url, ckpt_claim *claim,
                      const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_buffer bytes = {0};
+
+    CKPT_ASSERT(claim->state == CKPT_CLAIM_HELD);
     ckpt_status status = ckpt_claim_render(&claim->lease_ms, claim->token, &bytes, error);
     ckpt_body body = ckpt_body_of(bytes.data, bytes.length);
     ckpt_op op = {.kind = CKPT_OP_PUT, .url = url, .body = &body};
@@ -84,6 +87,8 @@ ckpt_claim_release(ckpt_store *store, const char *url, const ckpt_claim *claim,
 {
     ckpt_body empty = ckpt_body_of(NULL, 0);
     ckpt_op op = {.kind = CKPT_OP_PUT, .url = url, .body = &empty, .if_match = claim->etag};
+
+    CKPT_ASSERT(claim->state == CKPT_CLAIM_HELD);
 
     /* Ignore a conflict: either our own earlier attempt landed, or another writer has the claim. */
     ckpt_status status = ckpt_store_run_all(store, &op, 1, deadline, error);

@@ -122,7 +122,7 @@ ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
         ckpt_lease_free(made);
         return status;
     }
-    CKPT_ASSERT(ckpt_same_writer(made->token.landed, made->token.writer));
+    CKPT_ASSERT(made->token.landed[0] != '\0');
     ckpt_lock(&made->monitor);
     plan_renewal(made);
     ckpt_unlock(&made->monitor);
@@ -154,6 +154,8 @@ ckpt_lease_is_unbroken(ckpt_lease *lease)
 ckpt_status
 ckpt_lease_compare(const ckpt_lease *lease, const ckpt_claim *claim, ckpt_error **error)
 {
+    /* An empty token would match an absent or released claim. */
+    CKPT_ASSERT(lease->token.landed[0] != '\0');
     if (strcmp(claim->token, lease->token.landed) == 0)
         return CKPT_OK;
     return ckpt_fail(error, CKPT_CONFLICT,

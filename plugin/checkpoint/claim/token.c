@@ -1,5 +1,6 @@
 #include "checkpoint/claim/token.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
@@ -38,6 +39,8 @@ attempt(ckpt_store *store, const ckpt_token_object *object, const char *etag, ck
     char text[CKPT_TOKEN_SIZE];
     ckpt_buffer bytes = {0};
 
+    /* Another attempt would replace the token that later checks compare with. */
+    CKPT_ASSERT(token->landed[0] == '\0');
     (void)snprintf(text, sizeof text, "%s-%u", token->writer, ++token->attempts);
     ckpt_status status = object->render(object->subject, text, &bytes, error);
     ckpt_body body = ckpt_body_of(bytes.data, bytes.length);

@@ -4,6 +4,7 @@
  */
 #include "checkpoint/save/metadata.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "checkpoint/format/layout.h"
 #include "store/folder.h"
@@ -207,6 +208,10 @@ static ckpt_status
 publish(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_location *location = metadata->location;
+
+    /* UNSETTLED keeps ckpt_location_dispose() out, and `_metadata` needs the manifest's token. */
+    CKPT_ASSERT(location->is_holder && location->state == CKPT_LOCATION_UNSETTLED);
+    CKPT_ASSERT(metadata->finalizing && metadata->token.landed[0] != '\0');
     ckpt_status status =
         ckpt_upload_commit(metadata->writer.upload, metadata->token.landed, deadline, error);
 
@@ -227,6 +232,7 @@ note_success(ckpt_metadata *metadata, uint64_t started_us)
     ckpt_stored *stored = &metadata->result->stored;
     ckpt_observer *observer = &location->resolver.storage->observer;
 
+    CKPT_ASSERT(location->state == CKPT_LOCATION_UNSETTLED && !metadata->finalized);
     stored->has_metadata = stored->has_manifest = stored->complete = true;
     stored->metadata.size = metadata->writer.position;
     stored->metadata.time_us = ckpt_unix_time_us();

@@ -1,5 +1,6 @@
 #include "checkpoint/save/location.h"
 
+#include "base/assert.h"
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/format/layout.h"
 
@@ -102,9 +103,32 @@ ckpt_location_from_reference(ckpt_storage *storage, int64_t id, const void *refe
     return status;
 }
 
+static bool
+is_legal_move(ckpt_location_state from, ckpt_location_state to)
+{
+    switch (to) {
+    case CKPT_LOCATION_OPEN:
+        return from == CKPT_LOCATION_WRITING_METADATA;
+    case CKPT_LOCATION_WRITING_METADATA:
+        return from == CKPT_LOCATION_OPEN;
+    case CKPT_LOCATION_FINALIZING:
+        return from == CKPT_LOCATION_WRITING_METADATA || from == CKPT_LOCATION_UNSETTLED;
+    case CKPT_LOCATION_UNSETTLED:
+        return from == CKPT_LOCATION_FINALIZING;
+    case CKPT_LOCATION_FINALIZED:
+        return from == CKPT_LOCATION_UNSETTLED;
+    case CKPT_LOCATION_DISPOSED:
+        /* An unsettled commit may have succeeded, so finalize must settle it first. */
+        return from != CKPT_LOCATION_UNSETTLED;
+    }
+    return false;
+}
+
 bool
 ckpt_location_move(ckpt_location *location, ckpt_location_state from, ckpt_location_state to)
 {
+    CKPT_ASSERT(location->is_holder);
+    CKPT_ASSERT(is_legal_move(from, to));
     return atomic_compare_exchange_strong(&location->state, &from, to);
 }
 
@@ -132,6 +156,9 @@ ckpt_location_check_claim(const ckpt_location *location, const ckpt_deadline *de
 {
     const ckpt_lease *lease = location->lease;
     ckpt_claim claim;
+
+    /* A persistent location's holder has a lease or a `_pending`, never both. */
+    CKPT_ASSERT(location->is_holder && (lease != NULL) != (location->pending_url != NULL));
     ckpt_status status = ckpt_claim_read(location->resolver.storage->store,
                                          lease ? ckpt_lease_url(lease) : location->pending_url,
                                          &claim, deadline, error);
