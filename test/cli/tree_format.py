@@ -1,4 +1,4 @@
-"""The `_metadata` of `ckpt save`, written from docs/command-line.md and checking nothing."""
+"""The `_metadata` of `ckpt save`, written from docs/format.md and checking nothing."""
 
 import struct
 import zlib

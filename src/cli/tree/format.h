@@ -1,6 +1,6 @@
 /*
  * The `_metadata` of `ckpt save`: a tree as a stream of records, in constant memory. It does no I/O
- * of its own and trusts none of its input. docs/command-line.md specifies every byte.
+ * of its own and trusts none of its input. docs/format.md specifies every byte.
  */
 #ifndef CLI_TREE_FORMAT_H
 #define CLI_TREE_FORMAT_H
