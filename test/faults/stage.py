@@ -206,7 +206,7 @@ class Stage(ExitStack):
         check.assertEqual(self.uploads(), [])
 
     def _is_open(self, key, upload_id):
-        """MinIO can list an upload that has ended, which nobody can abort: see docs/stores.md."""
+        """MinIO can list an upload that has ended, and cannot abort it: see docs/deployment.md."""
         try:
             self.bucket.request("GET", key, query={"uploadId": upload_id})
         except s3.S3Error as error:
