@@ -1,7 +1,7 @@
 # What the tarball holds besides the sources of targets. ci/install-check compares it with git's
 # list. Name a whole folder only if nothing is built in it, or the tarball would include build
 # products.
-EXTRA_DIST += LICENSE README.md .ci ci docs packaging/debian \
+EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs packaging/debian \
 	.clang-format .clang-tidy .gitignore m4/.gitignore mypy.ini ruff.toml \
 	$(srcdir)/test/*/*.py \
 	test/bench/crt_peer.c \
@@ -57,9 +57,11 @@ packaging/completions/ckpt: packaging/completion.sh plugin/config/options.c
 	sed "s/@OPTION_NAMES@/$$(echo $$names)/" $(srcdir)/packaging/completion.sh >$@.tmp && \
 	mv $@.tmp $@
 
+DOC_PAGES = $(srcdir)/CHANGELOG.md $(srcdir)/docs/*.md $(srcdir)/docs/*.svg
+
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)'
-	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg '$(DESTDIR)$(docdir)'
+	$(INSTALL_DATA) $(DOC_PAGES) '$(DESTDIR)$(docdir)'
 
 # Only libtool's own uninstall reads the .la files. Remove them, and uninstall in the hook below.
 install-exec-hook:
@@ -68,7 +70,7 @@ install-exec-hook:
 uninstall-hook:
 	rm -f '$(DESTDIR)$(libdir)'/libckpt.so '$(DESTDIR)$(libdir)'/libckpt.so.1 \
 		'$(DESTDIR)$(libdir)'/libckpt.so.1.* '$(DESTDIR)$(pkglibdir)/ckpt_s3.so'
-	for page in $(srcdir)/docs/*.md $(srcdir)/docs/*.svg; do \
+	for page in $(DOC_PAGES); do \
 		rm -f '$(DESTDIR)$(docdir)'/"$${page##*/}"; \
 	done
 	for folder in '$(DESTDIR)$(pkglibdir)' '$(DESTDIR)$(pkgincludedir)' '$(DESTDIR)$(docdir)'; do \
