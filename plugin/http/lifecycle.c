@@ -181,6 +181,10 @@ note_pace(ckpt_schedule *schedule, const ckpt_http_attempt *attempt, ckpt_http_v
                    !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_BULK]) ||
                    !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_DISK]);
 
+    /* More connections cannot help a transfer that mostly waits for a disk. */
+    if (4 * ckpt_http_attempt_paused_ms(attempt, ckpt_clock_ms()) >
+        ckpt_clock_ms() - attempt->started_ms)
+        crowded = false;
     if (verdict == CKPT_HTTP_THROTTLED) {
         schedule->observer->throttles++;
         ckpt_pace_note_throttle(&schedule->pace, attempt->started_ms, ckpt_clock_ms());
