@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUFFER_CHUNKS = 8 };
+enum { BUFFER_CHUNKS = 4 };
 
 static const char SPILL_FILE[] = "the temporary file (see the options spill_dir and memory_budget)";
 

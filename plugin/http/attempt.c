@@ -205,8 +205,8 @@ configure(ckpt_http_attempt *attempt, const ckpt_options *options)
            SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
            SET(CONNECTTIMEOUT_MS, (long)options->connect_timeout_ms) && SET(TCP_KEEPALIVE, 1L) &&
            SET(DNS_CACHE_TIMEOUT, 0L) && SET(DNS_SHUFFLE_ADDRESSES, 1L) &&
-           SET(BUFFERSIZE, (long)CKPT_HTTP_BUFFER_BYTES) &&
-           SET(UPLOAD_BUFFERSIZE, (long)CKPT_HTTP_BUFFER_BYTES) && SET(READFUNCTION, give_body) &&
+           SET(BUFFERSIZE, (long)CKPT_HTTP_RECEIVE_BYTES) &&
+           SET(UPLOAD_BUFFERSIZE, (long)CKPT_HTTP_SEND_BYTES) && SET(READFUNCTION, give_body) &&
            SET(READDATA, attempt) && SET(HEADERFUNCTION, take_header) && SET(HEADERDATA, attempt) &&
            SET(WRITEFUNCTION, take_body) && SET(WRITEDATA, attempt) &&
            SET(OPENSOCKETFUNCTION, open_socket) && SET(OPENSOCKETDATA, attempt) &&

@@ -8,8 +8,8 @@
 
 #include <stdatomic.h>
 
-/* The most that libcurl reads from a socket, or asks of a handler, in one go. */
-enum { CKPT_HTTP_BUFFER_BYTES = 256 * 1024 };
+/* The most that libcurl asks of a handler at once, and the most that it reads from a socket. */
+enum { CKPT_HTTP_SEND_BYTES = 256 * 1024, CKPT_HTTP_RECEIVE_BYTES = 128 * 1024 };
 
 typedef struct ckpt_http_request ckpt_http_request;
 

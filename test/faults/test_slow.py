@@ -229,7 +229,7 @@ class S3Test(OnAnyStore, SlowCase):
         again.open()
         reads = self.stage.inject(
             lambda exchange: exchange.is_state("GET"),
-            lambda exchange: exchange.answer(exchange.forward(), cut_at=200_001),
+            lambda exchange: exchange.answer(exchange.forward(), cut_at=100_001),
             lambda exchange: (again.hold(), exchange.reply()),
         )
         self.start_restore(host, pointer)

@@ -48,7 +48,7 @@ start_loading(ckpt_s3_call *call, uint64_t position, ckpt_error **error)
         return ckpt_no_memory(error);
     staging->start = staging->end = position;
     staging->loop_delays = call->s3->loop_delays;
-    staging->job_bytes = ckpt_min(ckpt_min(left, staging->buffer.size), CKPT_HTTP_BUFFER_BYTES);
+    staging->job_bytes = ckpt_min(left, staging->buffer.size);
     ckpt_http_offload(&call->request, &job);
     return CKPT_OK;
 }

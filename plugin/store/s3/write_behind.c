@@ -74,6 +74,6 @@ ckpt_s3_write_behind(ckpt_s3_call *call, ckpt_http_exchange *exchange, const cha
     ring->end += size;
     hand_over_if_ready(call);
     exchange->congested = ckpt_http_is_offloaded(&call->request) &&
-                          room - size < CKPT_HTTP_BUFFER_BYTES && ring->end < call->op->length;
+                          room - size < CKPT_HTTP_RECEIVE_BYTES && ring->end < call->op->length;
     return CKPT_OK;
 }
