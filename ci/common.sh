@@ -40,7 +40,7 @@ make_scratch() {
 configure_in() {
     local folder=$1
     shift
-    [[ -z ${CI:-} ]] || set -- "$@" --enable-werror
+    [[ -z ${CI:-} ]] || set -- "$@" --enable-werror --enable-assertions
     [[ -x configure ]] || autoreconf --install
     mkdir -p "$folder"
     # Always configure again: ci/setup may have installed what the last run found missing.
