@@ -124,6 +124,7 @@ class LayersTest(unittest.TestCase):
         pairs = sorted(uses(files))
         self.assertIn(("tree/scan.c", "tree/scan.h"), pairs)
         self.assertEqual(upward(pairs, COMMAND_LAYERS), [])
+        self.assertIsNone(cycle(p for p in pairs if p[0][-1] == "c"))
 
     def test_one_file_picks_the_back_end(self):
         for back_end in BACK_ENDS:
