@@ -96,6 +96,12 @@ class VerifyTest(GatedCase):
         expected = {self.file_job / "chk-1/_metadata": "corrupt"}
         self.assertEqual(self.problems(DAMAGED, "--deep"), expected)
 
+    def test_a_malformed_digest_stops_a_copy_before_it_claims(self):
+        self.ckpt("save", self.source, self.file_job)
+        self.edit_manifest(rb'(?<="sha256":")\w+', b"")
+        self.assertIn("SHA-256", self.ckpt_fails(DAMAGED, "cp", self.file_job, self.target))
+        self.assert_nothing_restored()
+
     def test_undeclared_references_are_not_sound(self):
         self.ckpt("save", self.source, self.file_job)
         self.edit_manifest(rb',"objects":.*', b"\n")

@@ -122,7 +122,7 @@ ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
         ckpt_lease_free(made);
         return status;
     }
-    CKPT_ASSERT(made->token.landed[0] != '\0');
+    CKPT_ASSERT(ckpt_same_writer(made->token.landed, made->token.writer));
     ckpt_lock(&made->monitor);
     plan_renewal(made);
     ckpt_unlock(&made->monitor);

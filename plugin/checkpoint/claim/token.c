@@ -21,6 +21,10 @@ ckpt_token_for_copy(const char *mark, const char *found, ckpt_token *token, ckpt
     enum { MARK_DIGITS = CKPT_WRITER_DIGITS / 2 };
     uint64_t attempts;
 
+    /* A short writer would match every other writer's token. */
+    if (strspn(mark, "0123456789abcdef") < MARK_DIGITS)
+        return ckpt_fail(error, CKPT_DAMAGED, "the source's manifest has a malformed SHA-256");
+
     if (strlen(found) > CKPT_WRITER_DIGITS && strncmp(found, mark, MARK_DIGITS) == 0 &&
         ckpt_parse_u64(found + CKPT_WRITER_DIGITS + 1, &attempts)) {
         memcpy(token->writer, found, CKPT_WRITER_DIGITS);
