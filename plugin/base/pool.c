@@ -208,7 +208,7 @@ ckpt_pool_note_draining(ckpt_pool *pool, size_t count)
 }
 
 void
-ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count, bool were_draining)
+ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count, size_t draining)
 {
     ckpt_lock(&pool->monitor);
     for (size_t i = 0; i < count; i++) {
@@ -225,7 +225,7 @@ ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count,
         pool->spill = NULL;
         pool->slots.count = pool->unused_slots = 0;
     }
-    pool->draining -= were_draining ? count : 0;
+    pool->draining -= draining;
     ckpt_notify(&pool->monitor);
     ckpt_unlock(&pool->monitor);
 }

@@ -16,7 +16,8 @@
 
 typedef struct ckpt_pool ckpt_pool;
 
-/* The arguments must outlive its use. `workers` close the spill file. NULL if out of memory. */
+/* `workers` close the spill file, so they must last until every chunk has been returned. The other
+ * arguments must outlive the pool. NULL if out of memory. */
 ckpt_pool *ckpt_pool_new(uint64_t budget_bytes, const char *spill_dir, ckpt_workers *workers,
                          ckpt_observer *observer);
 void ckpt_pool_free(ckpt_pool *pool);
@@ -36,7 +37,7 @@ ckpt_status ckpt_pool_take_chunk(ckpt_pool *pool, ckpt_chunk *chunk, const ckpt_
 /* Notes that an upload owns `count` chunks and will return them without further host calls. */
 void ckpt_pool_note_draining(ckpt_pool *pool, size_t count);
 void ckpt_pool_return_chunks(ckpt_pool *pool, const ckpt_chunk *chunks, size_t count,
-                             bool were_draining);
+                             size_t draining);
 
 /* Copies `size` bytes between `data` and the chunk, from `offset` in it. */
 ckpt_status ckpt_chunk_write(ckpt_pool *pool, const ckpt_chunk *chunk, size_t offset,

@@ -67,10 +67,12 @@ ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *data, size_t siz
 void
 ckpt_spool_set_draining(ckpt_spool *spool)
 {
-    if (spool->draining || spool->chunks.count == 0)
+    if (spool->draining > 0)
         return;
-    spool->draining = true;
-    ckpt_pool_note_draining(spool->pool, spool->chunks.count);
+    for (size_t i = 0; i < spool->chunks.count; i++)
+        spool->draining += spool->chunks.items[i].memory != NULL;
+    if (spool->draining > 0)
+        ckpt_pool_note_draining(spool->pool, spool->draining);
 }
 
 void
@@ -80,7 +82,7 @@ ckpt_spool_truncate(ckpt_spool *spool, uint64_t length)
 
     if (kept < spool->chunks.count)
         ckpt_pool_return_chunks(spool->pool, spool->chunks.items + kept, spool->chunks.count - kept,
-                                false);
+                                0);
     spool->chunks.count = kept;
     spool->length = length;
 }

@@ -10,7 +10,7 @@ typedef struct {
     ckpt_pool *pool;
     CKPT_ARRAY(ckpt_chunk) chunks;
     uint64_t length;
-    bool draining;
+    size_t draining;  /* How many chunks in memory the pool expects back from an upload. */
     bool has_spilled; /* Some chunk may be in the spill file, so reads and writes may block. */
 } ckpt_spool;
 

@@ -235,7 +235,7 @@ ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_request *request
         !(configure(attempt, options) && configure_route(attempt, options, route)))
         status = ckpt_no_memory(error);
 #if LIBCURL_VERSION_NUM >= 0x075700
-    /* Otherwise ending an attempt joins its resolver thread, and so stops the whole loop. */
+    /* Without this option, ending an attempt joins its resolver thread, which stops the loop. */
     attempt->can_abandon_lookup = SET(QUICK_EXIT, 1L);
 #endif
     attempt->body_left = exchange->body_length;
@@ -295,8 +295,10 @@ ckpt_http_attempt_measure(ckpt_http_attempt *attempt, uint64_t now_ms)
         attempt->moved = (uint64_t)(sent + received);
         attempt->moved_ms = now_ms;
     }
-    if (attempt->moved > attempt->request->loop.max_moved) {
-        attempt->request->loop.max_moved = attempt->moved;
+
+    uint64_t reached = attempt->exchange.resumed_at + attempt->moved;
+    if (reached > attempt->request->loop.max_moved) {
+        attempt->request->loop.max_moved = reached;
         attempt->request->loop.progress_ms = now_ms;
     }
 }

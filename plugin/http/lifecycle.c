@@ -182,15 +182,16 @@ note_pace(ckpt_schedule *schedule, const ckpt_http_attempt *attempt, ckpt_http_v
                    !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_DISK]);
 
     /* More connections cannot help a transfer that mostly waits for a disk. */
-    if (4 * ckpt_http_attempt_paused_ms(attempt, ckpt_clock_ms()) >
-        ckpt_clock_ms() - attempt->started_ms)
+    uint64_t now_ms = ckpt_clock_ms();
+    uint64_t paused_ms = ckpt_http_attempt_paused_ms(attempt, now_ms);
+    if (4 * paused_ms > now_ms - attempt->started_ms)
         crowded = false;
     if (verdict == CKPT_HTTP_THROTTLED) {
         schedule->observer->throttles++;
-        ckpt_pace_note_throttle(&schedule->pace, attempt->started_ms, ckpt_clock_ms());
+        ckpt_pace_note_throttle(&schedule->pace, attempt->started_ms, now_ms);
     } else if (verdict == CKPT_HTTP_FINAL && (succeeded || request->bulk_bytes == 0)) {
         ckpt_pace_note_success(&schedule->pace, request->pace_kind, request->bulk_bytes,
-                               attempt->started_ms, ckpt_clock_ms(), crowded);
+                               attempt->started_ms + paused_ms, now_ms, crowded);
     }
 }
 
@@ -215,7 +216,8 @@ ckpt_request_conclude(ckpt_schedule *schedule, ckpt_http_attempt *attempt, CURLc
     } else if (verdict == CKPT_HTTP_AGAIN) {
         ckpt_request_abandon_all(schedule, request);
         ckpt_error_free(error);
-        ckpt_request_enqueue(schedule, request, 0);
+        request->loop.due_ms = ckpt_clock_ms();
+        ckpt_request_move_to(schedule, request, (int)request->class, true);
     } else if (request->loop.attempt) {
         ckpt_error_free(error);
     } else {

@@ -28,6 +28,7 @@ typedef struct {
     ckpt_fields headers;
     bool has_body;
     uint64_t body_length;
+    uint64_t resumed_at;  /* The bytes of the reply that earlier attempts have delivered. */
     bool postponed;       /* Cannot send yet: call prepare() again soon, or after its job. */
     bool direct;          /* Never through a proxy. */
     bool secret_path;     /* Only the URL's host may be logged. */

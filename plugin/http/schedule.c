@@ -26,9 +26,15 @@ static void
 start_waiting_requests(ckpt_schedule *schedule)
 {
     for (ckpt_http_request *request; (request = next_to_start(schedule));) {
-        ckpt_error *error = ckpt_request_reason_to_end(schedule, request, ckpt_clock_ms());
+        uint64_t now_ms = ckpt_clock_ms();
 
+        /* Time spent behind other requests does not count against the option `timeout`. */
+        if (request->loop.progress_ms)
+            request->loop.progress_ms += now_ms - request->loop.due_ms;
         ckpt_request_dequeue(schedule, request);
+
+        ckpt_error *error = ckpt_request_reason_to_end(schedule, request, now_ms);
+
         if (error)
             ckpt_request_finish(schedule, request, error);
         else
@@ -71,6 +77,7 @@ take_back_offloaded(ckpt_schedule *schedule)
                 ckpt_request_finish(schedule, request, NULL);
             } else if (request->loop.queue == CKPT_QUEUE_PREPARING) {
                 ckpt_request_dequeue(schedule, request);
+                request->loop.due_ms = ckpt_clock_ms();
                 ckpt_request_move_to(schedule, request, (int)request->class, true);
             } else {
                 ckpt_request_resume(schedule, request);

@@ -13,17 +13,23 @@ is_cancelled(const ckpt_http_request *request)
     return request->cancelled && *request->cancelled;
 }
 
+static bool
+is_fully_sent(const ckpt_http_attempt *attempt)
+{
+    return attempt && attempt->connected && attempt->body_left == 0;
+}
+
 ckpt_error *
 ckpt_request_reason_to_end(const ckpt_schedule *schedule, ckpt_http_request *request,
                            uint64_t now_ms)
 {
-    const ckpt_http_attempt *attempt = request->loop.attempt;
+    bool awaits_connection = request->loop.queue <= CKPT_HTTP_URGENT;
     ckpt_error *error = NULL;
 
     if (is_cancelled(request)) {
         /* Wait briefly for a fully sent write, or it could land after the cancel's clean-up. */
-        bool landing =
-            request->outlast_cancel && attempt && attempt->connected && attempt->body_left == 0;
+        bool landing = request->outlast_cancel && (is_fully_sent(request->loop.attempt) ||
+                                                   is_fully_sent(request->loop.earlier_attempt));
         if (request->loop.cancelled_ms == 0)
             request->loop.cancelled_ms = now_ms;
         if (!landing || now_ms - request->loop.cancelled_ms >= CANCEL_PATIENCE_MS)
@@ -31,7 +37,7 @@ ckpt_request_reason_to_end(const ckpt_schedule *schedule, ckpt_http_request *req
     } else if (request->deadline_ms && now_ms >= request->deadline_ms) {
         ckpt_error_copy(request->loop.last_fault, &error);
         ckpt_error_wrap(&error, CKPT_TIMED_OUT, "not done by the deadline");
-    } else if (!request->deadline_ms && request->loop.progress_ms &&
+    } else if (!request->deadline_ms && !awaits_connection && request->loop.progress_ms &&
                now_ms >= request->loop.progress_ms + schedule->options->timeout_ms) {
         ckpt_error_copy(request->loop.last_fault, &error);
         ckpt_error_wrap(&error, CKPT_TIMED_OUT, "no progress in %" PRIu64 " ms (option timeout)%s",

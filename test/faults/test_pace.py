@@ -209,3 +209,27 @@ class ConcurrencyTest(ManualClockCase):
         self.stage.inject(is_state_put, *[note] * 16)
         host.save(1, Content(streams=(SMALL,) * 16))
         self.assertGreater(len(used), 2)
+
+
+class TimeoutTest(ManualClockCase):
+    """The option `timeout` ends only a request that is making no progress."""
+
+    def test_waiting_for_a_connection_does_not_count(self):
+        # With MD5, each upload is prepared, and so first timed, long before its turn.
+        host = self.start_host(timeout="1s", max_connections=1, upload_checksum="md5")
+        content = Content(streams=(SMALL,) * 8)
+        self.stage.inject(is_state_put, *[lambda e: (self.advance_clock(400), e.reply())] * 8)
+        self.witness.assert_restores(self.job, host.save(1, content), content)
+
+    def test_read_that_resumes_further_on_each_time_does_not_time_out(self):
+        content = Content(streams=(3 * MIB,))
+        pointer = self.witness.save(1, content)
+        host = self.start_host(timeout="20s", stall_timeout="1h", hedge="false")
+        host.deadline_ms = 0
+
+        def cut_at(size):
+            return lambda e: (self.advance_clock(8000), e.answer(e.forward(), cut_at=size))
+
+        self.stage.inject(lambda e: e.is_state("GET"), cut_at(2 * MIB), *[cut_at(SMALL)] * 4)
+        self.clock_runs.set()  # For the pauses between the attempts.
+        host.assert_restores(self.job, pointer, content)

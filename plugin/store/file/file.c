@@ -28,6 +28,7 @@ typedef struct queued_op {
 struct file_store {
     ckpt_observer *observer;
     ckpt_workers *lanes[CKPT_LANE_COUNT];
+    ckpt_workers *sweeper; /* Apart from the lanes, since a slow disk can block any of them. */
 
     pthread_mutex_t mutex;
     LIST_HEAD(queued_ops, queued_op) queued;
@@ -66,7 +67,7 @@ post_sweep(file_store *store)
 {
     store->is_sweep_posted = !LIST_EMPTY(&store->queued);
     if (store->is_sweep_posted)
-        ckpt_workers_post(store->lanes[CKPT_LANE_URGENT], &store->sweep, SWEEP_MS);
+        ckpt_workers_post(store->sweeper, &store->sweep, SWEEP_MS);
 }
 
 /*
@@ -123,13 +124,14 @@ submit(void *state, ckpt_op *op)
     pthread_mutex_unlock(&store->mutex);
 }
 
-/* Stop the urgent lane first: it runs sweep(), which uses the other lanes. */
+/* The sweeper ends first, because it uses the lanes. */
 static void
 close_files(void *state)
 {
     file_store *store = state;
 
-    for (int lane = CKPT_LANE_URGENT; lane < CKPT_LANE_COUNT; lane++)
+    ckpt_workers_free(store->sweeper);
+    for (int lane = 0; lane < CKPT_LANE_COUNT; lane++)
         ckpt_workers_free(store->lanes[lane]);
     pthread_mutex_destroy(&store->mutex);
     free(store);
@@ -149,6 +151,8 @@ open_files(const ckpt_backend_services *services, void **state, ckpt_error **err
     pthread_mutex_init(&made->mutex, NULL);
     for (int lane = 0; status == CKPT_OK && lane < CKPT_LANE_COUNT; lane++)
         status = ckpt_workers_new(threads, threads, &made->lanes[lane], error);
+    if (status == CKPT_OK)
+        status = ckpt_workers_new(1, 1, &made->sweeper, error);
     if (status == CKPT_OK)
         *state = made;
     else

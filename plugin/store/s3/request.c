@@ -101,6 +101,7 @@ build_read(request_builder *request)
     add_range(request, "range", op->offset + ckpt_min(op->received, op->length - 1),
               op->offset + op->length);
     add_header(request, "if-match", op->if_match ? op->if_match : op->object.etag);
+    request->exchange->resumed_at = op->received;
     request->exchange->stream_reply = true;
 }
 
