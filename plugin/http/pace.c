@@ -113,8 +113,8 @@ ckpt_pace_note_throttle(ckpt_pace *pace, uint64_t started_ms, uint64_t now_ms)
     /* Ignore a request that started before the last cut: it says nothing about the new limit. */
     if (started_ms < pace->throttled_ms)
         return;
-    pace->limit = clamp(pace->limit * CUT_ON_THROTTLE, LOWEST_LIMIT, (double)pace->most);
-    pace->limit = clamp(pace->limit, 1, (double)pace->most);
+    pace->limit = clamp(pace->limit * CUT_ON_THROTTLE, (double)ckpt_min(LOWEST_LIMIT, pace->most),
+                        (double)pace->most);
     pace->throttled_ms = now_ms;
     pace->hedge_credit = 0;
 }

@@ -73,7 +73,7 @@ typedef struct {
 /* Starts zeroed. */
 typedef struct {
     CKPT_ARRAY(ckpt_entry) entries;
-    int64_t store_time_us; /* The store's clock, no later than when the listing began. */
+    int64_t store_time_us; /* The store's clock at the first page, perhaps rounded down. */
 } ckpt_listing;
 
 typedef struct {
@@ -91,7 +91,7 @@ struct ckpt_op {
     const char *source;
     ckpt_body *body;
     const ckpt_labels *labels; /* May be NULL. */
-    bool is_state;             /* No other bytes are ever written to this URL. */
+    bool is_state;             /* The object never changes, so two PUTs may race. */
     bool if_absent;            /* A condition that does not hold is CKPT_CONFLICT. */
     const char *if_match;      /* An ETag. Some stores ignore it when the object is absent. */
     bool settles_doubt;        /* For a stat: also make the object durable, if it exists. */
@@ -113,7 +113,7 @@ struct ckpt_op {
 
     bool urgent; /* It overtakes all other work, as the renewal of a lease must. */
     uint64_t delay_ms;
-    uint64_t deadline_ms;         /* 0: the `timeout` option applies. */
+    uint64_t deadline_ms;         /* With 0, a remote store applies the `timeout` option. */
     const atomic_bool *cancelled; /* May be NULL. */
     bool single_attempt;          /* Fail with CKPT_OUTCOME_UNKNOWN rather than send it twice. */
 

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Requests under way at once: enough to keep the default connections busy. */
-enum { MAX_RANGES = 127 };
+/* Requests under way at once: twice the default number of connections, to keep them busy. */
+enum { MAX_RANGES = 128 };
 
 static const char TARGET[] = "the restored file";
 

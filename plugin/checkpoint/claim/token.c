@@ -85,6 +85,8 @@ read_existing(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT
         status = object->check_replaceable(object->subject, &op, deadline, error);
     else if (status == CKPT_OK)
         status = ckpt_fail(error, CKPT_CONFLICT, "another writer made %s", object->url);
+
+    /* An earlier run's attempt has our writer too, but must be replaced to stop that run. */
     if (strcmp(token->landed, token->superseded) == 0)
         token->landed[0] = '\0';
     ckpt_op_clear(&op);

@@ -100,6 +100,7 @@ locate(sweep *gc)
             found = (key_position){named, owner_of(gc, url), folder, end + 1, false};
         *start = *end = '/';
     }
+    /* When the URL is itself a checkpoint's folder, its files are not worth reporting. */
     if (found.area == UNKNOWN && ckpt_index_get(&gc->marks.folders, gc->marks.url))
         found.area = IN_BOOKKEEPING;
     found.is_held = is_held;
@@ -300,6 +301,7 @@ add_contents(sweep *gc, const ckpt_listing *listing, const bool *referenced, con
             found->in_use = HELD;
         else if (!found->in_use && has_external_name(gc))
             found->in_use = POSSIBLE_COPY;
+        /* The catalog entry has counted the objects directly in the folder. */
         if (strchr(entries[i].name + strlen(prefix), '/'))
             found->bytes += entries[i].size;
         if (entries[i].time_us > found->newest_us)

@@ -167,8 +167,8 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
     return mark_references(state, entry, stored, folder, job, error);
 }
 
-/* Lists and marks one job until nothing vanishes twice in a row, since one listing can miss both a
- * deleted checkpoint and its successor. Only this job is listed: in a busy bucket, listing
+/* Lists and marks one job until two rounds in a row see nothing vanish, since one listing can miss
+ * both a deleted checkpoint and its successor. Only this job is listed: in a busy bucket, listing
  * everything again would never settle. */
 static ckpt_status
 rescan_job(pass *state, const char *job, ckpt_error **error)

@@ -22,7 +22,7 @@ typedef struct {
     bool savepoint;
     ckpt_handle *metadata;
     char metadata_sha256[CKPT_SHA256_HEX];
-    bool declared;
+    bool declared; /* `references` is complete. If not, what the checkpoint needs is unknown. */
     CKPT_ARRAY(ckpt_reference) references;
 } ckpt_manifest;
 

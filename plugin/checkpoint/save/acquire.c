@@ -80,6 +80,8 @@ release_unused_claim(ckpt_location *location)
     ckpt_deadline deadline = {.at_ms = ckpt_clock_ms() + RELEASE_TIMEOUT_MS};
     ckpt_claim claim;
 
+    /* A claim with no token is ours too: a store that ignores conditions let our probe replace it.
+     */
     ckpt_lease_stop(location->lease);
     if (ckpt_claim_read(store, url, &claim, &deadline, NULL) == CKPT_OK &&
         (!claim.token[0] || ckpt_lease_compare(location->lease, &claim, NULL) == CKPT_OK) &&

@@ -20,8 +20,9 @@ struct ckpt_location {
     atomic_size_t references;
     ckpt_resolver resolver;
     int64_t id;
-    uint64_t owner;        /* Tags its uploads, so that dispose can abort them. */
-    ckpt_buffer reference; /* Empty unless it is a savepoint. */
+    uint64_t owner; /* Tags its uploads, so that dispose can abort them. */
+    ckpt_buffer
+        reference; /* The bytes by which a worker opens it. Empty unless it is a savepoint. */
 
     ckpt_packer *packer;
 

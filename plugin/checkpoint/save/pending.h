@@ -1,4 +1,4 @@
-/* Handles to state that this process is writing, whose uploads may not have ended. */
+/* Handles whose uploads this process started and which may not have ended: pending writes. */
 #ifndef CKPT_CHECKPOINT_SAVE_PENDING_H
 #define CKPT_CHECKPOINT_SAVE_PENDING_H
 
@@ -19,7 +19,7 @@ const uint32_t *ckpt_pending_crcs(const ckpt_handle *handle);
 void ckpt_pending_release(ckpt_handle *handle);
 
 /* Once the upload has succeeded, replaces *handle with a copy that does not hold the upload, which
- * saves most of its memory. Returns false while the upload is going on. */
+ * saves most of its memory. Returns false if the upload is going on or has failed. */
 bool ckpt_handle_shrink(ckpt_handle **handle);
 
 /* Aborts the handle's upload, if any, and deletes its object. */

@@ -160,7 +160,7 @@ open_files(const ckpt_backend_services *services, void **state, ckpt_error **err
     return status;
 }
 
-/* Labels are extended attributes, which some file systems lack. */
+/* `keeps_labels` is not promised: labels are extended attributes, which some file systems lack. */
 static ckpt_traits
 traits(const char *url)
 {

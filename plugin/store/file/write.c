@@ -178,7 +178,8 @@ ckpt_file_sync_name(ckpt_file_task *task)
 {
     char folder[PATH_MAX];
 
-    /* Sync the folder's parent too: whoever created the folder may not have done so yet. */
+    /* Sync the folder's parent too: whoever created the folder may not have done so yet. The copy
+     * is cut short on purpose, to drop the last slash. */
     ckpt_text_copy(folder, strlen(task->folder), task->folder);
     if (ckpt_file_sync_folder(task->folder) == 0 && (sync_parent(folder) == 0 || errno == EACCES))
         return CKPT_OK;

@@ -43,7 +43,8 @@ typedef enum {
     CKPT_S3_CONFIRMING,
 } ckpt_s3_recheck;
 
-/* Buffers a call's bytes from `start` to `end` between the event loop and a local disk. */
+/* Holds a call's bytes from `start` to `end` on their way between the event loop and a local disk.
+ * read_ahead.c keeps them at the start of the buffer, and write_behind.c uses it as a ring. */
 typedef struct {
     ckpt_io_buffer buffer;
     uint64_t start;
@@ -65,7 +66,9 @@ typedef struct {
     char sha256[CKPT_SHA256_HEX];
     char md5[CKPT_BASE64_SIZE(CKPT_MD5_BYTES)];
     ckpt_s3_staging staging;
-    unsigned stat_switches; /* 1: stat with a GET, since a failed HEAD gives no error code. */
+    /* A stat is a HEAD (0), then a GET (1) to learn the error code of a failed HEAD, and a HEAD
+     * again (2) if the object is too short for that GET. */
+    unsigned stat_switches;
     ckpt_s3_recheck recheck;
     unsigned corrupt_replies;
     uint64_t counted_bytes;

@@ -44,7 +44,8 @@ start_loading(ckpt_s3_call *call, uint64_t position, ckpt_error **error)
 
     /* Keep the first piece small: it only has to show whether reading the file is fast. */
     ckpt_pool_return_buffer(call->s3->pool, &staging->buffer);
-    if (!ckpt_pool_take_buffer(call->s3->pool, position == 0 ? 1 : left, &staging->buffer))
+    if (!ckpt_pool_take_buffer(call->s3->pool, position == 0 ? CKPT_CHUNK_BYTES : left,
+                               &staging->buffer))
         return ckpt_no_memory(error);
     staging->start = staging->end = position;
     staging->loop_delays = call->s3->loop_delays;

@@ -2,8 +2,8 @@
  * Delivers a read whose consumer writes to a local disk, which the event loop must not wait for.
  *
  * The call's buffer is a ring. The loop fills one half while a worker passes the other to the
- * consumer, and the attempt is paused when the ring is full. Whole halves also keep the writes
- * aligned to pages, which libcurl's pieces are not.
+ * consumer. The attempt is paused once the ring lacks room for another read of the socket. Whole
+ * halves also keep the writes aligned to pages, which libcurl's pieces are not.
  */
 #include "store/s3/call.h"
 
@@ -65,7 +65,8 @@ ckpt_s3_write_behind(ckpt_s3_call *call, ckpt_http_exchange *exchange, const cha
     size_t at = ring->end % ring->buffer.size;
     size_t before_wrap = ckpt_min(size, ring->buffer.size - at);
 
-    /* libcurl delivers at most 16 KiB at once, so a full ring always has a job draining it. */
+    /* `size` is at most CURL_MAX_WRITE_SIZE, under half of any ring. So if it does not fit, a job
+     * is draining the ring, and its end will resume the attempt. */
     exchange->deferred = size > room;
     if (exchange->deferred)
         return CKPT_OK;

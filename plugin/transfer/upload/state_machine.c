@@ -187,7 +187,7 @@ beginning_ended(ckpt_upload *upload, ckpt_op *op)
     workspace *work = upload->work;
 
     /* An unanswered attempt may have begun a second upload. Keep the record so it can be found. */
-    work->recorded &= !op->in_doubt;
+    work->deletes_record &= !op->in_doubt;
     if (op->error) {
         ckpt_upload_fail(upload, op->error);
         return;
@@ -205,7 +205,7 @@ step_ended(ckpt_op *op)
     ckpt_lock(&upload->uploader->monitor);
     switch (upload->phase) {
     case RECORDING:
-        upload->work->recorded = !op->error || op->in_doubt;
+        upload->work->deletes_record = !op->error || op->in_doubt;
         upload->phase = BEGINNING;
         if (op->error)
             ckpt_upload_fail(upload, op->error);
@@ -340,7 +340,7 @@ skip_ahead(ckpt_upload *upload)
         upload->phase = STAGED;
     if (upload->phase == STAGED && !upload->needs_commit)
         ckpt_upload_start_publishing(upload, 0);
-    if (upload->phase == UNRECORDING && !work->recorded)
+    if (upload->phase == UNRECORDING && !work->deletes_record)
         upload->phase = ENDED;
 }
 

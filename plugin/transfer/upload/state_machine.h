@@ -39,7 +39,7 @@ typedef struct {
     char *upload_id;
     bool if_absent;
     bool has_copied_parts;
-    bool recorded; /* The upload record exists, and is ours to delete at the end. */
+    bool deletes_record; /* The upload record exists, and is ours to delete at the end. */
 
     STAILQ_HEAD(, queued_part) waiting;
     queued_part *whole; /* The only part, which the publishing request carries. */

@@ -52,7 +52,7 @@ typedef struct {
     uint32_t *crcs;       /* The CRCs of the part's blocks. */
     ckpt_open_file *file; /* A host's file. */
     char *source;         /* An object, for a server-side copy. */
-    char *source_etag;    /* Pins `source`. May be NULL. */
+    char *source_etag;    /* Pins `source` in a copy of several parts. May be NULL. */
     uint64_t offset;      /* Where the part starts in `file` or `source`. */
 } ckpt_part;
 

@@ -45,7 +45,7 @@ bytes_done(const progress_bar *bar)
         moved = counters.bytes_sent + counters.bytes_copied;
     moved += bar->skipped_bytes - bar->start_bytes;
 
-    /* The counters include metadata and retries, so they can exceed the total. */
+    /* The counters include metadata and repeated reads, so they can exceed the total. */
     return moved < bar->total_bytes ? moved : bar->total_bytes;
 }
 
