@@ -45,7 +45,7 @@ ckpt_backend_of(const char *url)
 static size_t
 usual_disk_workers(const ckpt_options *options)
 {
-    return ckpt_min(2 * options->io_threads, MAX_DISK_WORKERS);
+    return ckpt_min(options->io_threads, MAX_DISK_WORKERS);
 }
 
 ckpt_status
