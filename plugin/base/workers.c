@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "base/wait.h"
 
 #include <stdlib.h>
 
-/* How long work waits for one of the `usual_threads` before an extra thread takes it. */
-enum { OVERDUE_MS = 20 };
+/* An extra thread takes work that has waited OVERDUE_MS, but only if the usual threads have started
+ * nothing for BLOCKED_MS. While they merely have a backlog, more threads would just contend. */
+enum { OVERDUE_MS = 20, BLOCKED_MS = 8 };
 
 #define NEVER UINT64_MAX
 
@@ -18,7 +20,9 @@ struct ckpt_workers {
     ckpt_monitor monitor;
     TAILQ_HEAD(work_queue, ckpt_work) queue; /* By due time. */
     size_t busy;
-    uint64_t alarm_ms; /* An idle thread will wake by itself at this time. */
+    size_t usual_busy;         /* Those of the busy threads that are not extra. */
+    uint64_t usual_started_ms; /* When one of those last took work. */
+    uint64_t alarm_ms;         /* An idle thread will wake by itself at this time. */
     bool stopping;
     size_t thread_count;
     pthread_t threads[];
@@ -42,7 +46,11 @@ next_start_ms(const ckpt_workers *workers)
 {
     const ckpt_work *work = TAILQ_FIRST(&workers->queue);
 
-    return work ? work->due_ms + (workers->busy < workers->usual_threads ? 0 : OVERDUE_MS) : NEVER;
+    if (!work)
+        return NEVER;
+    if (workers->usual_busy < workers->usual_threads)
+        return work->due_ms;
+    return ckpt_max(work->due_ms + OVERDUE_MS, workers->usual_started_ms + BLOCKED_MS);
 }
 
 /* Wakes or starts one thread, unless an idle one will wake in time for the head of the queue. */
@@ -70,14 +78,19 @@ run_first(ckpt_workers *workers)
     ckpt_work *work = TAILQ_FIRST(&workers->queue);
     void (*run)(void *) = work->run;
     void *context = work->context;
+    bool is_usual = workers->usual_busy < workers->usual_threads;
 
     dequeue(workers, work);
     workers->busy++;
+    workers->usual_busy += is_usual;
+    if (is_usual)
+        workers->usual_started_ms = ckpt_clock_ms();
     wake_if_needed(workers);
     ckpt_unlock(&workers->monitor);
     run(context);
     ckpt_lock(&workers->monitor);
     workers->busy--;
+    workers->usual_busy -= is_usual;
 }
 
 /* Only one idle thread needs a timed wait. The others sleep until they are notified. */

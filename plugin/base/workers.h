@@ -19,8 +19,8 @@ typedef struct ckpt_work {
 } ckpt_work;
 
 /*
- * Up to `usual_threads` run at once. Extra threads, up to `max_threads`, take only work that has
- * been kept waiting, so that one slow disk cannot hold up other work.
+ * Up to `usual_threads` run at once. Extra threads, up to `max_threads`, take only work that a
+ * blocked thread has kept waiting, so that one slow disk cannot hold up other work.
  */
 ckpt_status ckpt_workers_new(size_t usual_threads, size_t max_threads, ckpt_workers **workers,
                              ckpt_error **error);
