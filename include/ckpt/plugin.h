@@ -207,6 +207,11 @@ typedef struct ckpt_counters {
     uint64_t peak_buffer_bytes; /**< The most of the memory budget that was in use at once. */
     uint64_t spilled_bytes;     /**< Bytes that went through the temporary file. */
     uint64_t bytes_copied;      /**< Bytes that a store copied by itself, counted as parts end. */
+    /** Since version 2 of the storage table, and of the last retention, not totals: the bytes of
+     *  shared state that no checkpoint references and that it had to keep, and the damaged
+     *  checkpoints that it passed over. ckpt_retention's `report` gives the reasons. */
+    uint64_t held_back_bytes;
+    uint64_t passed_over;
 } ckpt_counters;
 
 enum {
@@ -214,7 +219,10 @@ enum {
     CKPT_CHECKPOINT_MANIFEST = 1 << 1, /**< It was written through a metadata stream. */
     CKPT_CHECKPOINT_DECLARED = 1 << 2, /**< Its manifest lists all that it references. */
     CKPT_CHECKPOINT_SAVEPOINT = 1 << 3,
-    CKPT_CHECKPOINT_DAMAGED = 1 << 4 /**< In listings only: its manifest cannot be read. */
+    CKPT_CHECKPOINT_DAMAGED = 1 << 4, /**< In listings only: its manifest is lost or unreadable. */
+    /** From latest() over a folder of jobs: another job may have committed later. A checkpoint did
+     *  not record its time, and the objects' times are too close or seem to be those of a copy. */
+    CKPT_CHECKPOINT_UNCERTAIN = 1 << 5
 };
 
 /** Describes a checkpoint. The plugin fills it in. */
@@ -237,7 +245,11 @@ enum {
     CKPT_FOUND_UPLOAD = 2,   /**< An unfinished multipart upload. */
     CKPT_FOUND_LOCATION = 3, /**< A checkpoint's folder with no complete checkpoint in it. */
     CKPT_FOUND_OBSTACLE = 4, /**< A checkpoint that stops all deletion. */
-    CKPT_FOUND_OUTSIDE = 5 /**< A checkpoint with state outside the URL, where garbage is unseen. */
+    CKPT_FOUND_OUTSIDE =
+        5, /**< A checkpoint with state outside the URL, where garbage is unseen. */
+    CKPT_FOUND_DISPOSED = 6, /**< By retain(): an old checkpoint that it has disposed. */
+    CKPT_FOUND_DAMAGED =
+        7 /**< By retain(): one that it passed over. `reason` says what is wrong. */
 };
 
 /** Something that no checkpoint references, or an obstacle. The plugin fills it in. */
@@ -287,6 +299,19 @@ typedef struct ckpt_collection {
      *  claims, only the grace period protects what they have yet to commit. */
     ckpt_status (*references)(void *context, ckpt_inquiry *inquiry);
 } ckpt_collection;
+
+typedef struct ckpt_retention {
+    size_t size;
+    /** A checkpoint of the job to work on. Those with higher ids neither go nor count. With NULL,
+     *  it is the storage's job, and all its checkpoints count. */
+    const ckpt_completed *newest;
+    /** How many sound checkpoints to keep. With 0 none is disposed, and only garbage goes. */
+    uint64_t count;
+    void *context;
+    /** May be NULL. Gets what was removed, with `is_garbage` set, and what had to stay, with the
+     *  reason. `finding` lives until it returns. */
+    void (*report)(void *context, const ckpt_finding *finding);
+} ckpt_retention;
 
 /** The strings hold no secret or control code, and live until it returns. */
 typedef void (*ckpt_setting_fn)(void *context, const char *name, const char *value,
@@ -342,9 +367,10 @@ typedef struct ckpt_storage_api {
     ckpt_status (*resolve)(ckpt_storage *storage, const char *pointer, const ckpt_call *call,
                            ckpt_completed **completed, ckpt_error **error);
 
-    /** Open the newest complete checkpoint under `url`; NULL means this storage's job. For a job
-     *  that is its highest id; for a folder of jobs, the latest of the job that committed last; for
-     *  a pointer, that checkpoint. CKPT_NOT_FOUND when there is none. */
+    /** Open the newest complete checkpoint under `url`. For a job that is its highest id; for a
+     *  folder of jobs, the latest of the job that committed last; for a pointer, that checkpoint.
+     *  NULL means this storage's job, and never a job in a folder below it. CKPT_NOT_FOUND when
+     *  there is none, and CKPT_DAMAGED if the newest has lost its manifest. */
     ckpt_status (*latest)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                           ckpt_completed **completed, ckpt_error **error);
 
@@ -360,7 +386,9 @@ typedef struct ckpt_storage_api {
     ckpt_status (*dispose)(ckpt_storage *storage, const char *pointer, const ckpt_call *call,
                            uint64_t *removed, ckpt_error **error);
 
-    /** dispose() for checkpoint `id` of this job. The id can be claimed again afterwards. */
+    /** dispose() for checkpoint `id` of this job. The id can be claimed again afterwards, unless a
+     *  delete may still be on its way, as after a lost reply or beside another dispose. Then a
+     *  claim is CKPT_CONFLICT for a week. */
     ckpt_status (*dispose_id)(ckpt_storage *storage, int64_t id, const ckpt_call *call,
                               uint64_t *removed, ckpt_error **error);
 
@@ -384,6 +412,27 @@ typedef struct ckpt_storage_api {
 
     /** The length of the longest state stream that stays in its handle, and so in memory. */
     uint64_t (*inline_limit)(const ckpt_storage *storage);
+
+    /** Since version 2. Become the owner of the storage's job, and get a new epoch, counted from 1.
+     *  Racing callers get distinct epochs, and the highest owns the job. This storage then acts as
+     *  that owner, as does any other with the option `epoch` set to it. It includes initialize().
+     *
+     *  Once it has returned, earlier epochs get CKPT_CONFLICT for a claim, a commit, a dispose,
+     *  a retention or a task checkpoint, and latest() changes only by the new owner's doing. So
+     *  call this first and latest() after. It disposes the unfinished checkpoints of earlier
+     *  owners, and waits a second if there are any. A storage with no epoch can still read,
+     *  dispose() and collect() such a job, and nothing else. After a failure, call it again. */
+    ckpt_status (*acquire)(ckpt_storage *storage, const ckpt_call *call, uint64_t *epoch,
+                           ckpt_error **error);
+
+    /** Since version 2. Keep a job's newest sound checkpoints and dispose those below them. One is
+     *  sound if its objects exist, have their sizes, are not archived, and pass their checksums
+     *  where they were modified after its commit. Then remove what failed and abandoned saves left,
+     *  and the job's shared state that no checkpoint references, unless it is younger than the
+     *  `retention_grace` option. It is safe beside running savers. CKPT_UNSUPPORTED, with the
+     *  shared state kept, if the references of one of the job's checkpoints are not known. */
+    ckpt_status (*retain)(ckpt_storage *storage, const ckpt_retention *retention,
+                          const ckpt_call *call, ckpt_error **error);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */
@@ -534,7 +583,10 @@ typedef struct ckpt_metadata_api {
 /* ---- Completed checkpoints ------------------------------------------------------------------- */
 
 enum {
-    CKPT_COPY_DEEP = 1 << 0 /**< Read and check also the objects that S3 copies by itself. */
+    CKPT_COPY_DEEP = 1 << 0, /**< Read and check all state, which is the default. */
+    /** Since version 2 of the table. Check only the length of an object that the plugin wrote and
+     *  S3 copies by itself. No state is then downloaded, but damage at the source is copied. */
+    CKPT_COPY_SHALLOW = 1 << 1
 };
 
 enum { CKPT_URL_SIZE = 4608 /**< Room for any URL, with its NUL. */ };
@@ -565,10 +617,8 @@ typedef struct ckpt_completed_api {
     ckpt_status (*handle_at)(const ckpt_completed *completed, size_t index, ckpt_handle **handle,
                              ckpt_error **error);
 
-    /** Of its job's complete checkpoints up to this one, keep the newest `count` (at least 1) and
-     *  dispose the rest; then delete the job's shared state that collect() finds to be garbage,
-     *  with the `retention_grace` option as its grace period. It fails as collect() does when a
-     *  checkpoint under the `checkpoint_url` is an obstacle. `disposed` may be NULL. */
+    /** As the storage's retain() with this checkpoint as the newest, and a `count` of at least 1.
+     *  Checkpoints that are passed over go to the log. `disposed` may be NULL. */
     ckpt_status (*retain)(ckpt_completed *completed, uint64_t count, const ckpt_call *call,
                           uint64_t *disposed, ckpt_error **error);
 
@@ -579,8 +629,7 @@ typedef struct ckpt_completed_api {
      *  objects. This one's handles open against it. `url` is a job's folder, or the copy's own if
      *  it is named like a checkpoint or a savepoint. `flags` are CKPT_COPY_*. `copy` may be NULL.
      *
-     *  State is checked against its CRCs, except that an object which the plugin wrote and S3
-     *  copies by itself has only its length checked. CKPT_DAMAGED publishes nothing.
+     *  State is checked against its CRCs, and CKPT_DAMAGED publishes nothing.
      *  CKPT_UNSUPPORTED unless the checkpoint declared its references, and CKPT_CONFLICT if another
      *  checkpoint is at the target, complete or not. Any process can repeat the call, after any
      *  result, and it resumes from what is stored. Of two such calls at once, one may get

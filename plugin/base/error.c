@@ -126,6 +126,7 @@ ckpt_error_annotate(ckpt_error **error, const ckpt_error_details *details)
         .http_status = details->http_status ? details->http_status : old->http_status,
         .s3_code = details->s3_code ? details->s3_code : old->s3_code,
         .reason = details->reason ? details->reason : old->reason,
+        .is_full = details->is_full || old->is_full,
     };
     replace(error, (*error)->status, (*error)->message, "", "", &merged);
 }

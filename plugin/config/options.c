@@ -48,6 +48,7 @@ static const option known[] = {
     {"addressing", AT(addressing), CHOICE, "auto", "auto, path, virtual", NULL},
     {"upload_checksum", AT(upload_checksum), CHOICE, "crc32c", "crc32c, md5, none", NULL},
     {"single_writer", AT(single_writer), SWITCH, "false", NULL, NULL},
+    {"epoch", AT(epoch), COUNT, "0", "0", "9223372036854775807"},
     {"part_size", AT(part_bytes), SIZE, "8MiB", "5MiB", "1GiB"},
     {"max_parts", AT(max_parts), COUNT, "10000", "2", "10000"},
     {"pack_size", AT(pack_bytes), SIZE, "2MiB", "0", "64MiB"},

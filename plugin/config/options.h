@@ -39,6 +39,7 @@ typedef struct {
     uint64_t addressing;
     uint64_t upload_checksum;
     uint64_t single_writer;
+    uint64_t epoch;
 
     uint64_t part_bytes;
     uint64_t max_parts;

@@ -15,6 +15,7 @@ typedef struct {
     bool remote; /* It is reached through the `endpoint` option, and reading it back is costly. */
     bool conditional_writes; /* It always honours `if_absent`. If false, probe it first. */
     bool keeps_labels;       /* If not, an object may lack the labels that it was written with. */
+    bool has_links;          /* A folder may be a symbolic link, and a stat takes `finds_link`. */
     bool batch_delete;       /* One CKPT_OP_DELETE can take many names. */
     bool server_side_copy;   /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
 } ckpt_traits;

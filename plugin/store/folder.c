@@ -265,8 +265,10 @@ delete_in_batches(ckpt_store *store, const char *prefix, const char *const *name
     }
     if (status == CKPT_OK)
         status = ckpt_store_run_to_success(store, ops.items, ops.count, deadline, error);
-    for (size_t i = 0; i < ops.count; i++)
+    for (size_t i = 0; i < ops.count; i++) {
+        store->doubtful_deletes += ops.items[i].in_doubt;
         ckpt_op_clear(&ops.items[i]);
+    }
     free(ops.items);
     return status;
 }
@@ -350,6 +352,19 @@ ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first,
         status = ckpt_folder_remove(store, folder, &objects, removed, deadline, error);
     free((void *)names);
     ckpt_listing_clear(&objects);
+    return status;
+}
+
+ckpt_status
+ckpt_folder_is_link(ckpt_store *store, const char *folder, bool *is_link,
+                    const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_op op = {.kind = CKPT_OP_STAT, .url = folder, .finds_link = true};
+    bool has_links = ckpt_store_traits(folder).has_links;
+    ckpt_status status = ckpt_store_run_all(store, &op, has_links, deadline, error);
+
+    *is_link = has_links && status == CKPT_OK && !op.error;
+    ckpt_op_clear(&op);
     return status;
 }
 

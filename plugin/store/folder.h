@@ -62,6 +62,10 @@ ckpt_status ckpt_folder_remove_all(ckpt_store *store, const char *folder, const 
                                    uint64_t *removed, const ckpt_deadline *deadline,
                                    ckpt_error **error);
 
+/* Whether `folder` is itself a symbolic link. Sends no request to a store that has none. */
+ckpt_status ckpt_folder_is_link(ckpt_store *store, const char *folder, bool *is_link,
+                                const ckpt_deadline *deadline, ckpt_error **error);
+
 /* Deletes the one object at `url`. */
 ckpt_status ckpt_store_delete(ckpt_store *store, const char *url, const ckpt_deadline *deadline,
                               ckpt_error **error);

@@ -49,6 +49,8 @@ typedef struct {
     int64_t time_us; /* Unix time on the store's clock, perhaps in whole seconds. */
     char etag[CKPT_ETAG_SIZE];
     ckpt_labels labels;
+    bool lacks_labels; /* Its file system cannot keep labels, on any object. */
+    bool is_archived;  /* It cannot be read until it is restored from an archive. */
 } ckpt_object;
 
 /* The range of sizes that an undamaged object may have. */
@@ -68,6 +70,7 @@ typedef struct {
     uint64_t size;
     int64_t time_us;
     char *upload_id;
+    bool is_archived;
 } ckpt_entry;
 
 /* Starts zeroed. */
@@ -95,6 +98,7 @@ struct ckpt_op {
     bool if_absent;            /* A condition that does not hold is CKPT_CONFLICT. */
     const char *if_match;      /* An ETag. Some stores ignore it when the object is absent. */
     bool settles_doubt;        /* For a stat: also make the object durable, if it exists. */
+    bool finds_link;           /* For a stat: find only a symbolic link, and do not follow it. */
     uint64_t offset;
     uint64_t length;
     ckpt_bytes_fn consume; /* Gets `context`, and positions that count from `offset`. */

@@ -76,6 +76,13 @@ ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store 
     return status;
 }
 
+int64_t
+ckpt_store_now_us(ckpt_store *store, const char *url)
+{
+    (void)store, (void)url;
+    return ckpt_unix_time_us();
+}
+
 uint64_t
 ckpt_store_give_up_ms(const ckpt_store *store, uint64_t deadline_ms)
 {

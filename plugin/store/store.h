@@ -13,6 +13,9 @@ typedef struct {
     ckpt_workers *disk_workers;
     ckpt_pool *pool;
     size_t max_open_files; /* The limit on open host files: for all uploads, and per download. */
+    /* Counts the deletes with an unanswered attempt, which may yet land on a later object of the
+     * same name. Compare it before and after deleting. */
+    _Atomic uint64_t doubtful_deletes;
 
     /* Each back end is opened on first use, so that AWS's settings matter only to users of S3. */
     pthread_mutex_t mutex;
@@ -43,6 +46,9 @@ bool ckpt_store_can_batch(const char *prefix, const char *name);
 
 ckpt_status ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting_fn visit,
                                 void *context, ckpt_error **error);
+
+/* The present Unix time on the clock of the store at `url`, as far as its replies have shown it. */
+int64_t ckpt_store_now_us(ckpt_store *store, const char *url);
 
 /* When to stop repeating operations: at `deadline_ms`, or with 0, after the option `timeout`. */
 uint64_t ckpt_store_give_up_ms(const ckpt_store *store, uint64_t deadline_ms);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <string.h>
 
 static ckpt_status
@@ -11,6 +12,17 @@ collect(void *buffer, uint64_t position, const void *data, size_t size, ckpt_err
     (void)position;
     ckpt_buffer_add(buffer, data, size);
     return ckpt_buffer_check(buffer, error);
+}
+
+static ckpt_status
+find_link(ckpt_file_task *task)
+{
+    struct stat facts = {0};
+
+    if (lstat(task->path, &facts) != 0 && errno != ENOENT && errno != ENOTDIR)
+        return ckpt_file_fail(task, "lstat");
+    return S_ISLNK(facts.st_mode) ? CKPT_OK
+                                  : ckpt_fail(&task->op->error, CKPT_NOT_FOUND, "no such link");
 }
 
 ckpt_status
@@ -26,6 +38,8 @@ ckpt_file_apply(ckpt_file_task *task)
 
     switch (op->kind) {
     case CKPT_OP_STAT:
+        if (op->finds_link)
+            return find_link(task);
         if (ckpt_file_read(task, task->path, 0, 0, collect, NULL) == CKPT_OK && op->settles_doubt)
             return ckpt_file_sync_name(task);
         return ckpt_op_status(op);

@@ -165,8 +165,10 @@ static ckpt_traits
 traits(const char *url)
 {
     (void)url;
-    return (ckpt_traits){
-        .conditional_writes = true, .batch_delete = true, .server_side_copy = true};
+    return (ckpt_traits){.conditional_writes = true,
+                         .has_links = true,
+                         .batch_delete = true,
+                         .server_side_copy = true};
 }
 
 const ckpt_backend ckpt_file_backend = {

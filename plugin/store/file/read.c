@@ -16,13 +16,16 @@
 #define COPY_BYTES (16 * CKPT_MIB)
 
 static ckpt_status
-read_labels(ckpt_file_task *task, int fd, ckpt_labels *labels)
+read_labels(ckpt_file_task *task, int fd, ckpt_object *object)
 {
+    ckpt_labels *labels = &object->labels;
     char text[2 * CKPT_TOKEN_SIZE] = "";
 
-    if (fgetxattr(fd, CKPT_FILE_LABELS, text, sizeof text - 1) < 0 && errno != ENODATA &&
-        errno != ENOTSUP)
-        return ckpt_file_fail(task, "reading its attributes");
+    if (fgetxattr(fd, CKPT_FILE_LABELS, text, sizeof text - 1) < 0) {
+        object->lacks_labels = errno == ENOTSUP;
+        if (errno != ENODATA && errno != ENOTSUP)
+            return ckpt_file_fail(task, "reading its attributes");
+    }
 
     char *manifest = strchrnul(text, ' ');
     if (*manifest)
@@ -92,7 +95,7 @@ ckpt_file_read(ckpt_file_task *task, const char *path, uint64_t offset, uint64_t
         status = ckpt_fail(&op->error, CKPT_NOT_FOUND, "it is not a regular file");
     } else {
         ckpt_file_describe(&facts, &op->object);
-        status = read_labels(task, fd, &op->object.labels);
+        status = read_labels(task, fd, &op->object);
     }
 
     if (status == CKPT_OK && op->if_match && strcmp(op->if_match, op->object.etag) != 0)
