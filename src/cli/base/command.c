@@ -16,6 +16,7 @@ const cli_flag_info cli_flags[] = {
     {FLAG_INCREMENTAL, 0, "incremental", NULL,
      "send only content that the latest checkpoint lacks"},
     {FLAG_KEEP, 0, "keep", "N", "then remove all but the newest N checkpoints"},
+    {FLAG_ALLOW_EMPTY, 0, "allow-empty", NULL, "save a tree with no files after one that had some"},
     {FLAG_SYNC, 0, "sync", NULL, "flush the restored tree to disk before reporting success"},
     {FLAG_DEEP, 0, "deep", NULL, "read every byte, and check the checksums that there are"},
     {FLAG_OLDER_THAN, 0, "older-than", "AGE", "spare all that is younger; the default is 24h"},

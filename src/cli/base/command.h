@@ -23,6 +23,7 @@ typedef enum cli_flag {
     FLAG_OLDER_THAN = 1 << 11,
     FLAG_DELETE = 1 << 12,
     FLAG_LIST = 1 << 13,
+    FLAG_ALLOW_EMPTY = 1 << 14,
     FLAGS_OF_EVERY_VERB =
         FLAG_OPTION | FLAG_CONFIG | FLAG_JSON | FLAG_VERBOSE | FLAG_HELP | FLAG_VERSION
 } cli_flag;
