@@ -847,6 +847,10 @@ typedef struct ckpt_object_info {
     uint64_t length;
     int64_t time_ms;
     int64_t is_folder;
+
+    /** Since version 3 of the table. It cannot be read until it is restored from an archive, such
+     *  as Glacier. */
+    int64_t is_archived;
 } ckpt_object_info;
 
 /** `info` lives until the callback returns. Nonzero ends the walk early, which is no failure. */
@@ -913,7 +917,8 @@ typedef struct ckpt_objects_api {
                           ckpt_error **error);
 
     /** Delete all under the folder `url`: any `_metadata` first, then unfinished uploads and the
-     *  rest. The root of a store is CKPT_INVALID. `removed` may be NULL. */
+     *  rest. Of a symbolic link, only the link goes. If the store forbids listing uploads, they
+     *  stay, with a warning. The root of a store is CKPT_INVALID. `removed` may be NULL. */
     ckpt_status (*remove_prefix)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                                  uint64_t *removed, ckpt_error **error);
 

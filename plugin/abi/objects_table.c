@@ -272,7 +272,7 @@ copy_missing(ckpt_storage *storage, const char *const *sources, const char *cons
 
 const ckpt_objects_api ckpt_objects_table = {
     .size = sizeof ckpt_objects_table,
-    .version = 2,
+    .version = 3,
     .create = create,
     .write = output_write,
     .write_file = write_file,

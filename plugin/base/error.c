@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,6 +99,7 @@ ckpt_error_set_errno(ckpt_error **error, int number, const char *format, ...)
         return;
     CKPT_FORMAT_INTO(message, format);
     replace(error, CKPT_IO, message, ": ", strerror_r(number, cause, sizeof cause), &NO_DETAILS);
+    errno = number;
 }
 
 void

@@ -29,7 +29,7 @@ struct ckpt_error {
 
 void ckpt_error_set(ckpt_error **error, ckpt_status status, const char *format, ...) CKPT_PRINTF(3);
 
-/* Sets CKPT_IO, with the text of `number` after the message. */
+/* Sets CKPT_IO, with the text of `number` after the message. Leaves `number` in errno. */
 void ckpt_error_set_errno(ckpt_error **error, int number, const char *format, ...) CKPT_PRINTF(3);
 
 /* The message is `url` plus the text, such as "is too short". The reason is "it" plus that. */

@@ -42,6 +42,7 @@ ckpt_object_stat(ckpt_store *store, const char *url, bool folders, const ckpt_de
     if (status == CKPT_OK && !is_root && !ops[0].error) {
         info->length = ops[0].object.size;
         info->time_ms = ops[0].object.time_us / 1000;
+        info->is_archived = ops[0].object.is_archived;
     } else if (status == CKPT_OK && !is_root && ckpt_op_status(&ops[0]) != CKPT_NOT_FOUND) {
         status = ckpt_error_copy(ops[0].error, error);
     } else if (status == CKPT_OK && (status = ckpt_error_copy(ops[1].error, error)) == CKPT_OK) {
@@ -81,8 +82,14 @@ ckpt_object_list(ckpt_store *store, const char *url, bool recursive, ckpt_object
         qsort(listing.entries.items, listing.entries.count, sizeof(ckpt_entry), compare_children);
     for (size_t i = 0; status == CKPT_OK && i < listing.entries.count; i++) {
         ckpt_entry *entry = &listing.entries.items[i];
-        ckpt_object_info info = {sizeof info, entry->name, entry->size, entry->time_us / 1000,
-                                 ckpt_ends_with(entry->name, "/")};
+        ckpt_object_info info = {
+            .size = sizeof info,
+            .name = entry->name,
+            .length = entry->size,
+            .time_ms = entry->time_us / 1000,
+            .is_folder = ckpt_ends_with(entry->name, "/"),
+            .is_archived = entry->is_archived,
+        };
 
         /* Other tools mark a folder with an empty object whose key ends in a slash. */
         if (!*entry->name || (info.is_folder && recursive) || ckpt_is_upload_record(entry->name))

@@ -116,6 +116,41 @@ restore_starts(const ckpt_folder_query *query, ckpt_error **error)
     return CKPT_OK;
 }
 
+/* Looks up the objects of which a listing cannot tell whether they are archived. */
+static ckpt_status
+settle_archived(ckpt_store *store, const ckpt_folder_query *query, const ckpt_deadline *deadline,
+                ckpt_error **error)
+{
+    ckpt_entry *entries = query->listing->entries.items;
+    size_t count = query->listing->entries.count;
+    CKPT_ARRAY(ckpt_op) ops = {0};
+    ckpt_status status = CKPT_OK;
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        if (!entries[i].may_be_archived)
+            continue;
+
+        ckpt_op *op = ckpt_array_push(&ops);
+        if (op)
+            *op = (ckpt_op){.kind = CKPT_OP_STAT,
+                            .url = ckpt_url_child(query->folder, entries[i].name)};
+        if (!op || !op->url)
+            status = ckpt_no_memory(error);
+    }
+    if (status == CKPT_OK && ops.count > 0)
+        status = ckpt_store_run_all(store, ops.items, ops.count, deadline, error);
+
+    /* A look-up that fails does not fail the listing: its caller may be allowed only to list. */
+    for (size_t i = 0, next = 0; status == CKPT_OK && next < ops.count; i++) {
+        if (entries[i].may_be_archived)
+            entries[i].is_archived = ops.items[next++].object.is_archived;
+        entries[i].may_be_archived = false;
+    }
+    ckpt_ops_release(ops.items, ops.count);
+    free(ops.items);
+    return status;
+}
+
 static ckpt_status
 list_pages(ckpt_store *store, ckpt_op_kind kind, const ckpt_folder_query *queries, size_t count,
            const ckpt_deadline *deadline, ckpt_error **error)
@@ -137,6 +172,8 @@ list_pages(ckpt_store *store, ckpt_op_kind kind, const ckpt_folder_query *querie
         status = follow_pages(store, &ops[i], queries[i].listing, deadline, error);
     for (size_t i = 0; status == CKPT_OK && i < count; i++)
         status = restore_starts(&queries[i], error);
+    for (size_t i = 0; status == CKPT_OK && i < count; i++)
+        status = settle_archived(store, &queries[i], deadline, error);
     ckpt_ops_release(ops, count);
     return status;
 }
@@ -182,9 +219,9 @@ add_uploads_of_key(const char *name, ckpt_listing *found, ckpt_listing *uploads,
     return CKPT_OK;
 }
 
-ckpt_status
-ckpt_folder_list_uploads(ckpt_store *store, const char *folder, const ckpt_listing *objects,
-                         ckpt_listing *uploads, const ckpt_deadline *deadline, ckpt_error **error)
+static ckpt_status
+find_uploads(ckpt_store *store, const char *folder, const ckpt_listing *objects,
+             ckpt_listing *uploads, const ckpt_deadline *deadline, ckpt_error **error)
 {
     CKPT_ARRAY(ckpt_op) ops = {0};
     size_t name_at = strlen(folder) + 1;
@@ -218,6 +255,28 @@ ckpt_folder_list_uploads(ckpt_store *store, const char *folder, const ckpt_listi
     ckpt_listing_sort(uploads);
     ckpt_ops_release(ops.items, ops.count);
     free(ops.items);
+    return status;
+}
+
+ckpt_status
+ckpt_folder_list_uploads(ckpt_store *store, const char *folder, const ckpt_listing *objects,
+                         ckpt_listing *uploads, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_error *failure = NULL;
+    ckpt_status status = find_uploads(store, folder, objects, uploads, deadline, &failure);
+
+    /* Many policies lack this permission. Keeping every object for that would fill the store. */
+    if (status == CKPT_DENIED && failure->details.http_status == 403) {
+        if (!atomic_exchange(&store->has_warned_of_uploads, true))
+            ckpt_log(store->observer, CKPT_LOG_WARNING,
+                     "unfinished uploads went unchecked, so their parts may still take space: "
+                     "listing those of %s needs s3:ListBucketMultipartUploads",
+                     folder);
+        status = CKPT_OK;
+    } else if (status != CKPT_OK) {
+        ckpt_error_copy(failure, error);
+    }
+    ckpt_error_free(failure);
     return status;
 }
 
@@ -335,8 +394,19 @@ ckpt_status
 ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first, uint64_t *removed,
                        const ckpt_deadline *deadline, ckpt_error **error)
 {
+    bool is_link;
+    ckpt_status status = ckpt_folder_is_link(store, folder, &is_link, deadline, error);
+
+    if (status != CKPT_OK)
+        return status;
+    if (is_link) {
+        status = ckpt_store_delete(store, folder, deadline, error);
+        *removed += status == CKPT_OK;
+        return status;
+    }
+
     ckpt_listing objects = {0};
-    ckpt_status status = ckpt_folder_list(store, folder, CKPT_LIST_TREE, &objects, deadline, error);
+    status = ckpt_folder_list(store, folder, CKPT_LIST_TREE, &objects, deadline, error);
     const char **names = calloc(objects.entries.count + 1, sizeof *names);
     size_t count = 0;
 

@@ -36,7 +36,10 @@ ckpt_status ckpt_folder_list_by(ckpt_store *store, const ckpt_folder_query *quer
 ckpt_status ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Lists a folder's unfinished uploads. `objects` is the listing of its tree, for the records. */
+/*
+ * Lists a folder's unfinished uploads. `objects` is the listing of its tree, for the records. If
+ * the store's policy forbids that, it lists what it can and logs a warning, once for each storage.
+ */
 ckpt_status ckpt_folder_list_uploads(ckpt_store *store, const char *folder,
                                      const ckpt_listing *objects, ckpt_listing *uploads,
                                      const ckpt_deadline *deadline, ckpt_error **error);
@@ -57,7 +60,10 @@ ckpt_status ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt
                                uint64_t *removed, const ckpt_deadline *deadline,
                                ckpt_error **error);
 
-/* Lists and removes the whole tree. If `first` is set, objects with that name go first. */
+/*
+ * Lists and removes the whole tree. If `first` is set, objects with that name go first. If `folder`
+ * is a symbolic link, only the link is removed.
+ */
 ckpt_status ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first,
                                    uint64_t *removed, const ckpt_deadline *deadline,
                                    ckpt_error **error);

@@ -71,6 +71,7 @@ typedef struct {
     int64_t time_us;
     char *upload_id;
     bool is_archived;
+    bool may_be_archived; /* Only a stat can tell. The listings of folder.h settle it. */
 } ckpt_entry;
 
 /* Starts zeroed. */

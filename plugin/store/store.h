@@ -16,6 +16,7 @@ typedef struct {
     /* Counts the deletes with an unanswered attempt, which may yet land on a later object of the
      * same name. Compare it before and after deleting. */
     _Atomic uint64_t doubtful_deletes;
+    atomic_bool has_warned_of_uploads; /* That they could not be listed. */
 
     /* Each back end is opened on first use, so that AWS's settings matter only to users of S3. */
     pthread_mutex_t mutex;

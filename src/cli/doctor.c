@@ -1,6 +1,7 @@
 /* ckpt doctor URL: runs the checks of a store in a folder of their own. */
 #include "cli/base/clock.h"
 #include "cli/base/interrupt.h"
+#include "cli/base/output.h"
 #include "cli/base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/cleanup.h"
@@ -37,6 +38,18 @@ is_on(const char *value)
            strcasecmp(value, "on") == 0 || strcmp(value, "1") == 0;
 }
 
+/* The warning about uploads becomes the verdict of a check. */
+static void
+note_log_line(void *context, int32_t level, const char *message)
+{
+    doctor_run *run = context;
+
+    if (level == CKPT_LOG_WARNING && strstr(message, LIST_UPLOADS_PERMISSION) != NULL)
+        run->cannot_list_uploads = true;
+    else
+        output_note("%s%s", level == CKPT_LOG_WARNING ? "warning: " : "", message);
+}
+
 /* Open a separate storage for the checks, with a part size that makes 5 MiB a multipart upload. */
 static ckpt_status
 open_storage(const cli_command *command, doctor_run *run, cli_failure *failure)
@@ -58,6 +71,8 @@ open_storage(const cli_command *command, doctor_run *run, cli_failure *failure)
         options[i] = command->options[i];
     memcpy(options + count, overrides, sizeof overrides);
     config.options = options;
+    config.log = note_log_line;
+    config.log_context = run;
     status = ckpt->storage->open(&config, &run->storage, &failure->cause);
     free(options);
     return status;

@@ -13,7 +13,18 @@ ckpt_file_fail(ckpt_file_task *task, const char *doing)
                                                              : CKPT_IO;
 
     ckpt_error_set_errno(&task->op->error, number, "%s", doing);
-    return ckpt_fail(&task->op->error, status, "%s", task->op->error->message);
+    ckpt_error_set(&task->op->error, status, "%s", task->op->error->message);
+    ckpt_file_note_if_full(number, &task->op->error);
+    return status;
+}
+
+void
+ckpt_file_note_if_full(int number, ckpt_error **error)
+{
+    if (number != ENOSPC && number != EDQUOT)
+        return;
+    ckpt_error_append(error, "; the store is full: free some space or raise its quota");
+    ckpt_error_annotate(error, &(ckpt_error_details){.is_full = true});
 }
 
 ckpt_status

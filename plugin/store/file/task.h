@@ -28,6 +28,9 @@ typedef struct {
 /* Fails the operation as `errno` says. */
 ckpt_status ckpt_file_fail(ckpt_file_task *task, const char *doing);
 
+/* Marks an error as that of a full store, if the errno value `number` means that. */
+void ckpt_file_note_if_full(int number, ckpt_error **error);
+
 /* Fails the operation if it is cancelled or out of time. */
 ckpt_status ckpt_file_check(ckpt_file_task *task);
 

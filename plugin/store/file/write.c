@@ -95,7 +95,11 @@ write_piece(void *context, uint64_t position, const void *data, size_t size, ckp
     if (status != CKPT_OK)
         return status;
     task->observer->bytes_sent += task->op->body ? size : 0;
-    return ckpt_write_at(file->fd, data, size, task->op->part_offset + position, "the file", error);
+    status =
+        ckpt_write_at(file->fd, data, size, task->op->part_offset + position, "the file", error);
+    if (status != CKPT_OK)
+        ckpt_file_note_if_full(errno, error);
+    return status;
 }
 
 /* Each part syncs its own descriptor: an fsync on a later one might not report its write errors. */

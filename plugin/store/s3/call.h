@@ -70,6 +70,7 @@ typedef struct {
      * again (2) if the object is too short for that GET. */
     unsigned stat_switches;
     ckpt_s3_recheck recheck;
+    bool asks_restore_status; /* A listing has shown archived objects, and is being repeated. */
     unsigned corrupt_replies;
     uint64_t counted_bytes;
 

@@ -11,12 +11,19 @@
 typedef struct {
     ckpt_s3_document *document;
     ckpt_entry entry; /* The one being read. */
+    bool is_restored; /* That entry has a readable copy outside the archive. */
     char *truncated;
     char *encoding;
     char *next_key;
     char *next_upload_id;
     bool has_failed_key;
 } reading;
+
+bool
+ckpt_s3_is_archive_class(const char *name)
+{
+    return strcmp(name, "GLACIER") == 0 || strcmp(name, "DEEP_ARCHIVE") == 0;
+}
 
 static ckpt_status
 keep(char **field, const char *text, ckpt_error **error)
@@ -42,6 +49,8 @@ end_entry(reading *state, bool is_upload, ckpt_error **error)
     if (!entry)
         return ckpt_no_memory(error);
     *entry = state->entry;
+    entry->is_archived &= !state->is_restored;
+    state->is_restored = false;
     state->entry = (ckpt_entry){0};
     return CKPT_OK;
 }
@@ -98,6 +107,12 @@ visit(void *context, const char *whole_path, const char *text, ckpt_error **erro
     if (strcmp(path, "/Contents/LastModified") == 0 || strcmp(path, "/Upload/Initiated") == 0)
         return ckpt_parse_iso_time(text, &state->entry.time_us) ? CKPT_OK
                                                                 : fail_malformed("time", error);
+    if (strcmp(path, "/Contents/StorageClass") == 0) {
+        state->entry.is_archived = ckpt_s3_is_archive_class(text);
+        state->entry.may_be_archived = strcmp(text, "INTELLIGENT_TIERING") == 0;
+    }
+    if (strcmp(path, "/Contents/RestoreStatus/IsRestoreInProgress") == 0)
+        state->is_restored = strcmp(text, "false") == 0;
     if (strcmp(path, "/Contents") == 0 || strcmp(path, "/CommonPrefixes") == 0 ||
         strcmp(path, "/Upload") == 0)
         return end_entry(state, path[1] == 'U', error);

@@ -26,4 +26,7 @@ ckpt_status ckpt_s3_document_parse(const char *xml, size_t length, ckpt_s3_docum
                                    ckpt_error **error);
 void ckpt_s3_document_clear(ckpt_s3_document *document);
 
+/* Whether an object of this storage class must be restored before it can be read. */
+bool ckpt_s3_is_archive_class(const char *name);
+
 #endif

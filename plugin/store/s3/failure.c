@@ -33,6 +33,8 @@ static const rule rules[] = {
     {"RequestTimeTooSkewed", 0, CKPT_HTTP_FINAL, CKPT_DENIED, "set this machine's clock"},
     {"AccessDenied", 0, CKPT_HTTP_FINAL, CKPT_DENIED, "check the credentials and their policy"},
     {"AuthorizationHeaderMalformed", 0, CKPT_HTTP_FINAL, CKPT_REJECTED, "check the region"},
+    {"InvalidObjectState", 0, CKPT_HTTP_FINAL, CKPT_REJECTED,
+     "the object is in an archive, such as Glacier: restore it from there first"},
     {"NotImplemented", 0, CKPT_HTTP_FINAL, CKPT_UNSUPPORTED, NULL},
 
     {"SlowDown", 0, THROTTLE},
@@ -71,9 +73,34 @@ static const rule rules[] = {
     {NULL, 429, THROTTLE},
     {NULL, 501, CKPT_HTTP_FINAL, CKPT_UNSUPPORTED, NULL},
     {NULL, 503, THROTTLE},
-    {NULL, 507, CKPT_HTTP_FINAL, CKPT_REJECTED, "the store is full"},
     {NULL, 509, THROTTLE},
 };
+
+static const rule store_is_full = {NULL, 0, CKPT_HTTP_FINAL, CKPT_REJECTED,
+                                   "the store is full: free some space or raise its quota"};
+
+/* Stores disagree on the HTTP status for this, and many use that of a refusal by policy. */
+static bool
+says_full(long http_status, const ckpt_s3_document *document)
+{
+    static const char *const codes[] = {
+        "QuotaExceeded",        "InsufficientCapacity", "InsufficientStorage",
+        "StorageLimitExceeded", "StorageQuotaExceeded", "XMinioAdminBucketQuotaExceeded",
+        "XMinioStorageFull",
+    };
+    /* Garage and Backblaze B2 say AccessDenied, so only their messages tell. */
+    static const char *const phrases[] = {"quota is reached", "storage cap exceeded"};
+
+    for (size_t i = 0; document->code && i < CKPT_COUNT(codes); i++) {
+        if (strcmp(document->code, codes[i]) == 0)
+            return true;
+    }
+    for (size_t i = 0; http_status == 403 && document->message && i < CKPT_COUNT(phrases); i++) {
+        if (strstr(document->message, phrases[i]))
+            return true;
+    }
+    return http_status == 507;
+}
 
 static rule
 find_rule(const char *code, long http_status)
@@ -147,6 +174,12 @@ ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     const ckpt_op *op = call->op;
     rule found = find_rule(document->code ? document->code : "", exchange->status);
     bool was_head = strcmp(exchange->method, "HEAD") == 0;
+
+    if (says_full(exchange->status, document)) {
+        describe(exchange, document, &store_is_full, error);
+        ckpt_error_annotate(error, &(ckpt_error_details){.is_full = true});
+        return CKPT_HTTP_FINAL;
+    }
 
     /* A 401 or 403 does not prove that the object is missing. */
     if (found.status == CKPT_NOT_FOUND && (exchange->status == 401 || exchange->status == 403))

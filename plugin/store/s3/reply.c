@@ -27,6 +27,17 @@ keep_etag(const char *etag, ckpt_object *object, ckpt_error **error)
     return CKPT_OK;
 }
 
+static bool
+is_archived(const ckpt_http_exchange *exchange)
+{
+    bool is_in_archive = ckpt_s3_is_archive_class(header(exchange, "x-amz-storage-class")) ||
+                         *header(exchange, "x-amz-archive-status");
+
+    /* A GET that succeeds has just read the object. */
+    return is_in_archive && strcmp(exchange->method, "HEAD") == 0 &&
+           !strstr(header(exchange, "x-amz-restore"), "ongoing-request=\"false\"");
+}
+
 /* Reads what the headers say of the object, and where in it the body starts. */
 static ckpt_status
 describe_object(const ckpt_http_exchange *exchange, ckpt_object *object, uint64_t *first,
@@ -44,6 +55,7 @@ describe_object(const ckpt_http_exchange *exchange, ckpt_object *object, uint64_
     if (!sized)
         object->size = exchange->reply.length;
     object->time_us = ckpt_http_header_time_us(exchange, "last-modified");
+    object->is_archived = is_archived(exchange);
     ckpt_text_copy(object->labels.token, CKPT_TOKEN_SIZE, header(exchange, CKPT_S3_TOKEN_HEADER));
     ckpt_text_copy(object->labels.manifest, CKPT_TOKEN_SIZE,
                    header(exchange, CKPT_S3_MANIFEST_HEADER));
@@ -132,6 +144,33 @@ accept_fetch(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **erro
     return CKPT_HTTP_FINAL;
 }
 
+/* Intelligent-Tiering archives nothing that was written or read in the last 90 days. */
+static void
+rule_out_young_objects(ckpt_listing *listing)
+{
+    const int64_t least_age_us = INT64_C(89) * 24 * 3600 * 1000000;
+
+    for (size_t i = 0; listing->store_time_us && i < listing->entries.count; i++) {
+        ckpt_entry *entry = &listing->entries.items[i];
+
+        entry->may_be_archived &= entry->time_us <= listing->store_time_us - least_age_us;
+    }
+}
+
+/*
+ * A listing says which archived objects have been restored only if it is asked to. Not every store
+ * knows the header for that, so it is sent only for a page that has such objects.
+ */
+static bool
+needs_restore_status(const ckpt_s3_call *call, const ckpt_listing *page)
+{
+    for (size_t i = 0; !call->asks_restore_status && i < page->entries.count; i++) {
+        if (page->entries.items[i].is_archived)
+            return call->op->kind == CKPT_OP_LIST;
+    }
+    return false;
+}
+
 static ckpt_status
 accept_listing(ckpt_op *op, ckpt_s3_document *document, const ckpt_http_exchange *exchange,
                ckpt_error **error)
@@ -156,6 +195,7 @@ accept_listing(ckpt_op *op, ckpt_s3_document *document, const ckpt_http_exchange
 
     op->listing = document->listing;
     op->listing.store_time_us = ckpt_http_header_time_us(exchange, "date");
+    rule_out_young_objects(&op->listing);
     op->next_cursor = document->next_cursor;
     document->listing = (ckpt_listing){0};
     document->next_cursor = NULL;
@@ -228,6 +268,11 @@ classify_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error *
 
     if (status == CKPT_OK && (!root || strcmp(document.root, root) != 0))
         status = ckpt_fail(error, CKPT_DAMAGED, "the reply is a <%s>", document.root);
+    if (status == CKPT_OK && needs_restore_status(call, &document.listing)) {
+        call->asks_restore_status = true;
+        verdict = CKPT_HTTP_AGAIN;
+        goto out;
+    }
     if (status == CKPT_OK)
         status = accept_document(call->op, &document, exchange, error);
     if (status == CKPT_DAMAGED) {

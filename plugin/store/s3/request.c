@@ -121,6 +121,8 @@ build_list(request_builder *request)
         ckpt_fields_add(query, "continuation-token", op->cursor);
         if (op->page_size)
             ckpt_fields_add_u64(query, "max-keys", op->page_size);
+        if (request->call->asks_restore_status)
+            add_header(request, "x-amz-optional-object-attributes", "RestoreStatus");
         return;
     }
 

@@ -284,11 +284,17 @@ check_multipart(doctor_run *run, cli_failure *failure)
     return status == CKPT_OK ? sample_expect(run, object, large_content, failure) : status;
 }
 
-/* remove_prefix() lists a folder's uploads even if the folder is empty. */
+/* remove_prefix() lists a folder's uploads even if the folder is empty. If that is forbidden, it
+ * succeeds with a warning. */
 static ckpt_status
 check_list_uploads(doctor_run *run, cli_failure *failure)
 {
-    return remove_subfolder(run, "empty", failure);
+    ckpt_status status = remove_subfolder(run, "empty", failure);
+
+    if (status == CKPT_OK && run->cannot_list_uploads)
+        return fail(failure, CKPT_DENIED,
+                    "the store forbids it, so the parts of a crashed writer would stay");
+    return status;
 }
 
 /* Abort an open upload the way that a crashed writer's is aborted: by removing its folder. */
@@ -411,7 +417,7 @@ const doctor_check doctor_checks[CHECK_COUNT] = {
     [CHECK_MULTIPART] = {"multipart", "upload 5 MiB in parts", check_multipart, NEEDS(DELETE),
                          false, "state of any size: nothing larger than one part can be stored"},
     [CHECK_LIST_UPLOADS] = {"list_uploads", "list unfinished uploads", check_list_uploads,
-                            NEEDS(LIST), false, NO_DEBRIS "no checkpoint can be removed"},
+                            NEEDS(LIST), false, NO_DEBRIS "the parts of a crashed writer stay"},
     [CHECK_ABORT_UPLOAD] = {"abort_upload", "find and abort an unfinished upload",
                             check_abort_upload, NEEDS(MULTIPART) | NEEDS(LIST_UPLOADS), false,
                             NO_DEBRIS "the parts of a crashed writer stay"},
@@ -421,7 +427,7 @@ const doctor_check doctor_checks[CHECK_COUNT] = {
     [CHECK_COPY] = {"copy", "copy within the store", check_copy, NEEDS(READ) | NEEDS(DELETE), false,
                     "server-side copy: state cannot be duplicated"},
     [CHECK_BATCH_DELETE] = {"batch_delete", "delete several objects at once", check_batch_delete,
-                            NEEDS(DELETE) | NEEDS(LIST_UPLOADS), false,
+                            NEEDS(DELETE) | NEEDS(LIST), false,
                             NO_DEBRIS "removed checkpoints stay"},
     [CHECK_LATENCY] = {"latency", "1 KiB, median of 5", check_latency, NEEDS(READ) | NEEDS(DELETE),
                        false, NULL},

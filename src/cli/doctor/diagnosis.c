@@ -12,7 +12,6 @@ static const struct {
     const char *operation;
     const char *permission;
 } permissions[] = {
-    {"list_uploads", "s3:ListBucketMultipartUploads"},
     {"abort_upload", "s3:AbortMultipartUpload"},
     {"list", "s3:ListBucket"},
     {"delete", "s3:DeleteObject"},
@@ -29,8 +28,10 @@ static const char *const authentication_codes[] = {
 bool
 doctor_is_forbidden(ckpt_status status, const cli_failure *failure)
 {
-    if (status != CKPT_DENIED || failure->cause == NULL)
+    if (status != CKPT_DENIED)
         return false;
+    if (failure->cause == NULL) /* The plugin only warned: see check_list_uploads(). */
+        return true;
 
     const char *code = ckpt->error->s3_code(failure->cause);
     if (code == NULL)
@@ -63,6 +64,11 @@ permission_for(const char *operation)
 static void
 name_permission(const ckpt_error *error, doctor_diagnosis *diagnosis)
 {
+    if (error == NULL) {
+        snprintf(diagnosis->permission, sizeof diagnosis->permission, LIST_UPLOADS_PERMISSION);
+        return;
+    }
+
     /* AWS's own message may name the action, which can be another service's, such as KMS. */
     static const char lead[] = "not authorized to perform: ";
     const char *named = strstr(ckpt->error->reason(error), lead);

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define LIST_UPLOADS_PERMISSION "s3:ListBucketMultipartUploads"
+
 typedef struct doctor_diagnosis {
     char permission[64]; /* An IAM action, or "". */
     const char *lost;    /* May be NULL. */

@@ -5,6 +5,7 @@
 #include "cli/base/session.h"
 
 #include <cJSON.h>
+#include <stdatomic.h>
 
 /* In the order in which they run. */
 typedef enum check_id {
@@ -40,6 +41,7 @@ typedef struct doctor_run {
     const ckpt_call *interruptible;
     char *folder; /* All that is written lies below this URL. */
     bool is_single_writer;
+    atomic_bool cannot_list_uploads; /* The plugin has warned of it. */
     check_verdict verdicts[CHECK_COUNT];
     uint64_t write_us; /* Medians, once CHECK_LATENCY has passed. */
     uint64_t read_us;

@@ -1,0 +1,111 @@
+"""Stores that are full, that have archived an object, or that forbid listing uploads."""
+
+import time
+from dataclasses import replace
+from email.utils import formatdate
+
+from cli_case import FAILED, MIB, CliCase
+from proxy import Exchange, Proxy, Reply, error_reply, refuse, without
+
+
+class RefusalCase(CliCase):
+    def through(self, rule):
+        self.proxy = Proxy(rule)
+        self.addCleanup(self.proxy.stop)
+        return self.proxy.environment
+
+
+class FullStoreTest(RefusalCase):
+    def test_a_save_fails_at_once_and_says_why(self):
+        self.write("state", MIB)
+        garage = error_reply(403, "AccessDenied")
+        garage = replace(garage, body=garage.body.replace(b"Injected", b"Bucket size quota is reached"))
+        for reply in (
+            error_reply(403, "QuotaExceeded"),
+            error_reply(400, "XMinioAdminBucketQuotaExceeded"),
+            error_reply(507, "XMinioStorageFull"),
+            error_reply(507, "InternalError"),
+            Reply(507),
+            garage,
+        ):
+            with self.subTest(reply):
+
+                def rule(exchange, reply=reply):
+                    if exchange.is_commit():
+                        exchange.answer(reply)
+                    else:
+                        exchange.reply()
+
+                env = self.through(rule)
+                errors = self.ckpt_fails(FAILED, "save", self.source, self.s3_job, env=env)
+                self.assertIn("the store is full", errors)
+                self.assertNotIn("credentials", errors)
+                commits = [each for each in self.proxy.log if each.store_status is None]
+                self.assertEqual(len(commits), 1)
+
+
+class UnlistableUploadsTest(RefusalCase):
+    def setUp(self):
+        super().setUp()
+
+        def rule(exchange):
+            is_listing = exchange.command == "GET" and "uploads" in exchange.entry.query
+            (refuse(403, "AccessDenied") if is_listing else Exchange.reply)(exchange)
+
+        self.env = self.through(rule)
+        self.write("state", MIB)
+
+    def run_warned(self, *arguments):
+        _, errors = self.finish(self.start(*arguments, env=self.env))
+        self.assertRegex(errors, r"\A.*uploads went unchecked.*ListBucketMultipartUploads\n\Z")
+
+    def test_rm_and_keep_delete_the_objects(self):
+        for _ in range(3):
+            pointer = self.ckpt("save", self.source, self.s3_job)
+        self.run_warned("rm", pointer)
+        self.assertEqual(self.stored_keys("chk-"), self.stored_keys("chk-1") + self.stored_keys("chk-2"))
+        self.run_warned("save", self.source, self.s3_job, "--keep=1")
+        self.assertEqual(self.stored_keys("chk-"), self.stored_keys("chk-4"))
+
+    def test_gc_deletes_the_objects(self):
+        self.ckpt("save", self.source, self.s3_job, "--incremental")
+        old = set(self.stored_keys("shared/"))
+        self.write("state", MIB)
+        self.ckpt("save", self.source, self.s3_job, "--incremental")
+        self.bucket.delete(f"{self.prefix}/job/chk-1/_metadata")
+        self.bucket.delete(f"{self.prefix}/job/chk-1/_manifest")
+        refusing = self.proxy.rule
+
+        def an_hour_later(exchange):
+            if "list-type" not in exchange.entry.query:
+                refusing(exchange)
+                return
+            reply = exchange.forward()
+            date = ("Date", formatdate(time.time() + 3600, usegmt=True))
+            exchange.answer(replace(reply, headers=[*without(reply.headers, "date"), date]))
+
+        self.proxy.rule = an_hour_later
+        process = self.start("gc", self.s3_job, "--delete", "--older-than=1s", env=self.env)
+        self.assertEqual(self.finish(process)[1].count("uploads went unchecked"), 1)
+        self.assertTrue(old)
+        self.assertFalse(old & set(self.stored_keys("shared/")))
+
+    def test_a_copy_works(self):
+        pointer = self.ckpt("save", self.source, self.s3_job)
+        self.finish(self.start("cp", pointer, f"{self.s3_root}/copy", env=self.env))
+        self.ckpt("restore", f"{self.s3_root}/copy", self.target)
+        self.assert_restored()
+
+
+class ArchiveTest(RefusalCase):
+    def test_a_restore_names_the_archive(self):
+        self.write("state", MIB)
+        self.ckpt("save", self.source, self.s3_job, "--incremental")
+
+        def rule(exchange):
+            is_archived = exchange.command == "GET" and "/shared/" in exchange.entry.key
+            (refuse(403, "InvalidObjectState") if is_archived else Exchange.reply)(exchange)
+
+        errors = self.ckpt_fails(FAILED, "restore", self.s3_job, self.target, env=self.through(rule))
+        self.assertIn("archive", errors)
+        self.assertNotIn("credentials", errors)
