@@ -19,6 +19,7 @@ src_flinkmeta_libflinkmeta_la_LIBADD = common/libcommon.la
 
 bin_PROGRAMS += src/cli/ckpt
 src_cli_ckpt_SOURCES = \
+	src/cli/acquire.c \
 	src/cli/cp.c \
 	src/cli/doctor.c \
 	src/cli/gc.c \
@@ -38,6 +39,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/base/help.c src/cli/base/help.h \
 	src/cli/base/interrupt.c src/cli/base/interrupt.h \
 	src/cli/base/json.c src/cli/base/json.h \
+	src/cli/base/newest.c src/cli/base/newest.h \
 	src/cli/base/output.c src/cli/base/output.h \
 	src/cli/base/plugin.c src/cli/base/plugin.h \
 	src/cli/base/prefix.c src/cli/base/prefix.h \
@@ -73,6 +75,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/verify/deep.c src/cli/verify/deep.h \
 	src/cli/verify/inventory.c src/cli/verify/inventory.h \
 	src/cli/verify/lookup.c src/cli/verify/lookup.h \
+	src/cli/verify/memo.c src/cli/verify/memo.h \
 	src/cli/verify/result.c src/cli/verify/result.h
 src_cli_ckpt_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(CJSON_CFLAGS) $(CRYPTO_CFLAGS) $(ISAL_CFLAGS)
 src_cli_ckpt_LDADD = src/host/libckpt.la src/flinkmeta/libflinkmeta.la common/libcommon.la \

@@ -1,7 +1,7 @@
 /* ckpt cp JOB|POINTER URL: has the plugin copy a checkpoint, unless Flink wrote it. */
+#include "cli/base/newest.h"
 #include "cli/base/output.h"
 #include "cli/base/progress.h"
-#include "cli/base/stored.h"
 #include "cli/flink/copy.h"
 #include "cli/verbs.h"
 #include "cli/verify/inventory.h"
@@ -14,7 +14,7 @@ copy_by_manifest(cli_session *session, const ckpt_completed *source, ckpt_comple
     progress_bar *bar =
         progress_start(session->storage, PROGRESS_COPYING, ckpt->completed->info(source)->bytes);
     ckpt_status status = ckpt->completed->copy(
-        source, command->operands[1], (command->flags & FLAG_DEEP) != 0 ? CKPT_COPY_DEEP : 0,
+        source, command->operands[1], (command->flags & FLAG_SHALLOW) != 0 ? CKPT_COPY_SHALLOW : 0,
         &session->call, copy, &failure->cause);
 
     progress_stop(bar);
@@ -63,13 +63,14 @@ print_result(cli_session *session, const ckpt_completed *source, const ckpt_comp
 }
 
 static ckpt_status
-run(cli_session *session, cli_failure *failure)
+copy_and_print(cli_session *session, const ckpt_completed *source, void *context,
+               cli_failure *failure)
 {
-    ckpt_completed *source = NULL;
     ckpt_completed *copy = NULL;
+    ckpt_status status = copy_any(session, source, &copy, failure);
 
-    ckpt_status status = stored_latest(session, session->command->operands[0], &source, failure);
-    if (status == CKPT_OK && (status = copy_any(session, source, &copy, failure)) != CKPT_OK)
+    (void)context;
+    if (status != CKPT_OK)
         fail(failure, status, "copying '%s'", ckpt->completed->info(source)->pointer);
     if (status == CKPT_CANCELLED || status == CKPT_TIMED_OUT || status == CKPT_OUTCOME_UNKNOWN)
         failure_advise(failure, "run it again to finish the copy");
@@ -77,15 +78,25 @@ run(cli_session *session, cli_failure *failure)
         failure_advise(failure, "'%s' is complete all the same",
                        ckpt->completed->info(copy)->pointer);
     ckpt->completed->free(copy);
-    ckpt->completed->free(source);
     return status;
+}
+
+static ckpt_status
+run(cli_session *session, cli_failure *failure)
+{
+    const cli_command *command = session->command;
+
+    if ((command->flags & FLAG_DEEP) != 0 && (command->flags & FLAG_SHALLOW) != 0)
+        return fail(failure, CKPT_INVALID, "--deep and --shallow exclude each other");
+    return newest_use(session, command->operands[0], NEWEST_OF_JOB, copy_and_print, NULL, failure);
 }
 
 const cli_verb verb_cp = {
     .name = "cp",
     .operand_names = "JOB|POINTER URL",
     .operand_count = 2,
-    .flags = FLAG_DEEP,
+    .url_operand = 1, /* An epoch is the target job's. */
+    .flags = FLAG_DEEP | FLAG_SHALLOW,
     .summary = "make a self-contained copy of a checkpoint",
     .description =
         "Copies the checkpoint at POINTER, or the job's latest, with all the state that it needs,\n"
@@ -97,7 +108,8 @@ const cli_verb verb_cp = {
         "_metadata is written last. An interrupted copy can be run again, and goes on where it\n"
         "stopped. Another checkpoint at the target is left alone, as a conflict.\n"
         "\n"
-        "Within S3 the store copies the objects. --deep first reads them all, to check them.\n",
+        "All state is read and checked, as --deep says. With --shallow, objects that S3 copies by\n"
+        "itself have only their size checked. So have Flink's files, which have no checksums.\n",
     .examples = "  ckpt cp s3://bucket/job s3://backup/job\n"
                 "  ckpt cp s3://bucket/job/chk-7 s3://bucket/new-job/chk-1\n"
                 "  ckpt cp s3://bucket/savepoints/savepoint-3f9a1c-0123456789ab ./savepoints\n",

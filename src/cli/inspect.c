@@ -1,6 +1,6 @@
 /* ckpt inspect JOB|POINTER: describes one checkpoint and lists the files that it needs. */
+#include "cli/base/newest.h"
 #include "cli/base/output.h"
-#include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/base/url.h"
 #include "cli/tree/reader.h"
@@ -87,8 +87,10 @@ measure_tree(cli_session *session, inspection *seen, cli_failure *failure)
 static ckpt_status
 measure_packs(cli_session *session, inventory *found, cli_failure *failure)
 {
-    ckpt_status status = inventory_look_up(session, found, false, failure);
+    verify_memo memo = VERIFY_MEMO_EMPTY;
+    ckpt_status status = inventory_look_up(session, &memo, found, false, failure);
 
+    memo_clear(&memo);
     if (status == CKPT_OK || status == CKPT_CANCELLED || status == CKPT_NO_MEMORY)
         return status;
     fail(failure, status, "some sizes are not known");
@@ -314,15 +316,12 @@ print_text(const inspection *seen, cli_failure *failure)
 }
 
 static ckpt_status
-run(cli_session *session, cli_failure *failure)
+inspect(cli_session *session, const ckpt_completed *completed, void *context, cli_failure *failure)
 {
-    ckpt_completed *completed = NULL;
     inspection seen = {0};
-    ckpt_status status = stored_latest(session, session->command->operands[0], &completed, failure);
+    ckpt_status status = inventory_take(session, completed, &seen.found, failure);
 
-    if (status != CKPT_OK)
-        return status;
-    status = inventory_take(session, completed, &seen.found, failure);
+    (void)context;
     if (status == CKPT_OK)
         status = seen.found.flink.bytes != NULL ? measure_operators(&seen, failure)
                                                 : measure_tree(session, &seen, failure);
@@ -331,12 +330,18 @@ run(cli_session *session, cli_failure *failure)
     if (status == CKPT_OK)
         status = output_is_json() ? print_json(&seen, failure) : print_text(&seen, failure);
     else
-        fail(failure, status, "inspecting '%s'", seen.found.info.pointer);
+        fail(failure, status, "inspecting '%s'", ckpt->completed->info(completed)->pointer);
 
     free(seen.operators);
     inventory_clear(&seen.found);
-    ckpt->completed->free(completed);
     return status;
+}
+
+static ckpt_status
+run(cli_session *session, cli_failure *failure)
+{
+    return newest_use(session, session->command->operands[0], NEWEST_OF_ANY_JOB, inspect, NULL,
+                      failure);
 }
 
 const cli_verb verb_inspect = {

@@ -1,7 +1,7 @@
 /* ckpt restore JOB|POINTER DIR: finds the checkpoint, has it downloaded, and puts it in place. */
 #include "cli/base/interrupt.h"
+#include "cli/base/newest.h"
 #include "cli/base/output.h"
-#include "cli/base/stored.h"
 #include "cli/flink/checkpoint.h"
 #include "cli/tree/download.h"
 #include "cli/tree/staging.h"
@@ -32,13 +32,40 @@ explain_refusal(cli_session *session, const ckpt_completed *completed, cli_failu
 }
 
 static ckpt_status
-restore(cli_session *session, staging_folder *staging, const ckpt_completed *completed,
-        cli_failure *failure)
+open_staging(const cli_session *session, staging_folder *staging, cli_failure *failure)
 {
+    const char *target = session->command->operands[1];
+    ckpt_status status = staging_open(target, staging, failure);
+
+    return status == CKPT_OK ? status : fail(failure, status, "restoring into '%s'", target);
+}
+
+/* Drop what came from a checkpoint that has been removed, to make room for its successor. */
+static ckpt_status
+start_over(const cli_session *session, staging_folder *staging, cli_failure *failure)
+{
+    cli_failure other = {0};
+
+    staging_close(staging);
+
+    ckpt_status status = open_staging(session, staging, &other);
+    if (status == CKPT_OK)
+        return CKPT_NOT_FOUND;
+    failure_clear(failure);
+    *failure = other;
+    return status;
+}
+
+static ckpt_status
+restore(cli_session *session, const ckpt_completed *completed, void *context, cli_failure *failure)
+{
+    staging_folder *staging = context;
     bool sync = (session->command->flags & FLAG_SYNC) != 0;
     tree_attributes root;
     ckpt_status status = download_tree(session, completed, staging->fd, &root, failure);
 
+    if (status == CKPT_NOT_FOUND)
+        status = start_over(session, staging, failure);
     if (status == CKPT_UNSUPPORTED)
         status = explain_refusal(session, completed, failure);
     if (status == CKPT_OK)
@@ -58,8 +85,6 @@ static ckpt_status
 run(cli_session *session, cli_failure *failure)
 {
     const char *url = session->command->operands[0];
-    const char *target = session->command->operands[1];
-    ckpt_completed *completed = NULL;
     staging_folder staging;
     ckpt_status status;
 
@@ -67,14 +92,9 @@ run(cli_session *session, cli_failure *failure)
      * whatever the caller's umask. */
     umask(077);
 
-    status = staging_open(target, &staging, failure);
-    if (status != CKPT_OK)
-        fail(failure, status, "restoring into '%s'", target);
+    status = open_staging(session, &staging, failure);
     if (status == CKPT_OK)
-        status = stored_latest(session, url, &completed, failure);
-    if (status == CKPT_OK)
-        status = restore(session, &staging, completed, failure);
-    ckpt->completed->free(completed);
+        status = newest_use(session, url, NEWEST_OF_JOB, restore, &staging, failure);
     staging_close(&staging);
     return status;
 }
@@ -88,7 +108,9 @@ const cli_verb verb_restore = {
     .description =
         "Restores the job's latest checkpoint, or the one at POINTER, into DIR, which must be\n"
         "absent or empty, and prints its pointer. Every byte is checked. After a failure or\n"
-        "Ctrl-C, DIR is as it was.\n",
+        "Ctrl-C, DIR is as it was. If retention removes the job's latest meanwhile, it starts "
+        "over\n"
+        "with the newer one. A folder of jobs is refused.\n",
     .examples = "  ckpt restore s3://bucket/job ./state\n"
                 "  ckpt restore s3://bucket/job/chk-7 /mnt/volume --sync\n",
     .run = run,

@@ -94,24 +94,60 @@ refuse_if_needed(cli_session *session, const char *folder, cli_failure *failure)
     return CKPT_CONFLICT;
 }
 
-/* The count is only for a note, so an unreadable `_metadata` counts as 0. */
-static size_t
-count_shared_files(cli_session *session, const char *pointer)
+/* A job that is restored in CLAIM mode goes on using the shared files of its source. Those of a
+ * native savepoint lie in its folder. Version 3 of `_metadata` does not give the kind. */
+static bool
+can_be_claimed(const inventory *found)
 {
-    cli_failure ignored = {0};
+    const flink_metadata *metadata = &found->flink.metadata;
+
+    for (size_t i = 0; i < found->piece_count; i++) {
+        const state_piece *piece = &found->pieces[i];
+
+        if (metadata->references[piece->index].is_shared && !piece->is_shared)
+            return true;
+    }
+    return metadata->kind == FLINK_NATIVE_SAVEPOINT;
+}
+
+/* Nothing stored in the folder shows a claim, and the claiming job may be anywhere. */
+static ckpt_status
+refuse_claimable(const char *pointer, cli_failure *failure)
+{
+    failure_advise(failure, "Flink deletes what it has claimed; if no job was restored from it in "
+                            "CLAIM mode, add --force");
+    return fail(failure, CKPT_CONFLICT,
+                "a Flink job may still use the files of '%s', as it does those of a native "
+                "savepoint that it has claimed",
+                pointer);
+}
+
+/* For a complete checkpoint with no manifest. One that is damaged can always be removed. */
+static ckpt_status
+examine_flink(cli_session *session, removal *work, cli_failure *failure)
+{
+    bool is_forced = (session->command->flags & FLAG_FORCE) != 0;
     ckpt_completed *completed = NULL;
     inventory found = {0};
-    size_t count = 0;
+    ckpt_status status = stored_resolve(session, work->pointer, &completed, failure);
 
-    if (stored_resolve(session, pointer, &completed, &ignored) == CKPT_OK &&
-        inventory_take(session, completed, &found, &ignored) == CKPT_OK) {
-        for (size_t i = 0; i < found.file_count; i++)
-            count += found.files[i].is_shared;
-    }
+    if (status == CKPT_OK)
+        status = inventory_take(session, completed, &found, failure);
+    for (size_t i = 0; status == CKPT_OK && i < found.file_count; i++)
+        work->shared_count += found.files[i].is_shared;
+
+    bool is_savepoint = (work->flags & CKPT_CHECKPOINT_SAVEPOINT) != 0;
+    bool is_claimable = status == CKPT_OK
+                            ? found.flink.bytes != NULL && can_be_claimed(&found)
+                            : is_savepoint && status != CKPT_DAMAGED && status != CKPT_NOT_FOUND;
     inventory_clear(&found);
     ckpt->completed->free(completed);
-    failure_clear(&ignored);
-    return count;
+    if (is_forced || !is_claimable)
+        return failure_dismiss(failure);
+    if (status != CKPT_OK && !stored_is_unreadable(status))
+        return fail(failure, status, "checking whether '%s' is a native savepoint", work->pointer);
+    failure_clear(failure);
+    return refuse_claimable(work->pointer, failure);
 }
 
 static ckpt_status
@@ -129,8 +165,7 @@ examine(cli_session *session, removal *found, cli_failure *failure)
         return status;
     if ((found->flags & CKPT_CHECKPOINT_COMPLETE) == 0)
         return refuse_if_needed(session, found->pointer, failure);
-    found->shared_count = count_shared_files(session, found->pointer);
-    return CKPT_OK;
+    return examine_flink(session, found, failure);
 }
 
 static ckpt_status
@@ -173,6 +208,7 @@ const cli_verb verb_rm = {
     .name = "rm",
     .operand_names = "POINTER",
     .operand_count = 1,
+    .flags = FLAG_FORCE,
     .summary = "remove one checkpoint, complete or not",
     .description =
         "Removes a checkpoint with its unfinished uploads, whoever wrote it. A save that is still\n"
@@ -181,7 +217,8 @@ const cli_verb verb_rm = {
         "\n"
         "Shared state stays, for 'ckpt gc' to reclaim. A folder in which Flink's entropy "
         "injection\n"
-        "put the state of a complete checkpoint is refused, as a conflict.\n",
+        "put the state of a complete checkpoint is refused, as a conflict. So is a native\n"
+        "savepoint of Flink's, without --force: a job that has claimed it still needs its files.\n",
     .examples = "  ckpt rm s3://bucket/job/chk-7\n"
                 "  ckpt rm \"$(ckpt latest s3://bucket/job)\"\n",
     .run = run,

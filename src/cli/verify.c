@@ -1,4 +1,5 @@
 /* ckpt verify POINTER|URL: checks each complete checkpoint, and shows the verdicts. */
+#include "cli/base/newest.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
@@ -6,6 +7,7 @@
 #include "cli/verify/audit.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const verdict_names[] = {[AUDIT_SOUND] = "sound",
                                             [AUDIT_DAMAGED] = "damaged",
@@ -14,10 +16,21 @@ static const char *const verdict_names[] = {[AUDIT_SOUND] = "sound",
 static const char *const problem_names[] = {[PROBLEM_MISSING] = "missing",
                                             [PROBLEM_WRONG_SIZE] = "wrong_size",
                                             [PROBLEM_CORRUPT] = "corrupt",
+                                            [PROBLEM_ARCHIVED] = "archived",
                                             [PROBLEM_UNCHECKED] = "unchecked"};
+
+typedef struct listed_checkpoint {
+    char *pointer;
+    char *job_url;
+    int64_t id;
+} listed_checkpoint;
 
 typedef struct verification {
     cli_session *session;
+    listed_checkpoint *listed; /* The complete ones, by job and then id. */
+    size_t listed_count;
+    verify_memo memo;
+    int64_t gone_id; /* Of the checkpoint whose successor is sought. */
     size_t counts[AUDIT_GONE + 1];
     cJSON *array; /* NULL when the output is text. */
 } verification;
@@ -112,17 +125,12 @@ json_add_audit(cJSON *array, const audit *result, const char *note)
     return is_built;
 }
 
+/* CKPT_NOT_FOUND if the checkpoint was removed meanwhile, which is also shown as its verdict. */
 static ckpt_status
-verify_one(void *context, const ckpt_checkpoint_info *info, cli_failure *failure)
+verify_one(verification *all, const char *pointer, cli_failure *failure)
 {
-    verification *all = context;
-    const char *pointer = info->pointer;
     audit result;
-
-    if ((info->flags & CKPT_CHECKPOINT_COMPLETE) == 0)
-        return CKPT_OK;
-
-    ckpt_status status = audit_run(all->session, pointer, &result, failure);
+    ckpt_status status = audit_run(all->session, &all->memo, pointer, &result, failure);
     char *note = result.copied_count > 0 ? describe_copy(&result) : NULL;
 
     if (status != CKPT_OK) {
@@ -136,8 +144,86 @@ verify_one(void *context, const ckpt_checkpoint_info *info, cli_failure *failure
         status = fail_no_memory(failure);
     }
     all->counts[result.verdict]++;
+    if (status == CKPT_OK && result.verdict == AUDIT_GONE)
+        status = CKPT_NOT_FOUND;
     free(note);
     audit_clear(&result);
+    return status;
+}
+
+static ckpt_status
+verify_if_newer(cli_session *session, const ckpt_completed *completed, void *context,
+                cli_failure *failure)
+{
+    const ckpt_checkpoint_info *info = ckpt->completed->info(completed);
+    verification *all = context;
+
+    (void)session;
+    return info->id < all->gone_id ? CKPT_OK : verify_one(all, info->pointer, failure);
+}
+
+/* Retention removes a checkpoint only after committing a newer one, which the listing missed. */
+static ckpt_status
+verify_successor(verification *all, const char *url, int64_t gone_id, cli_failure *failure)
+{
+    all->gone_id = gone_id;
+
+    ckpt_status status =
+        newest_use(all->session, url, NEWEST_OF_ANY_JOB, verify_if_newer, all, failure);
+    return status == CKPT_NOT_FOUND ? failure_dismiss(failure) : status;
+}
+
+static ckpt_status
+keep_if_complete(void *context, const ckpt_checkpoint_info *info, cli_failure *failure)
+{
+    verification *all = context;
+    size_t count = all->listed_count;
+
+    if ((info->flags & CKPT_CHECKPOINT_COMPLETE) == 0)
+        return CKPT_OK;
+    if ((count & (count - 1)) == 0) {
+        listed_checkpoint *more = reallocarray(all->listed, 2 * count + 1, sizeof *more);
+        if (more == NULL)
+            return fail_no_memory(failure);
+        all->listed = more;
+    }
+
+    listed_checkpoint *added = &all->listed[all->listed_count++];
+    *added = (listed_checkpoint){strdup(info->pointer), strdup(info->job_url), info->id};
+    return added->pointer != NULL && added->job_url != NULL ? CKPT_OK : fail_no_memory(failure);
+}
+
+static ckpt_status
+verify_job(verification *all, const listed_checkpoint *checkpoints, size_t count,
+           cli_failure *failure)
+{
+    const listed_checkpoint *newest = &checkpoints[count - 1];
+    ckpt_status status =
+        count > 1 ? lookup_tree(all->session, &all->memo, newest->job_url, failure) : CKPT_OK;
+
+    for (size_t i = 0; (status == CKPT_OK || status == CKPT_NOT_FOUND) && i < count; i++)
+        status = verify_one(all, checkpoints[i].pointer, failure);
+    if (status != CKPT_NOT_FOUND)
+        return status;
+
+    /* An operand that lists just one may be its pointer, which has no successor. */
+    const char *url = all->listed_count > 1 ? newest->job_url : all->session->command->operands[0];
+    return verify_successor(all, url, all->listed_count > 1 ? newest->id : -1, failure);
+}
+
+static ckpt_status
+verify_all(verification *all, const char *url, cli_failure *failure)
+{
+    ckpt_status status = stored_each(all->session, url, keep_if_complete, all, failure);
+
+    if (status == CKPT_OK && all->listed_count == 0)
+        return verify_successor(all, url, -1, failure);
+    for (size_t first = 0, end = 0; status == CKPT_OK && first < all->listed_count; first = end) {
+        while (end < all->listed_count &&
+               strcmp(all->listed[end].job_url, all->listed[first].job_url) == 0)
+            end++;
+        status = verify_job(all, &all->listed[first], end - first, failure);
+    }
     return status;
 }
 
@@ -163,11 +249,17 @@ run(cli_session *session, cli_failure *failure)
 {
     const char *url = session->command->operands[0];
     cJSON *report = output_is_json() ? cJSON_CreateObject() : NULL;
-    verification all = {session, .array = cJSON_AddArrayToObject(report, "checkpoints")};
-    ckpt_status status = output_is_json() && all.array == NULL
-                             ? fail_no_memory(failure)
-                             : stored_each(session, url, verify_one, &all, failure);
+    verification all = {session, .memo = VERIFY_MEMO_EMPTY,
+                        .array = cJSON_AddArrayToObject(report, "checkpoints")};
+    ckpt_status status = output_is_json() && all.array == NULL ? fail_no_memory(failure)
+                                                               : verify_all(&all, url, failure);
 
+    for (size_t i = 0; i < all.listed_count; i++) {
+        free(all.listed[i].pointer);
+        free(all.listed[i].job_url);
+    }
+    free(all.listed);
+    memo_clear(&all.memo);
     if (status == CKPT_OK && output_is_json())
         status = output_json(report, true, failure);
     else
@@ -183,9 +275,10 @@ const cli_verb verb_verify = {
     .summary = "check that checkpoints have all their files",
     .description =
         "Checks that each file of the checkpoint at POINTER, or of every complete one under URL,\n"
-        "exists at its size, and names those that do not. --deep also reads them, against their\n"
-        "checksums; Flink's have none. The exit status is 5 for damage, and 1 if a checkpoint\n"
-        "could not be checked.\n",
+        "exists at its size and is not archived, and names those that fail. It reads a file that\n"
+        "is newer than its checkpoint, against its checksums. --deep reads them all; Flink's have\n"
+        "no checksums. The exit status is 5 for damage, and 1 if a checkpoint could not be\n"
+        "checked.\n",
     .examples = "  ckpt verify s3://bucket/job/chk-7 --deep\n"
                 "  ckpt verify s3://bucket/checkpoints --json\n",
     .run = run,

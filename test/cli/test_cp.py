@@ -6,7 +6,7 @@ import threading
 import time
 
 from cli_case import CONFLICT, DAMAGED, FAILED, KIB, MIB, NOT_FOUND, TIMEOUT_S, USAGE, GatedCase
-from proxy import Proxy
+from proxy import Proxy, flipped
 
 SAVEPOINT = "savepoint-job-0123456789ab"
 
@@ -68,7 +68,7 @@ class CopyTest(GatedCase):
             exchange.reply()
 
         proxy = self.enterContext(Proxy(rule))
-        result = self.ckpt_json("cp", source, self.backup, env=proxy.environment)
+        result = self.ckpt_json("cp", source, self.backup, "--shallow", env=proxy.environment)
         self.assertEqual(result["source"], source)
         self.assertEqual(result["bytes_copied"], 70 * KIB + MIB + 1)
         self.assertLess(result["bytes_sent"], 4 * KIB)
@@ -182,6 +182,16 @@ class CopyTest(GatedCase):
             self.assertEqual(self.keys("backup/chk-1"), [])
             self.assertFalse((self.file_job / "chk-1").exists())
             self.bucket.put(key, sound)
+
+    def test_damage_in_an_object_that_the_store_copies_is_found_unless_shallow(self):
+        source = self.save()
+        key = max(self.keys("job/chk-1"), key=lambda each: len(self.bucket.get(each)))
+        self.bucket.put(key, flipped(self.bucket.get(key)))
+        for flags in ([], ["--deep"]):
+            self.ckpt_fails(DAMAGED, "cp", source, self.backup, *flags)
+            self.assertEqual(self.keys("backup/chk-1"), [])
+        self.ckpt_fails(USAGE, "cp", source, self.backup, "--deep", "--shallow")
+        self.ckpt("cp", source, self.backup, "--shallow")
 
     def test_what_cannot_be_copied_is_refused(self):
         self.ckpt_fails(NOT_FOUND, "cp", self.s3_job, self.backup)

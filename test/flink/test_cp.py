@@ -129,7 +129,7 @@ class FlinkCopyTest(GatedCase):
         self.assertRegex(name, "^savepoint-copy-[0-9a-f]{12}$")
         expected = {f"{name}/{path.name}": path.read_bytes() for path in renamed.iterdir()}
         self.assertEqual(self.stored(), expected)
-        self.ckpt("rm", f"{self.job}/{name}")
+        self.ckpt("rm", f"{self.job}/{name}", "--force")
         self.assertEqual(self.stored(), {})
 
     def test_files_of_one_name_stay_apart(self):

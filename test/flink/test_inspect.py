@@ -10,6 +10,7 @@ from flink_cases import CASES
 from proxy import Proxy, error_reply, refuse
 
 JOB, OTHER_JOB = "a" * 32, "b" * 32
+SAVEPOINT = "savepoint-aaaaaa-0123456789ab"
 
 
 def setUpModule():
@@ -99,7 +100,8 @@ class RealCasesTest(FlinkCase):
         self.assertIn("no checksums", self.ckpt("verify", "--deep", CASES["v220-claim"].url))
 
     def test_restore_points_to_cp(self):
-        errors = self.ckpt_fails(FAILED, "restore", CASES["v220-claim"].url, self.target)
+        pointer = self.ckpt("latest", CASES["v220-claim"].url)
+        errors = self.ckpt_fails(FAILED, "restore", pointer, self.target)
         self.assertRegex(errors, "Flink.*ckpt cp")
         self.assert_nothing_restored()
 
@@ -166,6 +168,20 @@ class VerifyTest(FlinkCase):
         )
         asked = [each.key for each in proxy.log if each.key and "/chk-1/_" not in each.key]
         self.assertEqual(len(asked), 5)
+
+    def test_an_archived_file_is_damage(self):
+        (url,) = files = self.put_files("job/shared/file")
+        pointer = self.commit("job/chk-1", flink.checkpoint(files))
+
+        def rule(exchange):
+            reply = exchange.forward()
+            if "/shared/" in exchange.entry.key:
+                reply.headers.append(("x-amz-storage-class", "GLACIER"))
+            exchange.answer(reply)
+
+        proxy = self.enterContext(Proxy(rule))
+        problems = self.problems(DAMAGED, pointer, env=proxy.environment)
+        self.assertEqual(problems, [(url, "archived")])
 
     def test_a_refusal_is_not_damage(self):
         files = self.put_files(*(f"old/shared/{number}" for number in range(3)))
@@ -257,6 +273,33 @@ class RemoveTest(FlinkCase):
         self.assertEqual(len(self.stored_keys("")), 2)
         self.ckpt("rm", self.commit("job/chk-2", flink.checkpoint({})[:-1]))
         self.assertEqual(self.stored_keys("chk-2/"), [])
+
+    def test_a_savepoint_that_a_job_may_have_claimed_needs_force(self):
+        def with_shared_file(**options):
+            state = flink.incremental([flink.relative("sst", 5)])
+            return flink.metadata([flink.Operator([flink.Subtask(state)])], **options)
+
+        savepoints = {
+            "native": with_shared_file(savepoint="NATIVE"),
+            "native-with-no-shared-file": flink.checkpoint({"sst": 5}, savepoint="NATIVE"),
+            "of-no-stated-kind": with_shared_file(version=3),
+            "of-a-later-flink": flink.checkpoint({}, version=99),
+        }
+        for name, metadata in savepoints.items():
+            with self.subTest(name):
+                self.put_files(f"job/{SAVEPOINT}/sst")
+                pointer = self.commit(f"job/{SAVEPOINT}", metadata)
+                self.assertRegex(self.ckpt_fails(CONFLICT, "rm", pointer), "CLAIM.*--force")
+                self.assertEqual(len(self.stored_keys("")), 2)
+                self.ckpt("rm", pointer, "--force")
+                self.assertEqual(self.stored_keys(""), [])
+
+    def test_a_canonical_or_damaged_savepoint_needs_none(self):
+        canonical = flink.checkpoint({"state": 5}, savepoint="CANONICAL")
+        for metadata in (canonical, canonical[:30]):
+            self.put_files(f"job/{SAVEPOINT}/state")
+            self.ckpt("rm", self.commit(f"job/{SAVEPOINT}", metadata))
+            self.assertEqual(self.stored_keys(""), [])
 
     def test_a_folder_of_entropy_injection_stays_while_its_checkpoint_does(self):
         needed, dead = (f"{random}/jobs/{JOB}/chk-1" for random in ("x1y2", "x1y"))

@@ -24,6 +24,8 @@ typedef enum cli_flag {
     FLAG_DELETE = 1 << 12,
     FLAG_LIST = 1 << 13,
     FLAG_ALLOW_EMPTY = 1 << 14,
+    FLAG_SHALLOW = 1 << 15,
+    FLAG_FORCE = 1 << 16,
     FLAGS_OF_EVERY_VERB =
         FLAG_OPTION | FLAG_CONFIG | FLAG_JSON | FLAG_VERBOSE | FLAG_HELP | FLAG_VERSION
 } cli_flag;

@@ -55,7 +55,8 @@ json_checkpoint(const ckpt_checkpoint_info *info)
         json_add_if_known(object, "checkpoint_id", (uint64_t)info->id, info->id >= 0) &&
         json_add_time(object, info->time_ms) && json_add_integer(object, "size", info->bytes) &&
         cJSON_AddBoolToObject(object, "complete", (info->flags & CKPT_CHECKPOINT_COMPLETE) != 0) &&
-        cJSON_AddBoolToObject(object, "damaged", (info->flags & CKPT_CHECKPOINT_DAMAGED) != 0))
+        cJSON_AddBoolToObject(object, "damaged", (info->flags & CKPT_CHECKPOINT_DAMAGED) != 0) &&
+        cJSON_AddBoolToObject(object, "uncertain", (info->flags & CKPT_CHECKPOINT_UNCERTAIN) != 0))
         return object;
     cJSON_Delete(object);
     return NULL;

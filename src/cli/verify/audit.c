@@ -10,11 +10,22 @@
 #include <stdlib.h>
 
 static ckpt_status
+add_archived(audit *result, const char *url, cli_failure *failure)
+{
+    return audit_add(result, PROBLEM_ARCHIVED, url,
+                     "it is in an archive storage class, such as GLACIER or DEEP_ARCHIVE, and "
+                     "cannot be read until it is restored from there",
+                     failure);
+}
+
+static ckpt_status
 classify_file(audit *result, const state_file *file, cli_failure *failure)
 {
     const object_lookup *object = &file->object;
     char reason[96];
 
+    if (object->is_archived)
+        return add_archived(result, object->url, failure);
     if (audit_has_right_size(file))
         return CKPT_OK;
     if (object->presence == OBJECT_MISSING)
@@ -65,7 +76,8 @@ find_copies(audit *result, cli_failure *failure)
             lookups[count++] = &relocated[i];
     }
 
-    ckpt_status status = has_memory ? lookup_objects(result->session, lookups, count, failure)
+    ckpt_status status = has_memory ? lookup_objects(result->session, result->memo, lookups, count,
+                                                     LOOKUP_SIZES, failure)
                                     : fail_no_memory(failure);
     for (size_t i = 0; relocated != NULL && i < found->file_count; i++) {
         if (relocated[i].presence == OBJECT_FOUND)
@@ -77,6 +89,34 @@ find_copies(audit *result, cli_failure *failure)
 
     /* The checkpoint does not need the relocated files, so being denied them is no failure. */
     return status == CKPT_DENIED ? failure_dismiss(failure) : status;
+}
+
+/* State never changes after its commit, so a later time means an overwrite or a plain copy. Only
+ * reading can tell which. The mark also holds for later checkpoints that inherited the object. */
+static ckpt_status
+mark_modified(audit *result, cli_failure *failure)
+{
+    char url[CKPT_URL_SIZE + sizeof "/_metadata"];
+    object_lookup metadata = {.url = url};
+
+    snprintf(url, sizeof url, "%s/_metadata", result->pointer);
+
+    ckpt_status status = lookup_objects(result->session, result->memo,
+                                        &(object_lookup *){&metadata}, 1, LOOKUP_TIMES, failure);
+    if (status == CKPT_OK && metadata.is_archived) {
+        result->is_metadata_archived = true;
+        status = add_archived(result, url, failure);
+    }
+    for (size_t i = 0; status == CKPT_OK && i < result->found.file_count; i++) {
+        object_lookup *object = &result->found.files[i].object;
+
+        if (object->time_ms <= metadata.time_ms)
+            continue;
+        object->is_modified = true;
+        if (!memo_note_object(result->memo, object))
+            status = fail_no_memory(failure);
+    }
+    return status;
 }
 
 static ckpt_status
@@ -93,16 +133,19 @@ check_files(audit *result, cli_failure *failure)
     if (found->flink.move.to.url != NULL)
         status = find_copies(result, failure);
     if (status == CKPT_OK)
-        status = inventory_look_up(result->session, found, true, failure);
+        status = inventory_look_up(result->session, result->memo, found, true, failure);
     for (size_t i = 0; status == CKPT_OK && i < found->file_count; i++)
         status = classify_file(result, &found->files[i], failure);
+    if (status == CKPT_OK && (found->info.flags & CKPT_CHECKPOINT_DECLARED) != 0)
+        status = mark_modified(result, failure);
     return status;
 }
 
 ckpt_status
-audit_run(cli_session *session, const char *pointer, audit *result, cli_failure *failure)
+audit_run(cli_session *session, verify_memo *memo, const char *pointer, audit *result,
+          cli_failure *failure)
 {
-    *result = (audit){.session = session, .pointer = pointer};
+    *result = (audit){.session = session, .memo = memo, .pointer = pointer};
 
     ckpt_status status = stored_resolve(session, pointer, &result->completed, failure);
     if (status == CKPT_OK)
@@ -114,8 +157,8 @@ audit_run(cli_session *session, const char *pointer, audit *result, cli_failure 
         status = audit_add_failure(result, PROBLEM_UNCHECKED, NULL, failure);
     } else if (status == CKPT_OK) {
         status = check_files(result, failure);
-        if (status == CKPT_OK && (session->command->flags & FLAG_DEEP) != 0)
-            status = audit_read_all(result, failure);
+        if (status == CKPT_OK)
+            status = audit_read(result, (session->command->flags & FLAG_DEEP) != 0, failure);
         if (status == CKPT_OK && result->verdict == AUDIT_DAMAGED)
             status = stored_confirm(session, result->completed, failure);
     }

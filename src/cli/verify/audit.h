@@ -6,7 +6,7 @@
 
 /* Damage is reported in `result`, with CKPT_OK. The call fails only if the store does not answer or
  * refuses. Clear `result` whatever the status. */
-ckpt_status audit_run(cli_session *session, const char *pointer, audit *result,
+ckpt_status audit_run(cli_session *session, verify_memo *memo, const char *pointer, audit *result,
                       cli_failure *failure);
 void audit_clear(audit *result);
 

@@ -174,7 +174,8 @@ inventory_clear(inventory *found)
 }
 
 ckpt_status
-inventory_look_up(cli_session *session, inventory *found, bool is_every_file, cli_failure *failure)
+inventory_look_up(cli_session *session, verify_memo *memo, inventory *found, bool is_every_file,
+                  cli_failure *failure)
 {
     object_lookup **objects = calloc(found->file_count + 1, sizeof(object_lookup *));
     size_t count = 0;
@@ -186,7 +187,9 @@ inventory_look_up(cli_session *session, inventory *found, bool is_every_file, cl
             objects[count++] = &found->files[i].object;
     }
 
-    ckpt_status status = lookup_objects(session, objects, count, failure);
+    bool needs_times = is_every_file && (found->info.flags & CKPT_CHECKPOINT_DECLARED) != 0;
+    ckpt_status status = lookup_objects(session, memo, objects, count,
+                                        needs_times ? LOOKUP_TIMES : LOOKUP_SIZES, failure);
     free(objects);
     return status;
 }

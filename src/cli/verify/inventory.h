@@ -47,8 +47,8 @@ ckpt_status inventory_take(cli_session *session, const ckpt_completed *completed
 void inventory_clear(inventory *found);
 
 /* Look up every file, or only those whose size is not stored. */
-ckpt_status inventory_look_up(cli_session *session, inventory *found, bool is_every_file,
-                              cli_failure *failure);
+ckpt_status inventory_look_up(cli_session *session, verify_memo *memo, inventory *found,
+                              bool is_every_file, cli_failure *failure);
 
 /* If `completed` has no manifest, correct the id, size and damage flag in `info` from its
  * `_metadata`. If that cannot be parsed, *is_readable is false and the call succeeds. */

@@ -4,11 +4,11 @@
  */
 #include "cli/verify/lookup.h"
 
-#include "cli/base/stored.h"
 #include "cli/base/text.h"
 #include "cli/base/url.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +24,8 @@ typedef struct object_group {
 
 typedef struct lookup {
     cli_session *session;
+    verify_memo *memo;
+    lookup_detail detail;
     pthread_mutex_t lock; /* Guards the rest. */
     object_lookup **next;
     object_lookup **end;
@@ -84,57 +86,79 @@ take_group(lookup *work, object_group *group)
     return has_one;
 }
 
+static object_lookup
+describe_found(const char *url, const ckpt_object_info *info)
+{
+    return (object_lookup){.url = url,
+                           .presence = OBJECT_FOUND,
+                           .size = info->length,
+                           .time_ms = info->time_ms,
+                           .is_archived = info->is_archived != 0};
+}
+
+typedef struct listing {
+    verify_memo *memo;
+    const char *folder; /* With its slash. */
+    bool has_memory;
+} listing;
+
 static int
 note_listed(void *context, const ckpt_object_info *info)
 {
-    const object_group *group = context;
-    size_t low = 0;
+    listing *each = context;
+    char url[CKPT_URL_SIZE];
 
-    for (size_t high = group->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
+    if (!info->is_folder &&
+        (size_t)snprintf(url, sizeof url, "%s%s", each->folder, info->name) < sizeof url) {
+        object_lookup object = describe_found(url, info);
 
-        if (strcmp(url_path(group->objects[middle]->url) + group->folder_length, info->name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
+        each->has_memory = memo_note_object(each->memo, &object);
     }
-    for (; !info->is_folder && low < group->count; low++) {
-        object_lookup *object = group->objects[low];
-
-        if (strcmp(url_path(object->url) + group->folder_length, info->name) != 0)
-            break;
-        object->presence = OBJECT_FOUND;
-        object->size = info->length;
-    }
-    return 0;
+    return !each->has_memory;
 }
 
+/* *is_listed is false if only single requests can tell what is there: a policy may allow reading
+ * another job's files but not listing them. Frees `folder`, which ends in a slash. */
 static ckpt_status
-list_group(cli_session *session, object_group *group, cli_failure *failure)
+list_folder(cli_session *session, verify_memo *memo, char *folder, bool is_tree, bool *is_listed,
+            cli_failure *failure)
 {
-    const char *url = group->objects[0]->url;
-    char *folder = strndup(url, (size_t)(url_path(url) - url) + group->folder_length);
     if (folder == NULL)
         return fail_no_memory(failure);
 
+    listing found = {memo, folder, true};
     ckpt_status status =
-        ckpt->objects->list(session->storage, folder, group->is_tree ? CKPT_OBJECT_RECURSIVE : 0,
-                            note_listed, group, &session->call, &failure->cause);
-    for (size_t i = 0; status == CKPT_OK && i < group->count; i++) {
-        if (group->objects[i]->presence != OBJECT_FOUND)
-            group->objects[i]->presence = OBJECT_MISSING;
-    }
+        ckpt->objects->list(session->storage, folder, is_tree ? CKPT_OBJECT_RECURSIVE : 0,
+                            note_listed, &found, &session->call, &failure->cause);
     free(folder);
+    if (!found.has_memory)
+        return fail_no_memory(failure);
+    *is_listed = status == CKPT_OK;
+    if (status == CKPT_DENIED || status == CKPT_INVALID || status == CKPT_TOO_LARGE)
+        return failure_dismiss(failure);
     return status;
+}
+
+ckpt_status
+lookup_tree(cli_session *session, verify_memo *memo, const char *folder, cli_failure *failure)
+{
+    char *with_slash;
+    bool is_listed;
+
+    if (asprintf(&with_slash, "%s/", folder) < 0)
+        return fail_no_memory(failure);
+    return list_folder(session, memo, with_slash, true, &is_listed, failure);
 }
 
 static ckpt_status
 ask_for(cli_session *session, object_lookup *object, cli_failure *failure)
 {
-    ckpt_status status = stored_size(session, object->url, &object->size, failure);
+    ckpt_object_info info = {.size = sizeof info};
+    ckpt_status status = ckpt->objects->stat(session->storage, object->url, 0, &session->call,
+                                             &info, &failure->cause);
 
     if (status == CKPT_OK) {
-        object->presence = OBJECT_FOUND;
+        *object = describe_found(object->url, &info);
     } else if (status == CKPT_NOT_FOUND || status == CKPT_INVALID) {
         object->presence = status == CKPT_NOT_FOUND ? OBJECT_MISSING : OBJECT_UNSUPPORTED;
         status = failure_dismiss(failure);
@@ -142,24 +166,41 @@ ask_for(cli_session *session, object_lookup *object, cli_failure *failure)
     return status;
 }
 
-static ckpt_status
-look_up_group(cli_session *session, object_group *group, cli_failure *failure)
+static bool
+is_worth_listing(const object_group *group, lookup_detail detail)
 {
     const char *url = group->objects[0]->url;
-    bool is_bucket = group->folder_length <= strcspn(url_path(url), "/") + 1;
+
+    if (url_is_local(url))
+        return false;
+    if (group->folder_length <= strcspn(url_path(url), "/") + 1)
+        return group->count >= MIN_TO_LIST_BUCKET;
+    return detail == LOOKUP_TIMES || group->count >= MIN_TO_LIST;
+}
+
+static ckpt_status
+look_up_group(const lookup *work, object_group *group, cli_failure *failure)
+{
+    const char *url = group->objects[0]->url;
     ckpt_status status = CKPT_OK;
+    bool is_listed = false;
 
-    if (!url_is_local(url) && group->count >= (is_bucket ? MIN_TO_LIST_BUCKET : MIN_TO_LIST)) {
-        status = list_group(session, group, failure);
+    if (is_worth_listing(group, work->detail))
+        status = list_folder(work->session, work->memo,
+                             strndup(url, (size_t)(url_path(url) - url) + group->folder_length),
+                             group->is_tree, &is_listed, failure);
+    for (size_t i = 0; status == CKPT_OK && i < group->count; i++) {
+        object_lookup *object = group->objects[i];
 
-        /* Fall back to single requests: a policy may allow reading another job's files but not
-         * listing them. */
-        if (status != CKPT_DENIED && status != CKPT_INVALID && status != CKPT_TOO_LARGE)
-            return status;
-        status = failure_dismiss(failure);
+        if (memo_recall_object(work->memo, object))
+            continue;
+        if (is_listed)
+            object->presence = OBJECT_MISSING;
+        else
+            status = ask_for(work->session, object, failure);
+        if (status == CKPT_OK && !memo_note_object(work->memo, object))
+            status = fail_no_memory(failure);
     }
-    for (size_t i = 0; status == CKPT_OK && i < group->count; i++)
-        status = ask_for(session, group->objects[i], failure);
     return status;
 }
 
@@ -171,7 +212,7 @@ look_up_groups(void *context)
 
     while (take_group(work, &group)) {
         cli_failure failure = {0};
-        ckpt_status status = look_up_group(work->session, &group, &failure);
+        ckpt_status status = look_up_group(work, &group, &failure);
 
         pthread_mutex_lock(&work->lock);
         if (status != CKPT_OK && work->status == CKPT_OK) {
@@ -185,10 +226,36 @@ look_up_groups(void *context)
     return NULL;
 }
 
-ckpt_status
-lookup_objects(cli_session *session, object_lookup **objects, size_t count, cli_failure *failure)
+/* Move those that `memo` does not know to the front, and count them. */
+static size_t
+recall(verify_memo *memo, object_lookup **objects, size_t count)
 {
-    lookup work = {session, PTHREAD_MUTEX_INITIALIZER, objects, objects + count, CKPT_OK, failure};
+    size_t unknown = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        object_lookup *object = objects[i];
+
+        if (!memo_recall_object(memo, object)) {
+            objects[i] = objects[unknown];
+            objects[unknown++] = object;
+        }
+    }
+    return unknown;
+}
+
+ckpt_status
+lookup_objects(cli_session *session, verify_memo *memo, object_lookup **objects, size_t count,
+               lookup_detail detail, cli_failure *failure)
+{
+    count = recall(memo, objects, count);
+
+    lookup work = {.session = session,
+                   .memo = memo,
+                   .detail = detail,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .next = objects,
+                   .end = objects + count,
+                   .failure = failure};
     pthread_t threads[MAX_THREADS - 1];
     size_t started = 0;
 

@@ -15,6 +15,7 @@ typedef enum problem_kind {
     PROBLEM_MISSING,
     PROBLEM_WRONG_SIZE,
     PROBLEM_CORRUPT,
+    PROBLEM_ARCHIVED,
     PROBLEM_UNCHECKED /* Could not be checked. The other kinds are damage. */
 } problem_kind;
 
@@ -26,9 +27,11 @@ typedef struct audit_problem {
 
 typedef struct audit {
     cli_session *session;
+    verify_memo *memo;
     const char *pointer;
     ckpt_completed *completed;
     inventory found;
+    bool is_metadata_archived;
     audit_verdict verdict;
     audit_problem *problems;
     size_t problem_count;
