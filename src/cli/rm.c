@@ -24,7 +24,14 @@ keep_first(void *context, const ckpt_checkpoint_info *info)
     return 1;
 }
 
-/* Set *is_owner if the checkpoint at `pointer` references a file in `folder`. */
+static bool
+is_forced(const cli_session *session)
+{
+    return (session->command->flags & FLAG_FORCE) != 0;
+}
+
+/* Set *is_owner if the checkpoint at `pointer` references a file in `folder`. CKPT_CONFLICT if it
+ * may, but cannot be read. */
 static ckpt_status
 try_owner(cli_session *session, const char *pointer, const char *folder, bool *is_owner,
           cli_failure *failure)
@@ -39,6 +46,11 @@ try_owner(cli_session *session, const char *pointer, const char *folder, bool *i
         *is_owner |= url_below(found.files[i].object.url, folder) != NULL;
     inventory_clear(&found);
     ckpt->completed->free(completed);
+
+    if (stored_is_unreadable(status) && !is_forced(session)) {
+        failure_advise(failure, "remove that one first, or add --force");
+        return fail(failure, CKPT_CONFLICT, "'%s' may, but cannot be read", pointer);
+    }
 
     /* On disk, a guessed folder that we may not read is CKPT_IO, not CKPT_DENIED. */
     if (entropy_is_miss(status) || (status == CKPT_IO && url_is_local(pointer)) ||
@@ -126,7 +138,6 @@ refuse_claimable(const char *pointer, cli_failure *failure)
 static ckpt_status
 examine_flink(cli_session *session, removal *work, cli_failure *failure)
 {
-    bool is_forced = (session->command->flags & FLAG_FORCE) != 0;
     ckpt_completed *completed = NULL;
     inventory found = {0};
     ckpt_status status = stored_resolve(session, work->pointer, &completed, failure);
@@ -142,7 +153,7 @@ examine_flink(cli_session *session, removal *work, cli_failure *failure)
                             : is_savepoint && status != CKPT_DAMAGED && status != CKPT_NOT_FOUND;
     inventory_clear(&found);
     ckpt->completed->free(completed);
-    if (is_forced || !is_claimable)
+    if (is_forced(session) || !is_claimable)
         return failure_dismiss(failure);
     if (status != CKPT_OK && !stored_is_unreadable(status))
         return fail(failure, status, "checking whether '%s' is a native savepoint", work->pointer);

@@ -320,6 +320,16 @@ class RemoveTest(FlinkCase):
         self.ckpt("rm", f"{self.s3_root}/{needed}")
         self.assertEqual(self.bucket.list_keys(self.prefix), [])
 
+    def test_such_a_folder_needs_force_while_its_checkpoint_cannot_be_read(self):
+        state = f"x1y2/jobs/{JOB}/chk-1"
+        files = self.put_files(f"{state}/a")
+        for metadata in (flink.checkpoint(files, version=99), flink.checkpoint(files)[:-1]):
+            owner = self.commit(f"jobs/{JOB}/chk-1", metadata)
+            errors = self.ckpt_fails(CONFLICT, "rm", f"{self.s3_root}/{state}")
+            self.assertRegex(errors, f"'{owner}' may.*--force")
+        self.ckpt("rm", f"{self.s3_root}/{state}", "--force")
+        self.assertEqual(self.bucket.list_keys(f"{self.prefix}/x"), [])
+
     def test_such_a_folder_stays_on_disk_too(self):
         state = self.write("x1y2/job/chk-1/a")
         self.write("job/chk-1/_metadata").write_bytes(flink.checkpoint({f"file:{state}": 1}))

@@ -20,7 +20,7 @@ const cli_flag_info cli_flags[] = {
     {FLAG_SYNC, 0, "sync", NULL, "flush the restored tree to disk before reporting success"},
     {FLAG_DEEP, 0, "deep", NULL, "read every byte, and check the checksums that there are"},
     {FLAG_SHALLOW, 0, "shallow", NULL, "do not read the objects that S3 copies by itself"},
-    {FLAG_FORCE, 0, "force", NULL, "remove a savepoint that a Flink job may have claimed"},
+    {FLAG_FORCE, 0, "force", NULL, "remove it even if a Flink job may need its files"},
     {FLAG_OLDER_THAN, 0, "older-than", "AGE", "spare all that is younger; the default is 24h"},
     {FLAG_DELETE, 0, "delete", NULL, "delete the garbage instead of only showing it"},
     {FLAG_LIST, 0, "list", NULL, "show each object, not only the totals"},
