@@ -16,6 +16,7 @@ typedef struct {
     bool conditional_writes; /* It always honours `if_absent`. If false, probe it first. */
     bool keeps_labels;       /* If not, an object may lack the labels that it was written with. */
     bool has_links;          /* A folder may be a symbolic link, and a stat takes `finds_link`. */
+    bool hides_clock;        /* Its listings tell its time only after a write, or `reads_clock`. */
     bool batch_delete;       /* One CKPT_OP_DELETE can take many names. */
     bool server_side_copy;   /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
 } ckpt_traits;
@@ -42,6 +43,8 @@ typedef struct {
     /* Visits the settings by which `url` is reached. NULL: it has none. */
     ckpt_status (*describe)(void *state, const char *url, ckpt_setting_fn visit, void *context,
                             ckpt_error **error);
+    /* What to add to our clock, as far as is known without a request. NULL: nothing. */
+    int64_t (*clock_skew_us)(void *state, const char *url);
     /* Called once every operation has ended. May be NULL. */
     void (*close)(void *state);
 } ckpt_backend;

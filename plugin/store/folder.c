@@ -439,6 +439,24 @@ ckpt_folder_is_link(ckpt_store *store, const char *folder, bool *is_link,
 }
 
 ckpt_status
+ckpt_folder_read_clock(ckpt_store *store, const char *folder, const ckpt_deadline *deadline,
+                       ckpt_error **error)
+{
+    if (!ckpt_store_traits(folder).hides_clock)
+        return CKPT_OK;
+
+    ckpt_op op = {.kind = CKPT_OP_LIST,
+                  .url = ckpt_url_child(folder, ""),
+                  .recursive = true,
+                  .reads_clock = true};
+    ckpt_status status =
+        op.url ? ckpt_store_run_all(store, &op, 1, deadline, error) : ckpt_no_memory(error);
+
+    ckpt_ops_release(&op, 1);
+    return status;
+}
+
+ckpt_status
 ckpt_store_delete(ckpt_store *store, const char *url, const ckpt_deadline *deadline,
                   ckpt_error **error)
 {

@@ -72,6 +72,13 @@ ckpt_status ckpt_folder_remove_all(ckpt_store *store, const char *folder, const 
 ckpt_status ckpt_folder_is_link(ckpt_store *store, const char *folder, bool *is_link,
                                 const ckpt_deadline *deadline, ckpt_error **error);
 
+/*
+ * Makes later listings of `folder` carry the store's own time, as a caller that deletes by age
+ * needs. That may take a write, so nothing is learnt in a read-only folder.
+ */
+ckpt_status ckpt_folder_read_clock(ckpt_store *store, const char *folder,
+                                   const ckpt_deadline *deadline, ckpt_error **error);
+
 /* Deletes the one object at `url`. */
 ckpt_status ckpt_store_delete(ckpt_store *store, const char *url, const ckpt_deadline *deadline,
                               ckpt_error **error);

@@ -61,6 +61,7 @@ ckpt_op_clear(ckpt_op *op)
     free(op->next_cursor);
     op->next_cursor = NULL;
     op->in_doubt = false;
+    op->may_be_damaged = false;
     op->received = 0;
     op->object = (ckpt_object){0};
 }

@@ -107,6 +107,7 @@ struct ckpt_op {
     bool recursive;
     const char *cursor;
     bool needs_folder;  /* If the folder is really a file, fail rather than list nothing. */
+    bool reads_clock;   /* List nothing, but learn the store's time, if need be by writing. */
     unsigned page_size; /* A hint; 0 for the maximum. */
     const char *const *names;
     size_t count;
@@ -128,8 +129,9 @@ struct ckpt_op {
     struct ckpt_batch *batch;
     ckpt_op *next_in_batch;
 
-    ckpt_error *error; /* NULL after a success. */
-    bool in_doubt;     /* An attempt was left unanswered: it may have landed, or may yet. */
+    ckpt_error *error;   /* NULL after a success. */
+    bool in_doubt;       /* An attempt was left unanswered: it may have landed, or may yet. */
+    bool may_be_damaged; /* A failed write has left bytes that the store did not confirm. */
     ckpt_object object;
     ckpt_buffer data;
     uint64_t received;

@@ -76,11 +76,27 @@ ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store 
     return status;
 }
 
+static size_t
+index_of(const ckpt_backend *backend)
+{
+    size_t i = 0;
+
+    while (i + 1 < CKPT_COUNT(backends) && backends[i] != backend)
+        i++;
+    return i;
+}
+
 int64_t
 ckpt_store_now_us(ckpt_store *store, const char *url)
 {
-    (void)store, (void)url;
-    return ckpt_unix_time_us();
+    const ckpt_backend *backend = ckpt_backend_of(url);
+
+    pthread_mutex_lock(&store->mutex);
+    void *state = store->states[index_of(backend)];
+    pthread_mutex_unlock(&store->mutex);
+
+    int64_t skew_us = state && backend->clock_skew_us ? backend->clock_skew_us(state, url) : 0;
+    return ckpt_unix_time_us() + skew_us;
 }
 
 uint64_t
@@ -95,10 +111,8 @@ open_backend(ckpt_store *store, const ckpt_backend *backend, void **state, ckpt_
     ckpt_backend_services services = {store->options, store->observer, store->disk_workers,
                                       store->pool};
     ckpt_status status = CKPT_OK;
-    size_t i = 0;
+    size_t i = index_of(backend);
 
-    while (i + 1 < CKPT_COUNT(backends) && backends[i] != backend)
-        i++;
     pthread_mutex_lock(&store->mutex);
     if (!store->states[i])
         status = backend->open(&services, &store->states[i], error);

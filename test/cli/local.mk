@@ -11,3 +11,7 @@ test_cli_flawed_plugin_la_LIBADD = -ldl
 check_LTLIBRARIES += test/cli/watched_syncfs.la
 test_cli_watched_syncfs_la_SOURCES = test/cli/watched_syncfs.c
 test_cli_watched_syncfs_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
+check_LTLIBRARIES += test/cli/other_machine.la
+test_cli_other_machine_la_SOURCES = test/cli/other_machine.c
+test_cli_other_machine_la_LDFLAGS = -module -avoid-version -rpath /nowhere

@@ -418,8 +418,11 @@ ckpt_collect(ckpt_store *store, const char *url, const char *only_in,
         .only_in = only_in,
         .deleting = collection->flags & CKPT_COLLECT_DELETE,
     };
-    ckpt_status status = ckpt_marks_scan(&gc.marks, error);
+    ckpt_status status =
+        gc.deleting ? ckpt_folder_read_clock(store, url, deadline, error) : CKPT_OK;
 
+    if (status == CKPT_OK)
+        status = ckpt_marks_scan(&gc.marks, error);
     gc.cutoff_us = collection->flags & CKPT_COLLECT_NO_GRACE
                        ? INT64_MAX
                        : gc.marks.candidates.listing.store_time_us -

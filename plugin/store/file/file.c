@@ -27,6 +27,7 @@ typedef struct queued_op {
 
 struct file_store {
     ckpt_observer *observer;
+    ckpt_file_clocks clocks;
     ckpt_workers *lanes[CKPT_LANE_COUNT];
     ckpt_workers *sweeper; /* Apart from the lanes, since a slow disk can block any of them. */
 
@@ -41,7 +42,8 @@ static void
 carry_out(queued_op *each)
 {
     ckpt_op *op = each->op;
-    ckpt_file_task task = {each->store->observer, op, .path = ckpt_url_place(op->url)};
+    ckpt_file_task task = {each->store->observer, &each->store->clocks, op,
+                           .path = ckpt_url_place(op->url)};
 
     free(each);
     task.observer->requests++;
@@ -133,6 +135,7 @@ close_files(void *state)
     ckpt_workers_free(store->sweeper);
     for (int lane = 0; lane < CKPT_LANE_COUNT; lane++)
         ckpt_workers_free(store->lanes[lane]);
+    ckpt_file_clocks_destroy(&store->clocks);
     pthread_mutex_destroy(&store->mutex);
     free(store);
 }
@@ -148,6 +151,7 @@ open_files(const ckpt_backend_services *services, void **state, ckpt_error **err
         return ckpt_no_memory(error);
     made->observer = services->observer;
     made->sweep = (ckpt_work){.run = sweep, .context = made};
+    ckpt_file_clocks_init(&made->clocks);
     pthread_mutex_init(&made->mutex, NULL);
     for (int lane = 0; status == CKPT_OK && lane < CKPT_LANE_COUNT; lane++)
         status = ckpt_workers_new(threads, threads, &made->lanes[lane], error);
@@ -167,8 +171,15 @@ traits(const char *url)
     (void)url;
     return (ckpt_traits){.conditional_writes = true,
                          .has_links = true,
+                         .hides_clock = true,
                          .batch_delete = true,
                          .server_side_copy = true};
+}
+
+static int64_t
+clock_skew_us(void *state, const char *url)
+{
+    return ckpt_file_clocks_skew_us(&((file_store *)state)->clocks, ckpt_url_place(url));
 }
 
 const ckpt_backend ckpt_file_backend = {
@@ -176,5 +187,6 @@ const ckpt_backend ckpt_file_backend = {
     .open = open_files,
     .submit = submit,
     .traits = traits,
+    .clock_skew_us = clock_skew_us,
     .close = close_files,
 };

@@ -1,18 +1,21 @@
 /* Reading a stored file, for a read or as the source of a copy. */
 #include "store/file/task.h"
 
+#include "base/crc.h"
 #include "base/fileio.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #define PIECE_BYTES (256 * CKPT_KIB)
+#define SUMMED_BYTES (16 * CKPT_KIB)
 #define COPY_BYTES (16 * CKPT_MIB)
 
 static ckpt_status
@@ -33,6 +36,31 @@ read_labels(ckpt_file_task *task, int fd, ckpt_object *object)
     ckpt_text_copy(labels->token, sizeof labels->token, text);
     ckpt_text_copy(labels->manifest, sizeof labels->manifest, manifest);
     return CKPT_OK;
+}
+
+/*
+ * The inode, time and size do not tell two writes apart where times are coarse and inode numbers
+ * are reused. So an ETag also covers the write's token or, without one, the file's first bytes.
+ */
+ckpt_status
+ckpt_file_describe(ckpt_file_task *task, int fd, const struct stat *facts, ckpt_object *object)
+{
+    char start[SUMMED_BYTES];
+    ckpt_status status = read_labels(task, fd, object);
+    const char *token = object->labels.token;
+
+    object->size = (uint64_t)facts->st_size;
+    object->time_us = ckpt_file_time_us(facts);
+
+    size_t size = *token ? 0 : ckpt_min(object->size, sizeof start);
+    if (status == CKPT_OK)
+        status = ckpt_read_at(fd, start, size, 0, "the file", &task->op->error);
+    if (status == CKPT_OK)
+        (void)snprintf(object->etag, sizeof object->etag,
+                       "%" PRIu64 ".%" PRId64 ".%" PRIu64 ".%08" PRIx32, (uint64_t)facts->st_ino,
+                       object->time_us, object->size,
+                       *token ? ckpt_crc(0, token, strlen(token)) : ckpt_crc(0, start, size));
+    return status;
 }
 
 /* Has the kernel copy or reflink a piece. If it cannot, the caller falls back to read and write. */
@@ -94,8 +122,7 @@ ckpt_file_read(ckpt_file_task *task, const char *path, uint64_t offset, uint64_t
     } else if (!S_ISREG(facts.st_mode)) {
         status = ckpt_fail(&op->error, CKPT_NOT_FOUND, "it is not a regular file");
     } else {
-        ckpt_file_describe(&facts, &op->object);
-        status = read_labels(task, fd, &op->object);
+        status = ckpt_file_describe(task, fd, &facts, &op->object);
     }
 
     if (status == CKPT_OK && op->if_match && strcmp(op->if_match, op->object.etag) != 0)

@@ -1,8 +1,6 @@
 #include "store/file/task.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 
 ckpt_status
 ckpt_file_fail(ckpt_file_task *task, const char *doing)
@@ -35,13 +33,4 @@ ckpt_file_check(ckpt_file_task *task)
     if (op->cancelled && *op->cancelled)
         return ckpt_fail(&op->error, CKPT_CANCELLED, "cancelled");
     return ckpt_deadline_check(&(ckpt_deadline){.at_ms = op->deadline_ms}, &op->error);
-}
-
-void
-ckpt_file_describe(const struct stat *facts, ckpt_object *object)
-{
-    object->size = (uint64_t)facts->st_size;
-    object->time_us = (int64_t)facts->st_mtim.tv_sec * 1000000 + facts->st_mtim.tv_nsec / 1000;
-    (void)snprintf(object->etag, sizeof object->etag, "%" PRIu64 ".%" PRId64 ".%" PRIu64,
-                   (uint64_t)facts->st_ino, object->time_us, object->size);
 }

@@ -2,6 +2,7 @@
 #ifndef CKPT_STORE_FILE_TASK_H
 #define CKPT_STORE_FILE_TASK_H
 
+#include "store/file/clocks.h"
 #include "store/op.h"
 
 #include <limits.h>
@@ -19,6 +20,7 @@ enum { CKPT_FILE_UPLOAD_NAME_AT = 18 };
 
 typedef struct {
     ckpt_observer *observer;
+    ckpt_file_clocks *clocks;
     ckpt_op *op;
     int copy_fd;           /* For an operation with a source: the file that it is copied to. */
     const char *path;      /* Of the operation's URL. */
@@ -34,7 +36,15 @@ void ckpt_file_note_if_full(int number, ckpt_error **error);
 /* Fails the operation if it is cancelled or out of time. */
 ckpt_status ckpt_file_check(ckpt_file_task *task);
 
-void ckpt_file_describe(const struct stat *facts, ckpt_object *object);
+static inline int64_t
+ckpt_file_time_us(const struct stat *facts)
+{
+    return (int64_t)facts->st_mtim.tv_sec * 1000000 + facts->st_mtim.tv_nsec / 1000;
+}
+
+/* Describes the regular file `fd`, of which fstat() gave `facts`. Defined in read.c. */
+ckpt_status ckpt_file_describe(ckpt_file_task *task, int fd, const struct stat *facts,
+                               ckpt_object *object);
 
 /* Carries out the operation. Defined in apply.c. */
 ckpt_status ckpt_file_apply(ckpt_file_task *task);

@@ -15,6 +15,7 @@ enum { DEEPEST_FOLDER = 128 };
 typedef struct {
     ckpt_file_task *task;
     char path[PATH_MAX]; /* Of the folder being read, with its slash. */
+    bool has_read_clock;
 } walk;
 
 int
@@ -53,9 +54,8 @@ add_entry(walk *state, const char *name, const struct stat *facts)
     bool is_folder = S_ISDIR(facts->st_mode);
     bool upload = !is_folder && is_upload(name);
     char path[PATH_MAX + NAME_MAX + 2];
-    ckpt_object object;
 
-    if (upload != (op->kind == CKPT_OP_UPLOAD_LIST))
+    if (op->reads_clock || upload != (op->kind == CKPT_OP_UPLOAD_LIST))
         return CKPT_OK;
     size_t length =
         (size_t)snprintf(path, sizeof path, "%s%s%s", state->path,
@@ -69,9 +69,8 @@ add_entry(walk *state, const char *name, const struct stat *facts)
     ckpt_entry *entry = ckpt_listing_add(&op->listing, rest, strlen(rest));
     if (!entry || (upload && !(entry->upload_id = strdup(name))))
         return ckpt_no_memory(&op->error);
-    ckpt_file_describe(facts, &object);
-    entry->size = is_folder ? 0 : object.size;
-    entry->time_us = object.time_us;
+    entry->size = is_folder ? 0 : (uint64_t)facts->st_size;
+    entry->time_us = ckpt_file_time_us(facts);
     return CKPT_OK;
 }
 
@@ -108,15 +107,20 @@ static ckpt_status
 walk_folder(walk *state, int depth) // NOLINT(misc-no-recursion): bounded
 {
     ckpt_file_task *task = state->task;
-    DIR *folder = opendir(state->path);
 
+    /* The top folder may be read-only although those of its jobs are not. */
+    if (task->op->reads_clock &&
+        (state->has_read_clock = ckpt_file_clocks_probe(task->clocks, state->path)))
+        return CKPT_OK;
+
+    DIR *folder = opendir(state->path);
     if (!folder && errno == ENOTDIR && task->op->needs_folder)
         return ckpt_file_fail(task, state->path);
     if (!folder)
         return is_absence(errno) ? CKPT_OK : ckpt_file_fail(task, state->path);
 
     ckpt_status status = ckpt_file_check(task);
-    while (status == CKPT_OK) {
+    while (status == CKPT_OK && !state->has_read_clock) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) {
@@ -138,7 +142,8 @@ ckpt_file_list(ckpt_file_task *task)
 {
     walk state = {.task = task};
 
-    task->op->listing.store_time_us = ckpt_unix_time_us();
+    task->op->listing.store_time_us =
+        ckpt_unix_time_us() + ckpt_file_clocks_skew_us(task->clocks, task->path);
     ckpt_text_copy(state.path, sizeof state.path, task->folder);
     return walk_folder(&state, 0);
 }

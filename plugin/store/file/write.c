@@ -1,7 +1,6 @@
 /* Writing: bytes go to a hidden file, which is synced, and only then given the object's name. */
 #include "store/file/task.h"
 
-#include "base/clock.h"
 #include "base/digest.h"
 #include "base/fileio.h"
 #include "base/text.h"
@@ -64,6 +63,24 @@ write_labels(staging *file)
     return CKPT_OK;
 }
 
+/*
+ * Any object may hold the bytes of a private file, so only its owner can read it, unless the folder
+ * is set up for sharing: by a default ACL, which then decides, or by a group that files inherit.
+ */
+static int
+choose_mode(const char *folder, mode_t *mode)
+{
+    struct stat facts;
+
+    if (stat(folder, &facts) != 0)
+        return -1;
+    if (getxattr(folder, "system.posix_acl_default", NULL, 0) > 0)
+        *mode = 0666;
+    else
+        *mode = facts.st_mode & S_ISGID ? 0660 : 0600;
+    return 0;
+}
+
 static ckpt_status
 create(staging *file)
 {
@@ -76,7 +93,11 @@ create(staging *file)
     (void)snprintf(file->path, sizeof file->path, "%s.%s.%.*s" CKPT_FILE_UPLOAD_SUFFIX,
                    task->folder, digits, LONGEST_KEPT_NAME, task->path + strlen(task->folder));
     for (int tries = 0; tries < MAX_CREATE_TRIES; tries++) {
-        file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        mode_t mode;
+
+        file->fd = choose_mode(task->folder, &mode) == 0
+                       ? open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)
+                       : -1;
         if (file->fd >= 0)
             return write_labels(file);
         if (errno != ENOENT || (make_folders(task->folder) != 0 && errno != ENOENT))
@@ -145,12 +166,30 @@ replace(staging *file)
                                                      : ckpt_file_fail(file->task, "rename");
 }
 
+/* Opens the file, since NFS may answer a stat() from its cache. */
+static ckpt_status
+check_unchanged(ckpt_file_task *task)
+{
+    ckpt_object old = {0};
+    struct stat facts;
+    ckpt_status status = CKPT_OK;
+    int fd = open(task->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd < 0 ? errno != ENOENT : fstat(fd, &facts) != 0)
+        status = ckpt_file_fail(task, "stat");
+    else if (fd >= 0 && S_ISREG(facts.st_mode))
+        status = ckpt_file_describe(task, fd, &facts, &old);
+    if (fd >= 0)
+        close(fd);
+    if (status == CKPT_OK && strcmp(old.etag, task->op->if_match) != 0)
+        return ckpt_fail(&task->op->error, CKPT_CONFLICT, "it has changed");
+    return status;
+}
+
 static ckpt_status
 replace_if_unchanged(staging *file)
 {
     ckpt_file_task *task = file->task;
-    ckpt_object old = {0};
-    struct stat facts;
     ckpt_status status;
 
     int folder = open(task->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -159,16 +198,8 @@ replace_if_unchanged(staging *file)
     if (flock(folder, LOCK_EX) != 0) {
         status = ckpt_file_fail(task, "locking its folder");
     } else {
-        bool exists = stat(task->path, &facts) == 0;
-
-        if (exists)
-            ckpt_file_describe(&facts, &old);
-        if (!exists && errno != ENOENT)
-            status = ckpt_file_fail(task, "stat");
-        else if (strcmp(old.etag, task->op->if_match) == 0)
+        if ((status = check_unchanged(task)) == CKPT_OK)
             status = replace(file);
-        else
-            status = ckpt_fail(&task->op->error, CKPT_CONFLICT, "it has changed");
 
         /* Unlock explicitly: close() does not while a forked child has the descriptor. */
         flock(folder, LOCK_UN);
@@ -211,17 +242,16 @@ publish(staging *file)
     ckpt_op *op = task->op;
     struct stat facts;
 
-    /* Set the time explicitly: the kernel's time stamps are too coarse to order commits. */
-    int64_t now_us = ckpt_unix_time_us();
-    struct timespec now = {now_us / 1000000, now_us % 1000000 * 1000};
-    futimens(file->fd, (struct timespec[]){now, now});
+    ckpt_file_clocks_stamp(task->clocks, file->fd, task->folder);
     if (fsync(file->fd) != 0 || fstat(file->fd, &facts) != 0)
         return ckpt_file_fail(task, "fsync");
-    ckpt_file_describe(&facts, &op->object);
 
-    ckpt_status status = op->if_absent  ? link_new(file)
-                         : op->if_match ? replace_if_unchanged(file)
-                                        : replace(file);
+    ckpt_status status = ckpt_file_describe(task, file->fd, &facts, &op->object);
+    if (status != CKPT_OK)
+        return status;
+    status = op->if_absent  ? link_new(file)
+             : op->if_match ? replace_if_unchanged(file)
+                            : replace(file);
     if (status == CKPT_OK && (status = ckpt_file_sync_name(task)) != CKPT_OK) {
         op->in_doubt = true;
         if (op->if_absent)
@@ -258,7 +288,7 @@ resume(staging *file)
         return unlink(file->path) == 0 || errno == ENOENT ? CKPT_OK
                                                           : ckpt_file_fail(task, "unlink");
 
-    file->fd = open(file->path, O_WRONLY | O_CLOEXEC);
+    file->fd = open(file->path, O_RDWR | O_CLOEXEC);
     if (file->fd < 0)
         return errno == ENOENT ? ckpt_fail(&op->error, CKPT_NOT_FOUND, "no such upload")
                                : ckpt_file_fail(task, "open");

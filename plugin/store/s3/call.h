@@ -5,6 +5,7 @@
 #include "aws/providers/cache.h"
 #include "base/digest.h"
 #include "http/client.h"
+#include "store/s3/capabilities.h"
 #include "store/s3/document.h"
 #include "store/url.h"
 
@@ -17,6 +18,7 @@ typedef struct ckpt_s3_bucket {
     char name[CKPT_ROOT_SIZE];
     char region[CKPT_REGION_SIZE]; /* Empty unless learnt from a reply. Guarded by the mutex. */
     atomic_bool exists; /* Known to exist. Until then, a bare 404 may not mean "no such object". */
+    ckpt_s3_capabilities capabilities;
 } ckpt_s3_bucket;
 
 typedef struct {
@@ -26,7 +28,8 @@ typedef struct {
     ckpt_pool *pool;
     ckpt_http_client *client;
     ckpt_credential_cache *credential_cache;
-    _Atomic int64_t skew_ms; /* What to add to our clock. */
+    _Atomic int64_t skew_ms; /* What to add to our clock for signing, as refusals have shown. */
+    _Atomic int64_t date_skew_us; /* The same for the times of objects, as any reply shows. */
     atomic_bool answered;
     atomic_uint loop_delays; /* How often a supposedly cached file read has blocked a loop. */
 
@@ -62,9 +65,14 @@ typedef struct {
 
     ckpt_buffer document; /* The XML that is sent, if any. */
     ckpt_body document_body;
-    /* Hashes of the operation's body. Each is empty until it has been computed. */
-    char sha256[CKPT_SHA256_HEX];
-    char md5[CKPT_BASE64_SIZE(CKPT_MD5_BYTES)];
+    char sha256[CKPT_SHA256_HEX]; /* Of the operation's body. Empty unless it is computed. */
+    uint8_t md5[CKPT_MD5_BYTES];
+    bool has_md5;
+    /* The checksums that it sends. Once it has been sent, they change only between attempts. */
+    bool uses_crc; /* Its object, or its upload, carries CRC32C checksums. */
+    bool uses_md5;
+    bool was_sent;
+    unsigned repairs; /* See integrity.c. */
     ckpt_s3_staging staging;
     /* A stat is a HEAD (0), then a GET (1) to learn the error code of a failed HEAD, and a HEAD
      * again (2) if the object is too short for that GET. */
@@ -91,6 +99,7 @@ typedef struct {
     uint8_t frame_length;
     char frame[56];
     uint64_t chunk_left;
+    int64_t sent_us;         /* Unix time. */
     uint64_t reply_position; /* The object offset of the reply's next byte. */
 } ckpt_s3_attempt;
 
@@ -140,11 +149,21 @@ bool ckpt_s3_start_md5(ckpt_s3_call *call);
 ckpt_status ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body *body,
                                 ckpt_error **error);
 
-/* Whether the operation's object, or its upload, carries CRC32C checksums. */
-bool ckpt_s3_uses_crc(const ckpt_s3_call *call);
+/* Sets the call's `md5`. For a file, this pass also finds its CRC. */
+ckpt_status ckpt_s3_compute_md5(ckpt_s3_call *call, ckpt_body *body, ckpt_error **error);
 
 enum { CKPT_S3_CRC_SIZE = CKPT_BASE64_SIZE(4) };
 void ckpt_s3_encode_crc(uint32_t crc, char text[CKPT_S3_CRC_SIZE]);
+
+/* Sets `uses_crc` and `uses_md5`. This and the next two are in integrity.c. */
+void ckpt_s3_choose_checksums(ckpt_s3_call *call);
+
+/* Returns whether a refusal is about the checksum's trailer, so that it is resent without one. */
+bool ckpt_s3_drop_trailer(ckpt_s3_call *call, const ckpt_http_exchange *exchange, const char *code);
+
+/* Judges the 200 to an upload, whose ETag is in the operation's `object`. */
+ckpt_http_verdict ckpt_s3_confirm_upload(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                                         ckpt_error **error);
 
 /* The ckpt_backend functions of the same names. Defined in request.c and describe.c. */
 bool ckpt_s3_can_batch(const char *prefix, const char *name);
@@ -165,6 +184,9 @@ bool ckpt_s3_region(ckpt_s3 *s3, const ckpt_s3_bucket *bucket, const ckpt_creden
  */
 bool ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
                      const ckpt_s3_document *document);
+
+/* Learns the store's time from any reply. Defined in correction.c. */
+void ckpt_s3_read_date(ckpt_s3 *s3, ckpt_http_exchange *exchange);
 
 /* Whether this attempt probes the source instead of doing the operation. Defined in recheck.c. */
 bool ckpt_s3_is_probing(const ckpt_s3_call *call);

@@ -2,7 +2,9 @@
 #include "store/s3/call.h"
 
 #include "aws/sigv4.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "store/skew.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -62,6 +64,21 @@ correct_clock(ckpt_s3_call *call, const ckpt_http_exchange *exchange)
     return true;
 }
 
+void
+ckpt_s3_read_date(ckpt_s3 *s3, ckpt_http_exchange *exchange)
+{
+    const ckpt_clock_reading reading = {
+        .before_us = ckpt_s3_attempt_of(exchange)->sent_us,
+        .store_us = ckpt_http_header_time_us(exchange, "date"),
+        .after_us = ckpt_unix_time_us(),
+        .resolution_us = 1000000,
+    };
+
+    /* A refusal may come from a gateway, which has a clock of its own. */
+    if (reading.store_us != 0 && exchange->status / 100 == 2)
+        s3->date_skew_us = ckpt_skew_revise(s3->date_skew_us, &reading);
+}
+
 static bool
 renew_expired_keys(ckpt_s3_call *call, const char *code)
 {
@@ -83,7 +100,8 @@ ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
 {
     bool learnt = call->corrections < MAX_CORRECTIONS &&
                   (correct_region(call, exchange, document) || correct_clock(call, exchange) ||
-                   renew_expired_keys(call, document->code));
+                   renew_expired_keys(call, document->code) ||
+                   ckpt_s3_drop_trailer(call, exchange, document->code));
 
     call->corrections += learnt;
     return learnt;

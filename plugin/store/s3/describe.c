@@ -85,6 +85,9 @@ ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *cont
         report(&host, "verify_tls", s3->options->verify_tls ? NULL : "false", "option verify_tls");
         report(&host, "single_writer", s3->options->single_writer ? "true" : NULL,
                "option single_writer");
+        report(&host, "upload_checksum",
+               ckpt_s3_lacks(&bucket->capabilities, CKPT_S3_ALWAYS_CHECKS_CRC) ? "md5" : NULL,
+               "the store's reply");
         report(&host, "clock_skew", s3->skew_ms ? skew : NULL, "the store's reply");
     }
     ckpt_buffer_free(&address);

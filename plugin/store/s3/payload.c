@@ -2,7 +2,7 @@
  * Request bodies, and the checksums that let the store reject one that was damaged in transit.
  * State is not hashed for the signature, which would cost more than everything else together. Its
  * CRC32C goes in a header. A file is read only as it is sent, so its CRC goes in an aws-chunked
- * trailer.
+ * trailer, unless it has been read beforehand for its MD5.
  */
 #include "store/s3/call.h"
 
@@ -14,14 +14,6 @@
 #define CHUNK_BYTES CKPT_MIB
 
 static const char TRAILER[] = "\r\n0\r\n" CKPT_S3_CRC_HEADER ":%s\r\n\r\n";
-
-bool
-ckpt_s3_uses_crc(const ckpt_s3_call *call)
-{
-    /* MinIO refuses to copy a part into an upload that declares a checksum. */
-    return call->s3->options->upload_checksum == CKPT_CHECKSUM_CRC32C &&
-           !call->op->has_copied_parts;
-}
 
 void
 ckpt_s3_encode_crc(uint32_t crc, char text[CKPT_S3_CRC_SIZE])
@@ -73,26 +65,16 @@ hash_piece(void *context, uint64_t position, const void *data, size_t size, ckpt
     return CKPT_OK;
 }
 
-static ckpt_status
-compute_md5(ckpt_s3_call *call, ckpt_body *body, ckpt_error **error)
+ckpt_status
+ckpt_s3_compute_md5(ckpt_s3_call *call, ckpt_body *body, ckpt_error **error)
 {
     hashing state = {.op = call->op};
-    uint8_t md5[CKPT_MD5_BYTES];
 
     ckpt_digest_begin(&state.digest, CKPT_MD5);
     ckpt_status status = ckpt_body_copy(body, hash_piece, &state, error);
-    ckpt_status ended = ckpt_digest_end(&state.digest, status == CKPT_OK ? md5 : NULL, error);
-    if (status != CKPT_OK || ended != CKPT_OK)
-        return status != CKPT_OK ? status : ended;
-    ckpt_base64_encode(md5, sizeof md5, call->md5);
-    return CKPT_OK;
-}
-
-static bool
-uses_md5(const ckpt_s3_call *call)
-{
-    return call->op->body && !ckpt_s3_uses_crc(call) &&
-           call->s3->options->upload_checksum != CKPT_CHECKSUM_NONE;
+    ckpt_status ended = ckpt_digest_end(&state.digest, status == CKPT_OK ? call->md5 : NULL, error);
+    call->has_md5 = status == CKPT_OK && ended == CKPT_OK;
+    return status != CKPT_OK ? status : ended;
 }
 
 ckpt_status
@@ -103,7 +85,7 @@ ckpt_s3_hash_bytes(ckpt_s3_call *call, ckpt_error **error)
     if (!body || !body->bytes)
         return CKPT_OK;
     ckpt_status status = ckpt_sha256_hex(body->bytes, body->length, call->sha256, error);
-    return status == CKPT_OK && uses_md5(call) ? compute_md5(call, body, error) : status;
+    return status == CKPT_OK && call->uses_md5 ? ckpt_s3_compute_md5(call, body, error) : status;
 }
 
 static ckpt_status
@@ -111,18 +93,21 @@ run_md5_job(ckpt_http_request *request, ckpt_error **error)
 {
     ckpt_s3_call *call = (ckpt_s3_call *)request;
 
-    return compute_md5(call, call->op->body, error);
+    return ckpt_s3_compute_md5(call, call->op->body, error);
 }
 
 bool
 ckpt_s3_start_md5(ckpt_s3_call *call)
 {
     static const ckpt_http_job job = {.run = run_md5_job};
-    bool is_missing = uses_md5(call) && !call->md5[0];
 
-    if (is_missing)
+    if (!call->uses_md5 || call->has_md5)
+        return false;
+
+    /* An abandoned attempt may still be reading ahead. We are called again when that ends. */
+    if (!ckpt_http_is_offloaded(&call->request))
         ckpt_http_offload(&call->request, &job);
-    return is_missing;
+    return true;
 }
 
 ckpt_status
@@ -132,7 +117,7 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
     ckpt_s3_attempt *attempt = ckpt_s3_attempt_of(exchange);
     ckpt_fields *headers = &exchange->headers;
     bool is_object = call->op->body != NULL;
-    bool with_crc = is_object && ckpt_s3_uses_crc(call);
+    bool with_crc = is_object && call->uses_crc;
     char hash[CKPT_SHA256_HEX] = "UNSIGNED-PAYLOAD";
     ckpt_status status = CKPT_OK;
 
@@ -143,7 +128,7 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
         status = ckpt_sha256_hex(body ? body->bytes : "", body ? body->length : 0, hash, error);
     if (body) {
         attempt->pass.body = body;
-        attempt->framed = with_crc && ckpt_body_is_file(body);
+        attempt->framed = with_crc && !call->uses_md5 && ckpt_body_is_file(body);
         exchange->body_length = attempt->framed ? framed_length(body->length) : body->length;
     }
 
@@ -157,9 +142,13 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
         ckpt_s3_encode_crc(ckpt_body_crc(body), crc);
         ckpt_fields_add(headers, CKPT_S3_CRC_HEADER, crc);
     } else if (body && call->op->kind == CKPT_OP_DELETE && status == CKPT_OK) {
-        status = compute_md5(call, body, error);
+        status = ckpt_s3_compute_md5(call, body, error);
     }
-    ckpt_fields_add(headers, "content-md5", call->md5[0] ? call->md5 : NULL);
+    if (call->has_md5) {
+        char md5[CKPT_BASE64_SIZE(CKPT_MD5_BYTES)];
+        ckpt_base64_encode(call->md5, sizeof call->md5, md5);
+        ckpt_fields_add(headers, "content-md5", md5);
+    }
     ckpt_fields_add(headers, "x-amz-content-sha256", hash);
     return status;
 }

@@ -306,8 +306,11 @@ classify_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **
     if (expected_root(op) || memmem(ckpt_buffer_text(&exchange->reply), exchange->reply.length,
                                     "<Error>", strlen("<Error>")))
         return classify_document(call, exchange, error);
-    if (op->body && keep_etag(header(exchange, "etag"), &op->object, error) != CKPT_OK)
-        call->request.in_doubt = true;
+    if (!op->body)
+        return CKPT_HTTP_FINAL;
+    if (keep_etag(header(exchange, "etag"), &op->object, error) == CKPT_OK)
+        return ckpt_s3_confirm_upload(call, exchange, error);
+    call->request.in_doubt = true;
     return CKPT_HTTP_FINAL;
 }
 
@@ -320,6 +323,7 @@ ckpt_s3_classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_
     ckpt_http_verdict verdict = success ? classify_success(call, exchange, error)
                                         : classify_document(call, exchange, error);
 
+    ckpt_s3_read_date(call->s3, exchange);
     if (success && !*error)
         call->bucket->exists = true;
     if (verdict == CKPT_HTTP_FINAL && !*error && was_unpinned) {

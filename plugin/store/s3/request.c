@@ -40,11 +40,19 @@ add_range(request_builder *request, const char *name, uint64_t first, uint64_t e
 static void
 add_condition(request_builder *request)
 {
+    const ckpt_op *op = request->op;
+
     /* With single_writer, omit conditions: a store that lacks them may reject the headers. */
     if (request->call->s3->options->single_writer)
         return;
-    add_header(request, "if-none-match", request->op->if_absent ? "*" : NULL);
-    add_header(request, "if-match", request->op->if_match);
+
+    /* Our first write met the condition. Its repair may replace only what that write made. */
+    if (op->may_be_damaged && (op->if_absent || op->if_match)) {
+        add_header(request, "if-match", op->object.etag);
+        return;
+    }
+    add_header(request, "if-none-match", op->if_absent ? "*" : NULL);
+    add_header(request, "if-match", op->if_match);
 }
 
 static void
@@ -197,7 +205,7 @@ build_complete(request_builder *request)
         ckpt_buffer_printf(document, "<Part><PartNumber>%zu</PartNumber><ETag>", i + 1);
         ckpt_xml_escape(document, op->receipts[i].etag);
         ckpt_buffer_add_text(document, "</ETag>");
-        if (ckpt_s3_uses_crc(request->call)) {
+        if (request->call->uses_crc) {
             char crc[CKPT_S3_CRC_SIZE];
             ckpt_s3_encode_crc(op->receipts[i].crc, crc);
             ckpt_buffer_printf(document, "<ChecksumCRC32C>%s</ChecksumCRC32C>", crc);
@@ -227,8 +235,7 @@ build_operation(request_builder *request)
         break;
     case CKPT_OP_FETCH:
         exchange->reply_limit = op->length;
-        add_header(request, "x-amz-checksum-mode",
-                   ckpt_s3_uses_crc(request->call) ? "ENABLED" : NULL);
+        add_header(request, "x-amz-checksum-mode", request->call->uses_crc ? "ENABLED" : NULL);
         break;
     case CKPT_OP_READ:
         build_read(request);
@@ -254,8 +261,7 @@ build_operation(request_builder *request)
         exchange->method = "POST";
         ckpt_fields_add(&request->query, "uploads", "");
         describe_new_object(request);
-        add_header(request, "x-amz-checksum-algorithm",
-                   ckpt_s3_uses_crc(request->call) ? "CRC32C" : NULL);
+        add_header(request, "x-amz-checksum-algorithm", request->call->uses_crc ? "CRC32C" : NULL);
         break;
     case CKPT_OP_UPLOAD_COPY:
         exchange->method = "PUT";
@@ -335,6 +341,8 @@ ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, c
     request_builder request = {
         .call = call, .op = call->op, .exchange = exchange, .body = call->op->body};
 
+    if (!call->was_sent)
+        ckpt_s3_choose_checksums(call);
     exchange->postponed = ckpt_s3_start_md5(call);
     if (exchange->postponed)
         return CKPT_OK;
@@ -346,6 +354,8 @@ ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, c
         return status;
     ckpt_s3_region(call->s3, call->bucket, call->credentials, call->region);
     call->skew_ms = call->s3->skew_ms;
+    call->was_sent = true;
+    ckpt_s3_attempt_of(exchange)->sent_us = ckpt_unix_time_us();
 
     exchange->method = "GET";
     exchange->reply_limit = XML_REPLY_LIMIT;

@@ -57,7 +57,13 @@ end_call(ckpt_http_request *request, ckpt_error *error)
     ckpt_op *op = call->op;
 
     op->error = error;
-    op->in_doubt = request->in_doubt;
+    op->in_doubt = request->in_doubt || op->may_be_damaged;
+
+    /* A repair's conflict is not the caller's, who might settle it by finding the bytes its own. */
+    if (error && op->may_be_damaged)
+        ckpt_error_wrap(&op->error, error->status == CKPT_CONFLICT ? CKPT_REJECTED : error->status,
+                        "the store did not confirm its checksum, and sending it again failed (try "
+                        "the option upload_checksum=md5)");
     /* After a failure, what is still in the buffer never reached the consumer. */
     if (op->consume_blocks)
         op->received = call->staging.start;
@@ -150,6 +156,7 @@ submit(void *state, ckpt_op *op)
         return;
     }
     *call = (ckpt_s3_call){.request = plan_request(s3, op), .s3 = s3, .bucket = bucket, .op = op};
+    ckpt_s3_choose_checksums(call);
     if (ckpt_s3_hash_bytes(call, &op->error) == CKPT_OK)
         ckpt_http_submit(s3->client, &call->request);
     else
@@ -165,6 +172,13 @@ traits(const char *url)
         .remote = true, .keeps_labels = true, .batch_delete = true, .server_side_copy = true};
 }
 
+static int64_t
+clock_skew_us(void *state, const char *url)
+{
+    (void)url;
+    return ((ckpt_s3 *)state)->date_skew_us;
+}
+
 const ckpt_backend ckpt_s3_backend = {
     .schemes = (const char *const[]){"s3", "s3a", "s3p", NULL},
     .has_buckets = true,
@@ -173,5 +187,6 @@ const ckpt_backend ckpt_s3_backend = {
     .traits = traits,
     .can_batch = ckpt_s3_can_batch,
     .describe = ckpt_s3_describe,
+    .clock_skew_us = clock_skew_us,
     .close = close_s3,
 };

@@ -145,6 +145,10 @@ publishing_ended(ckpt_upload *upload, const ckpt_op *op)
     upload->in_doubt |= op->in_doubt;
     if (status == CKPT_OK) {
         note_published(upload, op->object.etag);
+    } else if (op->may_be_damaged) {
+        /* For good: a later commit would find our token on the object, and take it for sound. */
+        ckpt_upload_fail(upload, op->error);
+        upload->phase = STAGED;
     } else if ((status == CKPT_CONFLICT || status == CKPT_NOT_FOUND) && !op->source) {
         upload->work->ambiguous_replies++;
         upload->phase = SETTLING;

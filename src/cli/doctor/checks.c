@@ -87,7 +87,7 @@ check_write(doctor_run *run, cli_failure *failure)
 {
     doctor_object *object;
 
-    return sample_put_new(run, "object", 1, first_content, &object, failure);
+    return sample_put_file(run, "object", 1, first_content, &object, failure);
 }
 
 static ckpt_status
@@ -278,7 +278,7 @@ static ckpt_status
 check_multipart(doctor_run *run, cli_failure *failure)
 {
     doctor_object *object;
-    ckpt_status status = sample_put_new(run, "multipart", 1, large_content, &object, failure);
+    ckpt_status status = sample_put_file(run, "multipart", 1, large_content, &object, failure);
 
     run->may_have_untracked |= status != CKPT_OK;
     return status == CKPT_OK ? sample_expect(run, object, large_content, failure) : status;

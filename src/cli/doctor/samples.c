@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 size_t
 sample_piece(content bytes, size_t offset, unsigned char piece[PIECE])
@@ -86,6 +88,42 @@ sample_put_new(doctor_run *run, const char *name, int number, content bytes, doc
     ckpt_status status = sample_name(run, name, number, object, failure);
 
     return status == CKPT_OK ? sample_put(run, *object, 0, bytes, failure) : status;
+}
+
+static ckpt_status
+make_file(content bytes, int *fd, cli_failure *failure)
+{
+    unsigned char piece[PIECE];
+    bool is_whole = (*fd = memfd_create("sample", MFD_CLOEXEC)) >= 0;
+
+    for (size_t offset = 0; is_whole && offset < bytes.size; offset += PIECE) {
+        size_t size = sample_piece(bytes, offset, piece);
+
+        is_whole = write(*fd, piece, size) == (ssize_t)size;
+    }
+    return is_whole ? CKPT_OK : fail_errno(failure, "make a file in memory for", "a sample");
+}
+
+ckpt_status
+sample_put_file(doctor_run *run, const char *name, int number, content bytes,
+                doctor_object **object, cli_failure *failure)
+{
+    ckpt_output *output = NULL;
+    int fd = -1;
+    ckpt_status status = sample_name(run, name, number, object, failure);
+
+    if (status == CKPT_OK)
+        status = make_file(bytes, &fd, failure);
+    if (status == CKPT_OK)
+        status = ckpt->objects->create(run->storage, (*object)->url, 0, &output, &failure->cause);
+    if (status == CKPT_OK)
+        status = ckpt->objects->write_file(output, fd, 0, bytes.size, NULL, &failure->cause);
+    if (status == CKPT_OK)
+        status = sample_note_write(*object, ckpt->objects->finish(output, NULL, &failure->cause));
+    ckpt->objects->close(output);
+    if (fd >= 0)
+        close(fd);
+    return status;
 }
 
 ckpt_status

@@ -34,6 +34,10 @@ ckpt_status sample_put(doctor_run *run, doctor_object *object, uint32_t flags, c
 ckpt_status sample_put_new(doctor_run *run, const char *name, int number, content bytes,
                            doctor_object **object, cli_failure *failure);
 
+/* The same from a file, as `ckpt save` uploads: those requests have another form. */
+ckpt_status sample_put_file(doctor_run *run, const char *name, int number, content bytes,
+                            doctor_object **object, cli_failure *failure);
+
 /* Check that the object holds `bytes`. It passes if CHECK_READ failed, so that one fault is not
  * reported by every check. */
 ckpt_status sample_expect(doctor_run *run, const doctor_object *object, content bytes,
