@@ -25,7 +25,11 @@ class CarelessStore:
 
     def __call__(self, exchange):
         entry = exchange.entry
-        if exchange.command != "PUT" or entry.header("x-amz-copy-source"):
+        if exchange.command == "POST" and "uploads" in entry.query:
+            reply = exchange.forward()
+            as_rclone = reply.body.replace(b"MultipartUploadResult", b"MultipartUpload")
+            exchange.answer(Reply(reply.status, reply.headers, as_rclone))
+        elif exchange.command != "PUT" or entry.header("x-amz-copy-source"):
             exchange.reply()
         elif self.refuses_trailers and entry.header("x-amz-trailer"):
             exchange.answer(error_reply(400, "XAmzContentSHA256Mismatch"))

@@ -223,7 +223,6 @@ class SeaweedFS(Server):
     program = "weed"
     inner_port_count = 7
     lacks = ("prompt_folders", "backslashes")
-    options = ("upload_checksum=md5",)
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)

@@ -246,11 +246,21 @@ expected_root(const ckpt_op *op)
     }
 }
 
+static bool
+has_expected_root(const ckpt_op *op, const ckpt_s3_document *document)
+{
+    const char *root = expected_root(op);
+
+    /* rclone leaves "Result" off this one. */
+    if (op->kind == CKPT_OP_UPLOAD_BEGIN && strcmp(document->root, "InitiateMultipartUpload") == 0)
+        return true;
+    return root && strcmp(document->root, root) == 0;
+}
+
 /* S3 sends "200 OK" before slow work ends, so success also needs a complete result document. */
 static ckpt_http_verdict
 classify_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
 {
-    const char *root = expected_root(call->op);
     ckpt_s3_document document = {0};
     ckpt_http_verdict verdict = CKPT_HTTP_FINAL;
     ckpt_status status = ckpt_s3_document_parse(ckpt_buffer_text(&exchange->reply),
@@ -266,7 +276,7 @@ classify_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error *
         goto out;
     }
 
-    if (status == CKPT_OK && (!root || strcmp(document.root, root) != 0))
+    if (status == CKPT_OK && !has_expected_root(call->op, &document))
         status = ckpt_fail(error, CKPT_DAMAGED, "the reply is a <%s>", document.root);
     if (status == CKPT_OK && needs_restore_status(call, &document.listing)) {
         call->asks_restore_status = true;
