@@ -207,8 +207,8 @@ typedef struct ckpt_counters {
     uint64_t peak_buffer_bytes; /**< The most of the memory budget that was in use at once. */
     uint64_t spilled_bytes;     /**< Bytes that went through the temporary file. */
     uint64_t bytes_copied;      /**< Bytes that a store copied by itself, counted as parts end. */
-    /** Since version 2 of the storage table, and of the last retention, not totals: the bytes of
-     *  shared state that no checkpoint references and that it had to keep, and the damaged
+    /** Since version 2 of the storage table, and of the last retention, not totals: the bytes that
+     *  no checkpoint references and that it had to keep, and the damaged
      *  checkpoints that it passed over. ckpt_retention's `report` gives the reasons. */
     uint64_t held_back_bytes;
     uint64_t passed_over;

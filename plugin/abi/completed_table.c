@@ -64,7 +64,11 @@ retain(ckpt_completed *completed, uint64_t count, const ckpt_call *call, uint64_
     uint64_t gone = 0;
 
     if (ckpt_begin_on(&frame, storage_of(completed), call))
-        frame.status = ckpt_retain(completed, count, &gone, &frame.deadline, &frame.error);
+        frame.status =
+            count > 0
+                ? ckpt_retain(frame.storage, &(ckpt_retention){.newest = completed, .count = count},
+                              &gone, &frame.deadline, &frame.error)
+                : ckpt_fail(&frame.error, CKPT_INVALID, "at least one checkpoint must be kept");
     if (disposed)
         *disposed = gone;
     return ckpt_end(&frame, error);
@@ -76,9 +80,8 @@ dispose(ckpt_completed *completed, const ckpt_call *call, ckpt_error **error)
     ckpt_frame frame;
 
     if (ckpt_begin_on(&frame, storage_of(completed), call) && completed->resolver.folder)
-        frame.status =
-            ckpt_dispose(frame.storage->store, completed->resolver.folder, &(ckpt_disposal){0},
-                         &(uint64_t){0}, &frame.deadline, &frame.error);
+        frame.status = ckpt_dispose(frame.storage, completed->resolver.folder, &(ckpt_disposal){0},
+                                    &(uint64_t){0}, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -97,9 +100,9 @@ completed_copy(const ckpt_completed *completed, const char *url, uint32_t flags,
     ckpt_completed *made = NULL;
 
     if (ckpt_begin_on(&frame, storage_of(completed), call) && ckpt_need(&frame, url) &&
-        ckpt_check_flags(&frame, flags, CKPT_COPY_DEEP))
-        frame.status =
-            ckpt_copy(completed, url, flags & CKPT_COPY_DEEP, &frame.deadline, &made, &frame.error);
+        ckpt_check_flags(&frame, flags, CKPT_COPY_DEEP | CKPT_COPY_SHALLOW))
+        frame.status = ckpt_copy(completed, url, flags == CKPT_COPY_SHALLOW, &frame.deadline, &made,
+                                 &frame.error);
     if (copy)
         *copy = made;
     else

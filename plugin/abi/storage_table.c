@@ -7,8 +7,10 @@
 #include "checkpoint/catalog/initialize.h"
 #include "checkpoint/catalog/latest.h"
 #include "checkpoint/collect/collect.h"
+#include "checkpoint/collect/retention.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/save/acquire.h"
+#include "checkpoint/save/holder.h"
 #include "checkpoint/save/stream.h"
 
 #include <stdlib.h>
@@ -154,7 +156,10 @@ latest(ckpt_storage *storage, const char *url, const ckpt_call *call, ckpt_compl
     ckpt_clear_output(completed);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, completed) &&
         take_url(&frame, url, &folder))
-        frame.status = ckpt_latest(storage, folder, &frame.deadline, completed, &frame.error);
+        frame.status = ckpt_latest(storage, folder,
+                                   url && !(storage->job_id && storage->job_url &&
+                                            ckpt_url_equal(folder, storage->job_url)),
+                                   &frame.deadline, completed, &frame.error);
     free(folder);
     return ckpt_end(&frame, error);
 }
@@ -181,7 +186,7 @@ end_with_dispose(ckpt_frame *frame, char *folder, uint64_t *removed, ckpt_error 
     uint64_t count = 0;
 
     if (folder)
-        frame->status = ckpt_dispose(frame->storage->store, folder, &(ckpt_disposal){0}, &count,
+        frame->status = ckpt_dispose(frame->storage, folder, &(ckpt_disposal){0}, &count,
                                      &frame->deadline, &frame->error);
     if (removed)
         *removed = count;
@@ -230,8 +235,7 @@ collect(ckpt_storage *storage, const char *url, const ckpt_collection *collectio
         ckpt_check_flags(&frame, ours.flags, CKPT_COLLECT_DELETE | CKPT_COLLECT_NO_GRACE) &&
         (url || storage->checkpoint_url) &&
         ckpt_take_url(&frame, url ? url : storage->checkpoint_url, &folder))
-        frame.status =
-            ckpt_collect(storage->store, folder, NULL, &ours, &frame.deadline, &frame.error);
+        frame.status = ckpt_collect(storage, folder, &ours, &frame.deadline, &frame.error);
     free(folder);
     return ckpt_end(&frame, error);
 }
@@ -267,9 +271,34 @@ inline_limit(const ckpt_storage *storage)
     return storage ? ckpt_storage_inline_limit(storage) : 0;
 }
 
+static ckpt_status
+acquire(ckpt_storage *storage, const ckpt_call *call, uint64_t *epoch, ckpt_error **error)
+{
+    ckpt_frame frame;
+
+    ckpt_clear_output(epoch);
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, epoch))
+        frame.status = ckpt_job_acquire(storage, &frame.deadline, epoch, &frame.error);
+    return ckpt_end(&frame, error);
+}
+
+static ckpt_status
+retain(ckpt_storage *storage, const ckpt_retention *retention, const ckpt_call *call,
+       ckpt_error **error)
+{
+    ckpt_frame frame;
+    ckpt_retention ours;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, retention) &&
+        ckpt_take_struct(&frame, "ckpt_retention", retention,
+                         CKPT_SIZE_THROUGH(ckpt_retention, report), &ours, sizeof ours))
+        frame.status = ckpt_retain(storage, &ours, &(uint64_t){0}, &frame.deadline, &frame.error);
+    return ckpt_end(&frame, error);
+}
+
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 1,
+    .version = 2,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -287,4 +316,6 @@ const ckpt_storage_api ckpt_storage_table = {
     .describe = describe,
     .counters = counters,
     .inline_limit = inline_limit,
+    .acquire = acquire,
+    .retain = retain,
 };

@@ -11,7 +11,7 @@
  * and allocates about 80 bytes for a value that takes two bytes of text.
  */
 static ckpt_status
-check_limits(const char *text, size_t length, ckpt_error **error)
+check_limits(const char *text, size_t length, size_t max_members, ckpt_error **error)
 {
     size_t depth = 0;
     size_t members = 0;
@@ -27,9 +27,9 @@ check_limits(const char *text, size_t length, ckpt_error **error)
         } else if (opens && ++depth > CKPT_JSON_MAX_LEVELS) {
             return ckpt_fail(error, CKPT_TOO_LARGE, "its JSON nests past the limit of %d levels",
                              CKPT_JSON_MAX_LEVELS);
-        } else if ((opens || letter == ',') && ++members > CKPT_JSON_MAX_MEMBERS) {
-            return ckpt_fail(error, CKPT_TOO_LARGE, "its JSON passes the limit of %d members",
-                             CKPT_JSON_MAX_MEMBERS);
+        } else if ((opens || letter == ',') && ++members > max_members) {
+            return ckpt_fail(error, CKPT_TOO_LARGE, "its JSON passes the limit of %zu members",
+                             max_members);
         } else if ((letter == '}' || letter == ']') && depth > 0) {
             depth--;
         }
@@ -40,7 +40,14 @@ check_limits(const char *text, size_t length, ckpt_error **error)
 ckpt_status
 ckpt_json_parse(const char *text, size_t length, cJSON **json, ckpt_error **error)
 {
-    ckpt_status status = check_limits(text, length, error);
+    return ckpt_json_parse_up_to(text, length, CKPT_JSON_MAX_MEMBERS, json, error);
+}
+
+ckpt_status
+ckpt_json_parse_up_to(const char *text, size_t length, size_t max_members, cJSON **json,
+                      ckpt_error **error)
+{
+    ckpt_status status = check_limits(text, length, max_members, error);
 
     *json = NULL;
     if (status != CKPT_OK)

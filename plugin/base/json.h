@@ -13,6 +13,9 @@ enum { CKPT_JSON_MAX_LEVELS = 32, CKPT_JSON_MAX_MEMBERS = 100000 };
  * CKPT_TOO_LARGE past those limits. */
 ckpt_status ckpt_json_parse(const char *text, size_t length, cJSON **json, ckpt_error **error);
 
+ckpt_status ckpt_json_parse_up_to(const char *text, size_t length, size_t max_members, cJSON **json,
+                                  ckpt_error **error);
+
 /* The string under `name`, or NULL. */
 const char *ckpt_json_text(const cJSON *object, const char *name);
 bool ckpt_json_u64(const cJSON *object, const char *name, uint64_t *value);

@@ -9,6 +9,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/base/digest.c plugin/base/digest.h \
 	plugin/base/error.c plugin/base/error.h \
 	plugin/base/fileio.c plugin/base/fileio.h \
+	plugin/base/identity.c plugin/base/identity.h \
 	plugin/base/index.c plugin/base/index.h \
 	plugin/base/json.c plugin/base/json.h \
 	plugin/base/observer.c plugin/base/observer.h \

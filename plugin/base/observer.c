@@ -54,5 +54,7 @@ ckpt_observer_counters(const ckpt_observer *observer)
         .peak_buffer_bytes = observer->peak_buffer_bytes,
         .spilled_bytes = observer->spilled_bytes,
         .bytes_copied = observer->bytes_copied,
+        .held_back_bytes = observer->held_back_bytes,
+        .passed_over = observer->passed_over,
     };
 }

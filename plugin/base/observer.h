@@ -23,6 +23,8 @@ typedef struct {
     _Atomic uint64_t peak_buffer_bytes;
     _Atomic uint64_t spilled_bytes;
     _Atomic uint64_t bytes_copied;
+    _Atomic uint64_t held_back_bytes;
+    _Atomic uint64_t passed_over;
 
     pthread_mutex_t fault_mutex;
     char last_fault[512];

@@ -40,6 +40,7 @@ ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error 
         return ckpt_no_memory(error);
     made->references = 1;
     made->process = getpid();
+    ckpt_identity_of_self(made->identity);
     made->observer.log = config->log;
     made->observer.log_context = config->log_context;
     made->observer.log_level = config->log_level ? config->log_level : CKPT_LOG_WARNING;
@@ -50,6 +51,7 @@ ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error 
     if (status == CKPT_OK)
         status =
             ckpt_options_parse(config->default_options, config->options, &made->options, error);
+    made->epoch = made->options.epoch;
     made->options.host_keys = config->keys;
     made->options.host_keys_context = config->keys_context;
     if (status == CKPT_OK)

@@ -2,6 +2,7 @@
 #ifndef CKPT_STORAGE_STORAGE_H
 #define CKPT_STORAGE_STORAGE_H
 
+#include "base/identity.h"
 #include "transfer/upload/upload.h"
 
 #include <sys/types.h>
@@ -9,6 +10,7 @@
 struct ckpt_storage {
     atomic_size_t references;
     pid_t process;
+    char identity[CKPT_IDENTITY_SIZE];
     ckpt_options options;
     ckpt_observer observer;
     ckpt_store *store;
@@ -20,7 +22,9 @@ struct ckpt_storage {
     char *savepoint_url; /* May be NULL. */
 
     atomic_bool initialized;
-    _Atomic int64_t highest_id; /* The highest id given out; used only when not persistent. */
+    _Atomic int64_t highest_id; /* The highest id that it has given out. */
+    _Atomic uint64_t epoch;     /* From the option or from acquire(); 0 for none. */
+    _Atomic uint64_t discards;  /* How many handles have been discarded through it. */
     atomic_bool conditions_hold;
     _Atomic uint64_t last_owner; /* Source of the `owner` numbers that tie uploads to locations. */
 };

@@ -70,10 +70,12 @@ ckpt_batch_destroy(ckpt_batch *batch)
 }
 
 static bool
-is_answer(ckpt_status status)
+is_answer(const ckpt_op *op)
 {
+    ckpt_status status = ckpt_op_status(op);
+
     return status == CKPT_OK || status == CKPT_NOT_FOUND || status == CKPT_CONFLICT ||
-           status == CKPT_DAMAGED;
+           status == CKPT_DAMAGED || (status == CKPT_TOO_LARGE && op->kind == CKPT_OP_FETCH);
 }
 
 ckpt_status
@@ -94,7 +96,7 @@ ckpt_store_run_all(ckpt_store *store, ckpt_op *ops, size_t count, const ckpt_dea
             if (status == CKPT_OK)
                 ckpt_batch_submit(&batch, &ops[next++]);
         } else if ((status = ckpt_batch_next(&batch, &untimed, &ended, error)) == CKPT_OK &&
-                   !is_answer(ckpt_op_status(ended))) {
+                   !is_answer(ended)) {
             status = ckpt_error_copy(ended->error, error);
         }
     }

@@ -31,13 +31,14 @@ ckpt_status ckpt_store_run(ckpt_store *store, ckpt_op *op, const ckpt_deadline *
                            ckpt_error **error);
 
 /*
- * Runs many operations. CKPT_NOT_FOUND, CKPT_CONFLICT and CKPT_DAMAGED are left in each operation
- * for the caller to check. The first other failure cancels the rest, and is returned.
+ * Runs many operations. CKPT_NOT_FOUND, CKPT_CONFLICT, CKPT_DAMAGED and a fetch's CKPT_TOO_LARGE
+ * are left in each operation for the caller to check. The first other failure cancels the rest, and
+ * is returned.
  */
 ckpt_status ckpt_store_run_all(ckpt_store *store, ckpt_op *ops, size_t count,
                                const ckpt_deadline *deadline, ckpt_error **error);
 
-/* As ckpt_store_run_all(), but also fails if any operation ended with one of those three. */
+/* As ckpt_store_run_all(), but also fails if any operation ended with one of those. */
 ckpt_status ckpt_store_run_to_success(ckpt_store *store, ckpt_op *ops, size_t count,
                                       const ckpt_deadline *deadline, ckpt_error **error);
 

@@ -25,6 +25,7 @@ merge(ckpt_catalog_entry *entry, const ckpt_catalog_entry *other)
     entry->newest_us = later(entry->newest_us, other->newest_us);
     entry->committed_us = later(entry->committed_us, other->committed_us);
     entry->claimed_us = later(entry->claimed_us, other->claimed_us);
+    entry->renewed_us = later(entry->renewed_us, other->renewed_us);
 }
 
 /* Merges `facts` into the last entry if that is for `folder`, as it usually is in a sorted listing.
@@ -69,8 +70,7 @@ add_claim(ckpt_catalog *catalog, char *claims, const ckpt_entry *object, const c
         return ckpt_no_memory(error);
     const ckpt_entry *renewal = ckpt_listing_find(&catalog->listing, renewal_name);
     free(renewal_name);
-    if (renewal)
-        facts.claimed_us = later(facts.claimed_us, renewal->time_us);
+    facts.renewed_us = later(facts.claimed_us, renewal ? renewal->time_us : 0);
 
     claims[strlen(claims) - strlen("/" CKPT_CLAIMS)] = '\0';
     return add_to_entry(catalog, ckpt_checkpoint_url(claims, id), &facts, error);
@@ -164,6 +164,58 @@ ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catalog *catalog,
                       const ckpt_deadline *deadline, ckpt_error **error)
 {
     return load_entries(store, job, CKPT_CHECKPOINT_PREFIX, catalog, deadline, error);
+}
+
+ckpt_status
+ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_claim **claims,
+                         const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_op *ops = calloc(catalog->entries.count + 1, sizeof *ops);
+    size_t count = 0;
+
+    *claims = calloc(catalog->entries.count + 1, sizeof **claims);
+    ckpt_status status = ops && *claims ? CKPT_OK : ckpt_no_memory(error);
+    for (size_t i = 0; status == CKPT_OK && i < catalog->entries.count; i++) {
+        const ckpt_catalog_entry *entry = &catalog->entries.items[i];
+        if (!entry->claimed_us)
+            continue;
+        ops[count] = ckpt_claim_fetch_op(ckpt_claim_url(entry->job, entry->id));
+        ops[count].context = &(*claims)[i];
+        if (!ops[count++].url)
+            status = ckpt_no_memory(error);
+    }
+    if (status == CKPT_OK)
+        status = ckpt_store_run_all(store, ops, count, deadline, error);
+    for (size_t i = 0; status == CKPT_OK && i < count; i++)
+        status = ckpt_claim_from_op(&ops[i], ops[i].context, error);
+    ckpt_ops_release(ops, count);
+    free(ops);
+    return status;
+}
+
+static int
+highest_first(const void *left, const void *right)
+{
+    return compare_entries(right, left);
+}
+
+void
+ckpt_catalog_keep_job(ckpt_catalog *catalog, const char *job)
+{
+    ckpt_catalog_entry *entries = catalog->entries.items;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        if (entries[i].id >= 0 && strcmp(entries[i].job, job) == 0) {
+            entries[kept++] = entries[i];
+            continue;
+        }
+        free(entries[i].folder);
+        free(entries[i].job);
+    }
+    catalog->entries.count = kept;
+    if (kept > 1)
+        qsort(entries, kept, sizeof *entries, highest_first);
 }
 
 static bool

@@ -3,6 +3,7 @@
 #define CKPT_CHECKPOINT_CATALOG_CATALOG_H
 
 #include "checkpoint/catalog/stored.h"
+#include "checkpoint/claim/claim.h"
 
 typedef struct {
     char *folder;
@@ -14,7 +15,8 @@ typedef struct {
     uint64_t bytes;       /* The total size of the objects directly in the folder. */
     int64_t newest_us;    /* The latest time of those objects and of the claim. */
     int64_t committed_us; /* The time of its `_metadata`. */
-    int64_t claimed_us;   /* When its claim was taken or last renewed; 0 if it is not held. */
+    int64_t claimed_us;   /* When its claim was written; 0 if it is not taken. */
+    int64_t renewed_us;   /* The later of that and the time of its lease. */
 } ckpt_catalog_entry;
 
 /* Starts zeroed. */
@@ -32,6 +34,15 @@ ckpt_status ckpt_catalog_load(ckpt_store *store, const char *url, ckpt_catalog *
  * state does not slow it. */
 ckpt_status ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catalog *catalog,
                                   const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Reads the claims that the listing shows as taken. *claims gets one for each entry, and the rest
+ * are absent. The caller frees it, even after a failure. */
+ckpt_status ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog,
+                                     ckpt_claim **claims, const ckpt_deadline *deadline,
+                                     ckpt_error **error);
+
+/* Leaves only the `chk-<id>` entries of `job` itself, highest id first. */
+void ckpt_catalog_keep_job(ckpt_catalog *catalog, const char *job);
 
 /* `stored` is empty if the entry has neither `_metadata` nor a manifest. */
 typedef ckpt_status (*ckpt_catalog_fn)(void *context, const ckpt_catalog_entry *entry,

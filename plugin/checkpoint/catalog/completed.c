@@ -43,10 +43,9 @@ ckpt_completed_open(ckpt_storage *storage, const char *folder, const ckpt_deadli
     const ckpt_stored *stored = &made->stored;
     ckpt_status status = ckpt_stored_load_many(storage->store, &made->stored, 1, deadline, error);
     if (status == CKPT_OK && !stored->complete)
-        status =
-            ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint at %s: %s", folder,
-                      stored->has_metadata ? "its " CKPT_METADATA " has lost its " CKPT_MANIFEST
-                                           : "there is no " CKPT_METADATA);
+        status = ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint at %s: %s", folder,
+                           stored->has_metadata ? "it was disposed before its commit landed"
+                                                : "there is no " CKPT_METADATA);
     if (status == CKPT_OK)
         status = ckpt_error_copy(stored->damage, error);
 

@@ -7,186 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ROUNDS = 5 };
-
-typedef struct {
-    ckpt_store *store;
-    const char *folder;
-    const ckpt_disposal *disposal;
-    const ckpt_deadline *deadline;
-    ckpt_error **error;
-
-    char *claim_url; /* NULL for a savepoint. */
-    ckpt_claim claim;
-    ckpt_listing objects;
-} removal;
-
 static ckpt_status
-check_holder(const removal *run, const ckpt_op *metadata)
-{
-    const ckpt_lease *lease = run->disposal->lease;
-    const char *label = metadata->object.labels.manifest;
-
-    /* A file system without extended attributes keeps no labels. */
-    bool unlabelled =
-        !*label && !ckpt_store_traits(run->folder).keeps_labels && run->disposal->has_committed;
-    if (!metadata->error && !unlabelled &&
-        !ckpt_same_writer(label, ckpt_lease_token(lease)->writer))
-        return ckpt_fail(run->error, CKPT_CONFLICT, "another writer has finalized %s", run->folder);
-    if (run->claim.state != CKPT_CLAIM_HELD && run->disposal->lease_may_be_released)
-        return CKPT_OK;
-    return ckpt_lease_compare(lease, &run->claim, run->error);
-}
-
-/* Overwrites the claim with a random token. It stays held, so no new writer can take the location
- * during the dispose. */
-static ckpt_status
-revoke_claim(removal *run)
-{
-    ckpt_status status = ckpt_random_hex(run->claim.token, CKPT_WRITER_DIGITS, run->error);
-
-    run->claim.lease_ms = run->store->options->claim_lease_ms;
-    if (status == CKPT_OK)
-        status = ckpt_claim_overwrite(run->store, run->claim_url, &run->claim, run->deadline,
-                                      run->error);
-    return status;
-}
-
-static ckpt_status
-fence_holder(removal *run)
-{
-    ckpt_status status = revoke_claim(run);
-
-    return status == CKPT_OK ? ckpt_sleep(CKPT_FENCE_MS, run->deadline, run->error) : status;
-}
-
-/* Revokes an expired claim for the collector. Its holder starts no new commit, but one may be in
- * flight. If that has landed once the claim is ours, the holder may have reported success, so
- * restore the claim and keep the checkpoint. */
-static ckpt_status
-revoke_expired_claim(removal *run)
-{
-    ckpt_claim expired = run->claim;
-    ckpt_stored stored = {0};
-    ckpt_status status = CKPT_OK;
-
-    if (strcmp(expired.token, run->disposal->expired_token) != 0)
-        return ckpt_fail(run->error, CKPT_CONFLICT, "%s has been claimed anew", run->folder);
-    if (expired.state == CKPT_CLAIM_HELD)
-        status = revoke_claim(run);
-    if (status == CKPT_OK)
-        status = ckpt_stored_load(run->store, run->folder, &stored, run->deadline, run->error);
-    if (status == CKPT_OK && stored.complete && expired.state == CKPT_CLAIM_HELD)
-        status =
-            ckpt_claim_overwrite(run->store, run->claim_url, &expired, run->deadline, run->error);
-    if (status == CKPT_OK && stored.complete)
-        status =
-            ckpt_fail(run->error, CKPT_CONFLICT, "%s has been committed after all", run->folder);
-    ckpt_stored_clear(&stored);
-    return status;
-}
-
-/* Checks that this dispose is allowed, and revokes the claim if its holder might still commit.
- * Afterwards nobody can complete the checkpoint without claiming it again. */
-static ckpt_status
-prevent_commit(removal *run)
-{
-    ckpt_op ops[] = {
-        ckpt_claim_fetch_op(run->claim_url),
-        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(run->folder, CKPT_METADATA)},
-    };
-    const ckpt_op *metadata = &ops[1];
-    const char *label = metadata->object.labels.manifest;
-    ckpt_status status = metadata->url ? ckpt_store_run_all(run->store, ops, CKPT_COUNT(ops),
-                                                            run->deadline, run->error)
-                                       : ckpt_no_memory(run->error);
-
-    if (status == CKPT_OK)
-        status = ckpt_claim_from_op(&ops[0], &run->claim, run->error);
-
-    bool holder_is_done =
-        !metadata->error && (!*label || ckpt_same_writer(label, run->claim.token));
-    if (status == CKPT_OK && run->disposal->lease)
-        status = check_holder(run, metadata);
-    else if (status == CKPT_OK && run->disposal->expired_token)
-        status = revoke_expired_claim(run);
-    else if (status == CKPT_OK && run->claim.state == CKPT_CLAIM_HELD && !holder_is_done)
-        status = fence_holder(run);
-    ckpt_op_clear(&ops[0]);
-    ckpt_ops_release(&ops[1], 1);
-    return status;
-}
-
-/* Writers claim before writing. If the claim is unchanged after the listing, no listed object
- * belongs to a new writer. If it has changed, start over. */
-static ckpt_status
-list_under_claim(removal *run)
-{
-    for (int round = 0; round < MAX_ROUNDS; round++) {
-        ckpt_claim after;
-        ckpt_status status = prevent_commit(run);
-
-        ckpt_listing_clear(&run->objects);
-        if (status == CKPT_OK)
-            status = ckpt_folder_list(run->store, run->folder, CKPT_LIST_TREE, &run->objects,
-                                      run->deadline, run->error);
-        if (status == CKPT_OK)
-            status = ckpt_claim_read(run->store, run->claim_url, &after, run->deadline, run->error);
-        if (status != CKPT_OK)
-            return status;
-        if (after.state == run->claim.state && strcmp(after.token, run->claim.token) == 0) {
-            run->claim = after;
-            return CKPT_OK;
-        }
-    }
-    return ckpt_fail(run->error, CKPT_CONFLICT, "the claim on %s keeps changing hands",
-                     run->folder);
-}
-
-/* Deletes `_pending`, then lists. A savepoint's holder writes its manifest, then checks `_pending`.
- * So either the holder gives up, or this listing includes its manifest. */
-static ckpt_status
-list_savepoint(removal *run)
-{
-    static const char *const pending[] = {CKPT_PENDING};
-    ckpt_status status =
-        ckpt_folder_delete(run->store, run->folder, pending, 1, run->deadline, run->error);
-
-    if (status == CKPT_OK)
-        status = ckpt_folder_list(run->store, run->folder, CKPT_LIST_TREE, &run->objects,
-                                  run->deadline, run->error);
-    return status;
-}
-
-static ckpt_status
-refuse(const removal *run, const char *reason)
+refuse(const ckpt_removal *run, const char *reason)
 {
     return ckpt_fail(run->error, CKPT_INVALID, "%s is not a checkpoint's folder: %s", run->folder,
                      reason);
-}
-
-/* Refuses a job's folder, or a folder of jobs, that happens to be named like a checkpoint. */
-static ckpt_status
-check_holds_no_job(const removal *run)
-{
-    for (size_t i = 0; i < run->objects.entries.count; i++) {
-        const char *name = run->objects.entries.items[i].name;
-
-        if (ckpt_ends_with(name, "/" CKPT_METADATA) || ckpt_starts_with(name, CKPT_CLAIMS "/"))
-            return refuse(run, "it has checkpoints inside it");
-    }
-    return CKPT_OK;
-}
-
-/* For a writer that takes no claims, a new object is the only sign that it is still active. */
-static ckpt_status
-check_still_abandoned(const removal *run)
-{
-    for (size_t i = 0; i < run->objects.entries.count; i++) {
-        if (run->objects.entries.items[i].time_us > run->disposal->newest_us)
-            return ckpt_fail(run->error, CKPT_CONFLICT, "%s is being written", run->folder);
-    }
-    return CKPT_OK;
 }
 
 static bool
@@ -198,19 +23,18 @@ is_commit_object(const char *name)
 /* Deletes `_metadata` and the manifest, and drops them from the listing. Once the manifest is gone,
  * even a late `_metadata` cannot make the checkpoint look complete again. */
 static ckpt_status
-uncommit(removal *run, uint64_t *removed)
+uncommit(ckpt_removal *run, uint64_t *removed)
 {
     static const char *const both[] = {CKPT_METADATA, CKPT_MANIFEST};
     ckpt_status status = CKPT_OK;
     size_t kept = 0;
 
-    /* Delete `_metadata` first. If it was copied without its labels, it would still count as
-     * complete after the manifest had gone. */
+    /* Delete `_metadata` first, or else the checkpoint would look damaged in between. */
     for (size_t i = 0; status == CKPT_OK && i < CKPT_COUNT(both); i++) {
         if (!ckpt_listing_find(&run->objects, both[i]))
             continue;
-        status =
-            ckpt_folder_delete(run->store, run->folder, &both[i], 1, run->deadline, run->error);
+        status = ckpt_folder_delete(run->storage->store, run->folder, &both[i], 1, run->deadline,
+                                    run->error);
         *removed += status == CKPT_OK;
     }
     for (size_t i = 0; i < run->objects.entries.count; i++) {
@@ -225,35 +49,98 @@ uncommit(removal *run, uint64_t *removed)
     return status;
 }
 
+/* In a store that is still full, deletes the claim instead, unless it records the highest id. */
 static ckpt_status
-remove_named_folder(removal *run, uint64_t *removed)
+release(ckpt_removal *run, bool has_doubt)
 {
-    ckpt_status status = run->claim_url ? list_under_claim(run) : list_savepoint(run);
+    ckpt_store *store = run->storage->store;
+    ckpt_listing claims = {0};
+    ckpt_status status = CKPT_OK;
+
+    if (has_doubt && !run->is_contended)
+        status = ckpt_claim_retire(store, run->job, run->id, false, run->deadline, run->error);
+    if (status == CKPT_OK && ckpt_claim_is_taken(&run->claim))
+        status = ckpt_claim_release(store, run->claim_url, &run->claim, run->deadline, run->error);
+    if (status == CKPT_OK || !(*run->error)->details.is_full)
+        return status;
+
+    status = ckpt_claims_list(store, run->job, &claims, run->deadline, run->error);
+    if (status == CKPT_OK && ckpt_claims_highest(&claims, false) > run->id)
+        status = ckpt_store_delete(store, run->claim_url, run->deadline, run->error);
+    ckpt_listing_clear(&claims);
+    return status;
+}
+
+static ckpt_status
+remove_checkpoint(ckpt_removal *run, uint64_t *removed)
+{
+    ckpt_store *store = run->storage->store;
+    ckpt_status status = ckpt_seize(run);
+
+    if (status != CKPT_OK)
+        return status;
+
+    uint64_t doubts = store->doubtful_deletes;
+    uint64_t before = *removed;
+    status = uncommit(run, removed);
+
+    /* Otherwise the job's next owner would finish a dispose that this caller may not make. */
+    if (status == CKPT_DENIED && *removed == before && doubts == store->doubtful_deletes &&
+        !run->is_contended && run->claim.state == CKPT_CLAIM_DISPOSING)
+        ckpt_seize_undo(run);
+    if (status == CKPT_OK)
+        status = ckpt_folder_remove(store, run->folder, &run->objects, removed, run->deadline,
+                                    run->error);
+    if (status == CKPT_OK)
+        status = release(run, doubts != store->doubtful_deletes);
+    if (status == CKPT_OK && run->claim.state != CKPT_CLAIM_ABSENT &&
+        !run->disposal->leaves_tidying)
+        status = ckpt_claims_tidy(store, run->job, run->deadline, run->error);
+    return status;
+}
+
+/* Deletes `_pending`, then lists. A savepoint's holder writes its manifest, then checks `_pending`.
+ * So either the holder gives up, or this listing includes its manifest. */
+static ckpt_status
+remove_savepoint(ckpt_removal *run, uint64_t *removed)
+{
+    static const char *const pending[] = {CKPT_PENDING};
+    ckpt_store *store = run->storage->store;
+    ckpt_status status =
+        ckpt_folder_delete(store, run->folder, pending, 1, run->deadline, run->error);
 
     if (status == CKPT_OK)
-        status = check_holds_no_job(run);
-    if (status == CKPT_OK && run->disposal->expired_token && run->claim.state != CKPT_CLAIM_HELD)
-        status = check_still_abandoned(run);
+        status = ckpt_folder_list(store, run->folder, CKPT_LIST_TREE, &run->objects, run->deadline,
+                                  run->error);
+
+    /* Its `_metadata` may be in flight. See CKPT_FENCE_MS. */
+    if (status == CKPT_OK && run->disposal->authority == CKPT_AS_OPERATOR &&
+        ckpt_listing_find(&run->objects, CKPT_MANIFEST) &&
+        !ckpt_listing_find(&run->objects, CKPT_METADATA)) {
+        ckpt_listing_clear(&run->objects);
+        if ((status = ckpt_sleep(CKPT_FENCE_MS, run->deadline, run->error)) == CKPT_OK)
+            status = ckpt_folder_list(store, run->folder, CKPT_LIST_TREE, &run->objects,
+                                      run->deadline, run->error);
+    }
+    if (status == CKPT_OK)
+        status = ckpt_removal_check_listing(run);
     if (status == CKPT_OK)
         status = uncommit(run, removed);
     if (status == CKPT_OK)
-        status = ckpt_folder_remove(run->store, run->folder, &run->objects, removed, run->deadline,
+        status = ckpt_folder_remove(store, run->folder, &run->objects, removed, run->deadline,
                                     run->error);
-    if (status == CKPT_OK && run->claim.state == CKPT_CLAIM_HELD)
-        status =
-            ckpt_claim_release(run->store, run->claim_url, &run->claim, run->deadline, run->error);
     return status;
 }
 
 /* A folder that is not named like a checkpoint may hold unrelated files, so delete only what the
  * manifest lists. The manifest goes last, so that an interrupted dispose can be repeated. */
 static ckpt_status
-remove_by_manifest(removal *run, uint64_t *removed)
+remove_by_manifest(ckpt_removal *run, uint64_t *removed)
 {
     ckpt_stored stored = {0};
     const ckpt_manifest *manifest = &stored.manifest;
     ckpt_status status =
-        ckpt_stored_load(run->store, run->folder, &stored, run->deadline, run->error);
+        ckpt_stored_load(run->storage->store, run->folder, &stored, run->deadline, run->error);
     const char **names = calloc(manifest->references.count + 2, sizeof *names);
     size_t count = 0;
 
@@ -278,7 +165,7 @@ remove_by_manifest(removal *run, uint64_t *removed)
 
     const size_t stages[] = {0, 1, count - 1, count};
     for (size_t i = 0; status == CKPT_OK && i + 1 < CKPT_COUNT(stages); i++)
-        status = ckpt_folder_delete(run->store, run->folder, names + stages[i],
+        status = ckpt_folder_delete(run->storage->store, run->folder, names + stages[i],
                                     stages[i + 1] - stages[i], run->deadline, run->error);
     if (status == CKPT_OK)
         *removed += count;
@@ -287,26 +174,110 @@ remove_by_manifest(removal *run, uint64_t *removed)
     return status;
 }
 
+static ckpt_status
+remove_any(ckpt_removal *run, uint64_t *removed)
+{
+    bool is_link;
+    ckpt_status status =
+        ckpt_folder_is_link(run->storage->store, run->folder, &is_link, run->deadline, run->error);
+
+    if (status == CKPT_OK && is_link)
+        status = refuse(run, "it is a symbolic link; remove the link, or name its target");
+    if (status != CKPT_OK || run->claim_url)
+        return status == CKPT_OK ? remove_checkpoint(run, removed) : status;
+    if ((status = ckpt_removal_check_epoch(run)) != CKPT_OK)
+        return status;
+    return (ckpt_is_checkpoint_folder(run->folder) ? remove_savepoint
+                                                   : remove_by_manifest)(run, removed);
+}
+
 ckpt_status
-ckpt_dispose(ckpt_store *store, const char *folder, const ckpt_disposal *disposal,
+ckpt_dispose(ckpt_storage *storage, const char *folder, const ckpt_disposal *disposal,
              uint64_t *removed, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    removal run = {store, folder, disposal, deadline, .error = error};
-    int64_t id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
-    char *job_url = ckpt_url_parent(folder);
-    ckpt_status status;
+    ckpt_error *failure = NULL; /* The steps look at it, and `error` may be NULL. */
+    ckpt_removal run = {storage,
+                        folder,
+                        disposal,
+                        deadline,
+                        &failure,
+                        .job = ckpt_url_parent(folder),
+                        .id = ckpt_checkpoint_id(ckpt_url_name(folder), "")};
+    ckpt_status status =
+        !run.job || (run.id >= 0 && !(run.claim_url = ckpt_claim_url(run.job, run.id)))
+            ? ckpt_no_memory(&failure)
+            : remove_any(&run, removed);
 
-    if (!job_url || (id >= 0 && !(run.claim_url = ckpt_claim_url(job_url, id))))
-        status = ckpt_no_memory(error);
-    else if (ckpt_is_checkpoint_folder(folder))
-        status = remove_named_folder(&run, removed);
-    else
-        status = remove_by_manifest(&run, removed);
-    if (status == CKPT_OK && run.claim.state != CKPT_CLAIM_ABSENT && !disposal->leaves_tidying)
-        status = ckpt_claims_tidy(store, job_url, deadline, error);
-
+    if (status != CKPT_OK)
+        ckpt_error_copy(failure, error);
+    ckpt_error_free(failure);
     ckpt_listing_clear(&run.objects);
     free(run.claim_url);
-    free(job_url);
+    free(run.job);
+    return status;
+}
+
+/* A failure is left for the dispose of that location to meet again. */
+static ckpt_status
+revoke_all(ckpt_storage *storage, ckpt_abandoned *locations, size_t count,
+           const ckpt_deadline *deadline, ckpt_error **error)
+{
+    bool has_revoked = false;
+
+    for (size_t i = 0; i < count; i++) {
+        ckpt_abandoned *each = &locations[i];
+        char *job = ckpt_url_parent(each->folder);
+        char *url =
+            job ? ckpt_claim_url(job, ckpt_checkpoint_id(ckpt_url_name(each->folder), "")) : NULL;
+
+        if (url && each->claim.state == CKPT_CLAIM_HELD)
+            ckpt_claim_move(storage, url, &each->claim, CKPT_CLAIM_REVOKED, deadline, NULL);
+        has_revoked |= each->claim.state == CKPT_CLAIM_REVOKED;
+        free(url);
+        free(job);
+    }
+    return has_revoked ? ckpt_sleep(CKPT_FENCE_MS, deadline, error) : CKPT_OK;
+}
+
+static bool
+is_in_job(const char *folder, const char *job)
+{
+    const char *name = ckpt_url_below(folder, job);
+
+    return name && !strchr(name, '/');
+}
+
+ckpt_status
+ckpt_dispose_abandoned(ckpt_storage *storage, ckpt_abandoned *locations, size_t count,
+                       ckpt_authority authority, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_status status = revoke_all(storage, locations, count, deadline, error);
+    bool needs_tidying = false;
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        ckpt_abandoned *each = &locations[i];
+        ckpt_disposal disposal = {
+            .authority = authority,
+            .abandoned = &each->claim,
+            .is_fenced = each->claim.state == CKPT_CLAIM_REVOKED,
+            .newest_us = each->newest_us,
+            .leaves_tidying = true,
+        };
+        char *job = ckpt_url_parent(each->folder);
+
+        status =
+            job ? ckpt_dispose(storage, each->folder, &disposal, &(uint64_t){0}, deadline, error)
+                : ckpt_no_memory(error);
+        each->is_removed = status == CKPT_OK;
+        needs_tidying |= each->is_removed;
+        if (status == CKPT_CONFLICT || status == CKPT_INVALID)
+            status = CKPT_OK;
+        if (status == CKPT_OK && needs_tidying &&
+            (i + 1 == count || !is_in_job(locations[i + 1].folder, job))) {
+            status = ckpt_claims_tidy(storage->store, job, deadline, error);
+            needs_tidying = false;
+        }
+        free(job);
+    }
     return status;
 }

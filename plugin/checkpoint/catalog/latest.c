@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_JOB = 4, STABLE_LISTINGS = 2 };
+enum { DEEPEST_JOB = 4, STABLE_LISTINGS = 2, CLOSE_US = 1000000 };
 
 typedef CKPT_ARRAY(int64_t) id_list;
 
@@ -15,6 +15,9 @@ typedef struct {
     const ckpt_deadline *deadline;
     ckpt_completed *best;
     ckpt_error **error;
+    int deepest;
+    bool has_close_rival; /* Objects copied together get times this close, in any order. */
+    bool has_copied_rival;
 } search;
 
 static int
@@ -109,22 +112,46 @@ refine_commit_time(search *state, ckpt_completed *completed)
     return status;
 }
 
+static int64_t
+commit_time_us(const ckpt_completed *completed)
+{
+    const ckpt_stored *stored = &completed->stored;
+
+    return stored->manifest.time_us ? stored->manifest.time_us : stored->metadata.time_us;
+}
+
+/* A plain copy drops the labels, and gives each object the time of the copy. */
+static bool
+has_time_of_copy(const ckpt_completed *completed)
+{
+    const ckpt_stored *stored = &completed->stored;
+
+    return !stored->manifest.time_us && stored->has_manifest &&
+           !stored->metadata.labels.manifest[0] && !stored->metadata.lacks_labels;
+}
+
 /* Keeps the newer of `found` and state->best as state->best, and releases the other. */
 static ckpt_status
 keep_newer(search *state, ckpt_completed *found)
 {
-    const ckpt_object *theirs = &found->stored.metadata;
-    const ckpt_object *ours = state->best ? &state->best->stored.metadata : NULL;
+    ckpt_completed *best = state->best;
     ckpt_status status = CKPT_OK;
 
-    if (ours && ours->time_us / 1000000 == theirs->time_us / 1000000 &&
-        (status = refine_commit_time(state, state->best)) == CKPT_OK)
+    state->best = found;
+    if (!best)
+        return CKPT_OK;
+
+    bool are_recorded = best->stored.manifest.time_us && found->stored.manifest.time_us;
+    bool are_close =
+        !are_recorded && llabs(commit_time_us(best) - commit_time_us(found)) <= CLOSE_US;
+    if (are_close && (status = refine_commit_time(state, best)) == CKPT_OK)
         status = refine_commit_time(state, found);
 
-    bool newer = !ours || theirs->time_us >= ours->time_us;
-    ckpt_completed_release(newer ? state->best : found);
-    if (newer)
-        state->best = found;
+    bool is_newer = commit_time_us(found) >= commit_time_us(best);
+    state->has_close_rival = are_close || (state->has_close_rival && !is_newer);
+    state->has_copied_rival |= has_time_of_copy(best) || has_time_of_copy(found);
+    state->best = is_newer ? found : best;
+    ckpt_completed_release(is_newer ? best : found);
     return status;
 }
 
@@ -151,7 +178,7 @@ search_folder(search *state, const char *url, int depth) // NOLINT(misc-no-recur
 
     for (size_t i = 0; status == CKPT_OK && !found && !is_job && i < children.entries.count; i++) {
         const char *name = children.entries.items[i].name;
-        if (depth == DEEPEST_JOB || !may_hold_jobs(name))
+        if (depth == state->deepest || !may_hold_jobs(name))
             continue;
 
         char *child = ckpt_format("%s/%.*s", url, (int)strlen(name) - 1, name);
@@ -166,10 +193,10 @@ search_folder(search *state, const char *url, int depth) // NOLINT(misc-no-recur
 }
 
 ckpt_status
-ckpt_latest(ckpt_storage *storage, const char *url, const ckpt_deadline *deadline,
+ckpt_latest(ckpt_storage *storage, const char *url, bool may_descend, const ckpt_deadline *deadline,
             ckpt_completed **completed, ckpt_error **error)
 {
-    search state = {storage, deadline, NULL, error};
+    search state = {storage, deadline, .error = error, .deepest = may_descend ? DEEPEST_JOB : 0};
     ckpt_status status = CKPT_OK;
 
     /* Try the URL itself first, to avoid listing a checkpoint's folder, which may be large. */
@@ -178,7 +205,10 @@ ckpt_latest(ckpt_storage *storage, const char *url, const ckpt_deadline *deadlin
     if (status == CKPT_OK && !state.best)
         status = search_folder(&state, url, 0);
     if (status == CKPT_OK && !state.best)
-        status = ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint at or under %s", url);
+        status = ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint %s %s",
+                           may_descend ? "at or under" : "in", url);
+    if (status == CKPT_OK && (state.has_close_rival || state.has_copied_rival))
+        state.best->info.flags |= CKPT_CHECKPOINT_UNCERTAIN;
 
     if (status == CKPT_OK)
         *completed = state.best;

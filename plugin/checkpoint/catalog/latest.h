@@ -4,8 +4,9 @@
 
 #include "checkpoint/catalog/completed.h"
 
-/* `url` has been through ckpt_pointer_parse(). */
-ckpt_status ckpt_latest(ckpt_storage *storage, const char *url, const ckpt_deadline *deadline,
-                        ckpt_completed **completed, ckpt_error **error);
+/* `url` has been through ckpt_pointer_parse(). `may_descend` allows it to be a folder of jobs. */
+ckpt_status ckpt_latest(ckpt_storage *storage, const char *url, bool may_descend,
+                        const ckpt_deadline *deadline, ckpt_completed **completed,
+                        ckpt_error **error);
 
 #endif

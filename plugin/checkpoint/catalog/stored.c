@@ -1,6 +1,6 @@
 #include "checkpoint/catalog/stored.h"
 
-#include "checkpoint/claim/token.h"
+#include "checkpoint/claim/claim.h"
 #include "checkpoint/format/layout.h"
 #include "store/batch.h"
 
@@ -25,7 +25,8 @@ take_manifest(ckpt_stored *stored, const ckpt_op *op, ckpt_error **error)
     if (status == CKPT_OK || status == CKPT_NOT_FOUND) {
         ckpt_error_clear(&stored->damage);
     } else {
-        ckpt_error_wrap(&stored->damage, status, "the manifest of %s", stored->folder);
+        ckpt_error_wrap(&stored->damage, status == CKPT_TOO_LARGE ? CKPT_DAMAGED : status,
+                        "the manifest of %s", stored->folder);
         ckpt_error_annotate(&stored->damage, &(ckpt_error_details){.url = op->url});
     }
     return status == CKPT_NO_MEMORY ? ckpt_no_memory(error) : CKPT_OK;
@@ -43,6 +44,78 @@ manifest_matches_label(const ckpt_stored *stored)
     return stored->has_manifest &&
            (strlen(wanted) == CKPT_WRITER_DIGITS ? ckpt_same_writer(wanted, stored->manifest.token)
                                                  : strcmp(wanted, stored->manifest.token) == 0);
+}
+
+/* Whether the claims show that the checkpoint of `writer` in this folder was disposed. */
+static ckpt_status
+find_disposal(ckpt_store *store, const char *job, int64_t id, const char *writer,
+              const ckpt_deadline *deadline, bool *is_found, ckpt_error **error)
+{
+    char *url = ckpt_claim_url(job, id);
+    ckpt_listing claims = {0};
+    ckpt_claim claim = {0};
+    ckpt_status status =
+        url ? ckpt_claim_read(store, url, &claim, deadline, error) : ckpt_no_memory(error);
+
+    /* A claim is deleted only below a released one. With none, the folder was copied here. */
+    if (status == CKPT_OK && claim.state == CKPT_CLAIM_ABSENT)
+        status = ckpt_claims_list(store, job, &claims, deadline, error);
+    if (claim.state == CKPT_CLAIM_ABSENT)
+        *is_found = ckpt_claims_highest(&claims, true) >= id;
+    else
+        *is_found = claim.state == CKPT_CLAIM_DISPOSING || !ckpt_same_writer(claim.token, writer);
+    ckpt_listing_clear(&claims);
+    free(url);
+    return status;
+}
+
+/* Where there are no labels, a dispose that may have overtaken a commit retires the id forever. */
+static ckpt_status
+find_retirement(ckpt_store *store, const char *job, int64_t id, const ckpt_deadline *deadline,
+                bool *is_found, ckpt_error **error)
+{
+    ckpt_op op = {.kind = CKPT_OP_STAT, .url = ckpt_retired_url(job, id)};
+    ckpt_status status =
+        op.url ? ckpt_store_run_all(store, &op, 1, deadline, error) : ckpt_no_memory(error);
+
+    *is_found = status == CKPT_OK && !op.error && op.object.size > 0;
+    ckpt_ops_release(&op, 1);
+    return status;
+}
+
+/* Decides about a `_metadata` that lacks its manifest. It is debris if it landed after a dispose,
+ * and otherwise a checkpoint that has lost an object. */
+static ckpt_status
+classify_orphan(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadline *deadline,
+                ckpt_error **error)
+{
+    const char *label = stored->metadata.labels.manifest;
+    int64_t id = ckpt_checkpoint_id(ckpt_url_name(stored->folder), "");
+    char *job = ckpt_url_parent(stored->folder);
+    ckpt_status status = job ? CKPT_OK : ckpt_no_memory(error);
+    bool is_debris = false;
+
+    if (status == CKPT_OK && id >= 0)
+        status = *label ? find_disposal(store, job, id, label, deadline, &is_debris, error)
+                        : find_retirement(store, job, id, deadline, &is_debris, error);
+    free(job);
+    stored->complete = !is_debris;
+    if (status != CKPT_OK || is_debris || !*label)
+        return status;
+
+    /* A dispose deletes `_metadata` first, and may have done so since we saw it. */
+    status = ckpt_store_run_all(store, &ops[METADATA], 1, deadline, error);
+    stored->has_lost_manifest = stored->complete = stored->has_metadata =
+
+        !ops[METADATA].error && strcmp(ops[METADATA].object.etag, stored->metadata.etag) == 0;
+    if (stored->complete)
+        ckpt_error_set_at(&stored->damage, CKPT_DAMAGED, ops[MANIFEST].url, "%s",
+                          stored->has_manifest ? "is another checkpoint's" : "is missing");
+    if (stored->complete && stored->has_manifest) {
+        ckpt_manifest_clear(&stored->manifest);
+        stored->has_manifest = false;
+    }
+    return status;
 }
 
 static ckpt_status
@@ -65,7 +138,12 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
             status = take_manifest(stored, &ops[MANIFEST], error);
     }
 
-    stored->complete = stored->has_metadata && (stored->damage || manifest_matches_label(stored));
+    stored->complete = stored->has_metadata;
+    if (status == CKPT_OK && stored->has_metadata && !stored->damage &&
+        (!manifest_matches_label(stored) ||
+         (stored->metadata.lacks_labels && !stored->has_manifest)))
+        status = classify_orphan(store, stored, ops, deadline, error);
+
     if (stored->complete && stored->has_manifest &&
         stored->manifest.metadata->extent.length != stored->metadata.size)
         ckpt_error_set_at(&stored->damage, CKPT_DAMAGED, ops[METADATA].url,

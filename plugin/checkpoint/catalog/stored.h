@@ -15,7 +15,8 @@ typedef struct {
 
     /* False even with a `_metadata`, if that landed after a dispose deleted its manifest. */
     bool complete;
-    ckpt_error *damage; /* Why the manifest cannot be used. */
+    bool has_lost_manifest; /* It is complete, and that is its damage. */
+    ckpt_error *damage;     /* Why the manifest cannot be used. */
 } ckpt_stored;
 
 /* Loads the checkpoints concurrently. A missing or damaged one does not fail the call. */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
@@ -83,24 +84,29 @@ renew(void *context)
 }
 
 static ckpt_status
-check_released(const void *lease_ms, const ckpt_op *found, const ckpt_deadline *deadline,
+check_released(const void *terms, const ckpt_op *found, const ckpt_deadline *deadline,
                ckpt_error **error)
 {
-    (void)lease_ms, (void)deadline;
+    (void)terms, (void)deadline;
     return found->data.length == 0
                ? CKPT_OK
                : ckpt_fail(error, CKPT_CONFLICT, "another holds %s", found->url);
 }
 
 ckpt_status
-ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
+ckpt_lease_take(ckpt_storage *storage, const char *job, int64_t id, bool may_reuse,
                 const ckpt_token *token, const ckpt_deadline *deadline, ckpt_lease **lease,
                 ckpt_error **error)
 {
+    ckpt_store *store = storage->store;
+    ckpt_claim terms = {.lease_ms = storage->options.claim_lease_ms,
+                        .has_epoch = true,
+                        .epoch = ckpt_epoch_in(storage, job)};
     ckpt_lease *made = calloc(1, sizeof *made);
 
     if (!made)
         return ckpt_no_memory(error);
+    memcpy(terms.process, storage->identity, sizeof terms.process);
     made->store = store;
     made->claim_url = ckpt_claim_url(job, id);
     made->renewal_url =
@@ -109,8 +115,8 @@ ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
     made->renewed_ms = ckpt_clock_ms();
     ckpt_monitor_init(&made->monitor);
 
-    ckpt_token_object claim = {made->claim_url, ckpt_claim_render, &store->options->claim_lease_ms,
-                               CKPT_CLAIM_SIZE_LIMIT, may_reuse ? check_released : NULL};
+    ckpt_token_object claim = {made->claim_url, ckpt_claim_render, &terms, CKPT_CLAIM_SIZE_LIMIT,
+                               may_reuse ? check_released : NULL};
     ckpt_status status = made->renewal_url ? CKPT_OK : ckpt_no_memory(error);
     if (token)
         made->token = *token;
@@ -156,7 +162,7 @@ ckpt_lease_compare(const ckpt_lease *lease, const ckpt_claim *claim, ckpt_error 
 {
     /* An empty token would match an absent or released claim. */
     CKPT_ASSERT(lease->token.landed[0] != '\0');
-    if (strcmp(claim->token, lease->token.landed) == 0)
+    if (claim->state == CKPT_CLAIM_HELD && strcmp(claim->token, lease->token.landed) == 0)
         return CKPT_OK;
     return ckpt_fail(error, CKPT_CONFLICT,
                      "the claim %s is no longer ours: its location was disposed or collected",

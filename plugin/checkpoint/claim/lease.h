@@ -11,8 +11,8 @@ typedef struct ckpt_lease ckpt_lease;
 
 /* Takes the claim and starts renewing it. CKPT_CONFLICT if another writer holds it. Unless
  * `may_reuse`, a released claim is a conflict too, because deletes aimed at its old checkpoint may
- * still be in flight. `token` is NULL for a new writer. `store` must outlive the lease. */
-ckpt_status ckpt_lease_take(ckpt_store *store, const char *job, int64_t id, bool may_reuse,
+ * still be in flight. `token` is NULL for a new writer. `storage` must outlive the lease. */
+ckpt_status ckpt_lease_take(ckpt_storage *storage, const char *job, int64_t id, bool may_reuse,
                             const ckpt_token *token, const ckpt_deadline *deadline,
                             ckpt_lease **lease, ckpt_error **error);
 

@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#define TOKEN_MEMBER "\"token\":\""
+
 bool
 ckpt_same_writer(const char *text, const char *other_token)
 {
@@ -74,7 +76,12 @@ read_existing(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT
 {
     ckpt_op op = {.kind = CKPT_OP_FETCH, .url = object->url, .length = object->size_limit};
     ckpt_status status = ckpt_store_run(store, &op, deadline, error);
-    const char *ours = strstr(ckpt_buffer_text(&op.data), token->writer);
+    char member[sizeof TOKEN_MEMBER + CKPT_WRITER_DIGITS];
+
+    /* Look for the whole member: a revoked claim names its former holder in another. */
+    (void)snprintf(member, sizeof member, TOKEN_MEMBER "%s", token->writer);
+    const char *ours = strstr(ckpt_buffer_text(&op.data), member);
+    ours = ours ? ours + strlen(TOKEN_MEMBER) : NULL;
 
     memcpy(etag, op.object.etag, CKPT_ETAG_SIZE);
     if (status == CKPT_NOT_FOUND)

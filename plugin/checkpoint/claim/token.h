@@ -18,7 +18,7 @@ typedef struct {
     char superseded[CKPT_TOKEN_SIZE]; /* An earlier copy run's token, to be replaced. */
 } ckpt_token;
 
-/* Writes the object's bytes, which must have `token` in them as a JSON string. */
+/* Writes the object's bytes, which must be JSON with `token` as its member "token". */
 typedef ckpt_status (*ckpt_render_fn)(const void *subject, const char *token, ckpt_buffer *bytes,
                                       ckpt_error **error);
 

@@ -1,8 +1,11 @@
 #include "checkpoint/collect/collect.h"
 
 #include "checkpoint/catalog/dispose.h"
+#include "checkpoint/claim/epoch.h"
+#include "checkpoint/collect/purge.h"
 #include "checkpoint/collect/scan.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/format/names.h"
 #include "store/folder.h"
 
 #include <stdlib.h>
@@ -13,6 +16,7 @@
 static const char NO_CHECKPOINT[] = "its job has no complete checkpoint";
 static const char OBSTRUCTED[] = "an obstacle stops all deletion";
 static const char HELD[] = "it is in a folder that a checkpoint references";
+static const char FOREIGN[] = "neither ckpt nor Flink makes such a name";
 static const char POSSIBLE_COPY[] = "it may be a copy of an object that a checkpoint references";
 
 /* A verdict is the reason for keeping an object, or one of these two. Compared by address. */
@@ -23,7 +27,6 @@ typedef enum { UNKNOWN, IN_LOCATION, IN_SHARED, IN_TASK_OWNED, IN_CHANGELOG, IN_
 
 typedef struct {
     ckpt_marks marks;
-    const char *only_in;
     int64_t cutoff_us; /* Anything from this time on is in its grace period. */
     bool deleting;
     ckpt_buffer url; /* The URL being classified. */
@@ -107,14 +110,16 @@ locate(sweep *gc)
     return found;
 }
 
+/* A job with no checkpoint may have been removed while a job outside the URL uses its files. So
+ * only what `is_failed_save` goes there, since ckpt's borrowers leave marks. */
 static const char *
-classify_age(const sweep *gc, const ckpt_job_marks *owner, int64_t time_us)
+classify_age(const sweep *gc, const ckpt_job_marks *owner, bool is_failed_save, int64_t time_us)
 {
-    if (!owner)
+    if (!owner && !is_failed_save)
         return NO_CHECKPOINT;
     if (time_us >= gc->cutoff_us)
         return "it is younger than the grace period";
-    if (time_us >= owner->newest_us)
+    if (owner && time_us >= owner->newest_us)
         return "it is not older than its job's newest checkpoint";
     return gc->marks.obstacles.count > 0 ? OBSTRUCTED : GARBAGE;
 }
@@ -133,11 +138,22 @@ has_external_name(sweep *gc)
     return ckpt_index_get(&gc->marks.external_names, ckpt_url_name(gc->url.data)) != NULL;
 }
 
-/* Other tools mark a folder with an empty object. */
+/* Whether `rest`, at gc->url in a `shared` folder, was written for a save of that job which is
+ * over. */
 static bool
-is_folder_marker(const char *name)
+is_of_past_save(const sweep *gc, const char *rest)
 {
-    return ckpt_ends_with(name, "/") || ckpt_ends_with(name, "_$folder$");
+    char job[CKPT_LONGEST_URL];
+    const char *name = rest + (ckpt_is_upload_record(rest) ? strlen(CKPT_UPLOAD_RECORD) : 0);
+
+    (void)snprintf(job, sizeof job, "%.*s",
+                   (int)((size_t)(rest - gc->url.data) - strlen("/" CKPT_SHARED "/")),
+                   gc->url.data);
+    for (size_t i = 0; i < gc->marks.writers.count; i++) {
+        if (strcmp(gc->marks.writers.items[i].job, job) == 0)
+            return false;
+    }
+    return ckpt_name_is_ours(name) && ckpt_name_has_job(name, job);
 }
 
 /* Gives the verdict on the unreferenced object, or the upload, at gc->url. */
@@ -148,9 +164,6 @@ classify_key(sweep *gc, bool is_upload, int64_t time_us)
     key_position place = locate(gc);
     bool is_debris = is_upload || ckpt_is_upload_record(url);
 
-    if (gc->only_in && !ckpt_url_below(url, gc->only_in))
-        return NOT_REPORTED;
-
     /* sweep_locations() classifies an incomplete location as a whole. */
     if (place.area == IN_LOCATION && place.folder && !place.folder->complete)
         return NOT_REPORTED;
@@ -158,8 +171,8 @@ classify_key(sweep *gc, bool is_upload, int64_t time_us)
         return HELD;
     switch (place.area) {
     case IN_LOCATION:
-        if (is_debris)
-            return classify_age(gc, place.job, time_us);
+        if (is_debris && ckpt_is_location_path(place.rest))
+            return classify_age(gc, place.job, false, time_us);
         if (strcmp(place.rest, CKPT_METADATA) == 0 || strcmp(place.rest, CKPT_MANIFEST) == 0)
             return NOT_REPORTED;
         return "it is a stray in a checkpoint's folder";
@@ -168,9 +181,13 @@ classify_key(sweep *gc, bool is_upload, int64_t time_us)
             return "it is in a working folder of ForSt";
         if (has_external_name(gc))
             return POSSIBLE_COPY;
-        if (place.job && gc->marks.has_unscanned_writer && gc->marks.obstacles.count == 0)
-            return "a checkpoint that is being written may use it";
-        return classify_age(gc, place.job, time_us);
+        if (!ckpt_is_shared_path(place.rest))
+            return FOREIGN;
+        if (!place.job && !is_of_past_save(gc, place.rest))
+            return NO_CHECKPOINT;
+        if (gc->marks.has_unscanned_writer && gc->marks.obstacles.count == 0)
+            return ckpt_kept_for_writer;
+        return classify_age(gc, place.job, true, time_us);
     case IN_TASK_OWNED:
         return "it is owned by a task";
     case IN_CHANGELOG:
@@ -203,23 +220,6 @@ set_current_url(sweep *gc, const ckpt_entry *entry, ckpt_error **error)
     return ckpt_buffer_check(&gc->url, error);
 }
 
-/* Marks the `_upload.` record of an upload that is kept. Without it, a later run might not find the
- * upload. */
-static ckpt_status
-keep_upload_record(sweep *gc, const ckpt_entry *upload, ckpt_error **error)
-{
-    const ckpt_listing *objects = &gc->marks.candidates.listing;
-    char *record = ckpt_upload_record_of(upload->name);
-
-    if (!record)
-        return ckpt_no_memory(error);
-    const ckpt_entry *entry = ckpt_listing_find(objects, record);
-    if (entry)
-        gc->marks.referenced[entry - objects->entries.items] = true;
-    free(record);
-    return CKPT_OK;
-}
-
 static ckpt_status
 sweep_uploads(sweep *gc, ckpt_error **error)
 {
@@ -233,13 +233,64 @@ sweep_uploads(sweep *gc, ckpt_error **error)
 
         const char *verdict = classify_key(gc, true, upload->time_us);
         if (verdict != GARBAGE)
-            status = keep_upload_record(gc, upload, error);
+            status = ckpt_marks_keep_upload(marks, upload, error);
         else if (gc->deleting)
-            status = ckpt_folder_abort_uploads(marks->store, marks->url, upload, 1, marks->deadline,
-                                               error);
+            status = ckpt_folder_abort_uploads(marks->storage->store, marks->url, upload, 1,
+                                               marks->deadline, error);
         if (status == CKPT_OK)
             report(gc, gc->url.data, CKPT_FOUND_UPLOAD, upload->size, upload->time_us, verdict);
     }
+    return status;
+}
+
+/* The length of "<job>/shared/" if `path` is one of our names in such a folder, or else 0. */
+static size_t
+shared_folder_length(const char *path)
+{
+    const char *name = ckpt_last_segment(path);
+
+    return ckpt_name_is_ours(name) ? (size_t)(name - path) : 0;
+}
+
+/* Purges the garbage that has our names, a job at a time. That may change its verdicts. */
+static ckpt_status
+purge_our_garbage(sweep *gc, const char **verdicts, ckpt_error **error)
+{
+    ckpt_marks *marks = &gc->marks;
+    const ckpt_listing *objects = &marks->candidates.listing;
+    const ckpt_purge_plan plan = {marks->storage,
+                                  CKPT_AS_OPERATOR,
+                                  objects->store_time_us,
+                                  !gc->deleting,
+                                  !marks->has_unscanned_writer,
+                                  marks->deadline};
+    ckpt_purge_item *items = calloc(objects->entries.count + 1, sizeof *items);
+    ckpt_status status = items ? CKPT_OK : ckpt_no_memory(error);
+
+    for (size_t i = 0; status == CKPT_OK && i < objects->entries.count;) {
+        const char *first = objects->entries.items[i].name;
+        size_t length = verdicts[i] == GARBAGE ? shared_folder_length(first) : 0;
+        size_t count = 0;
+
+        for (i += length == 0; length > 0 && i < objects->entries.count &&
+                               strncmp(objects->entries.items[i].name, first, length) == 0;
+             i++) {
+            const char *path = objects->entries.items[i].name;
+
+            if (verdicts[i] == GARBAGE && shared_folder_length(path) == length)
+                items[count++] = (ckpt_purge_item){path + length, &verdicts[i]};
+        }
+        if (count == 0)
+            continue;
+
+        char *job =
+            ckpt_format("%s/%.*s", marks->url, (int)(length - strlen(CKPT_SHARED "/")), first);
+        if (job)
+            job[strlen(job) - 1] = '\0';
+        status = job ? ckpt_purge_shared(&plan, job, items, count, error) : ckpt_no_memory(error);
+        free(job);
+    }
+    free(items);
     return status;
 }
 
@@ -258,13 +309,15 @@ sweep_objects(sweep *gc, ckpt_error **error)
         verdicts[i] = NOT_REPORTED;
         if (!marks->referenced[i] &&
             (status = set_current_url(gc, &objects[i], error)) == CKPT_OK &&
-            !is_folder_marker(gc->url.data))
+            !ckpt_is_folder_marker(gc->url.data))
             verdicts[i] = classify_key(gc, false, objects[i].time_us);
-        if (verdicts[i] == GARBAGE)
+        if (verdicts[i] == GARBAGE && shared_folder_length(objects[i].name) == 0)
             garbage[garbage_count++] = objects[i].name;
     }
+    if (status == CKPT_OK)
+        status = purge_our_garbage(gc, verdicts, error);
     if (status == CKPT_OK && gc->deleting)
-        status = ckpt_folder_delete(marks->store, marks->url, garbage, garbage_count,
+        status = ckpt_folder_delete(marks->storage->store, marks->url, garbage, garbage_count,
                                     marks->deadline, error);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
         if (verdicts[i] != NOT_REPORTED &&
@@ -301,6 +354,8 @@ add_contents(sweep *gc, const ckpt_listing *listing, const bool *referenced, con
             found->in_use = HELD;
         else if (!found->in_use && has_external_name(gc))
             found->in_use = POSSIBLE_COPY;
+        else if (!found->in_use && !ckpt_is_location_path(entries[i].name + strlen(prefix)))
+            found->in_use = "it holds a name that neither ckpt nor Flink makes";
         /* The catalog entry has counted the objects directly in the folder. */
         if (strchr(entries[i].name + strlen(prefix), '/'))
             found->bytes += entries[i].size;
@@ -342,11 +397,16 @@ classify_location(sweep *gc, const ckpt_catalog_entry *entry, const ckpt_folder_
         return "it is an unfinished savepoint or copy, which nothing shows to be abandoned";
 
     /* Flink takes no claims, and may have several checkpoints pending. */
-    if (owner && !folder->expired_token[0] && entry->id > owner->highest_id &&
+    if (owner && !ckpt_claim_is_taken(&folder->abandoned) && entry->id > owner->highest_id &&
         !entry->has_manifest && !entry->has_metadata)
         return "it may be pending, being above its job's newest checkpoint";
-    return classify_age(gc, owner, inside->newest_us);
+    return classify_age(gc, owner, ckpt_claim_is_taken(&folder->abandoned), inside->newest_us);
 }
+
+typedef struct {
+    contents inside;
+    const char *verdict;
+} judged_location;
 
 static ckpt_status
 sweep_locations(sweep *gc, ckpt_error **error)
@@ -354,42 +414,42 @@ sweep_locations(sweep *gc, ckpt_error **error)
     ckpt_marks *marks = &gc->marks;
     const ckpt_catalog_entry *entries = marks->candidates.entries.items;
     size_t count = marks->candidates.entries.count;
-    ckpt_status status = CKPT_OK;
-    bool released = false;
+    judged_location *judged = calloc(count + 1, sizeof *judged);
+    CKPT_ARRAY(ckpt_abandoned) garbage = {0};
+    ckpt_status status = judged ? CKPT_OK : ckpt_no_memory(error);
 
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
         const ckpt_folder_marks *folder = ckpt_index_get(&marks->folders, entries[i].folder);
-        const char *verdict = NOT_REPORTED;
-        contents inside = {0};
 
+        judged[i].verdict = NOT_REPORTED;
         if (folder && folder->has_state_outside)
             report(gc, entries[i].folder, CKPT_FOUND_OUTSIDE, 0, entries[i].committed_us,
                    "it has state outside the URL, where garbage is not seen");
-        if (folder && !folder->complete && !gc->only_in &&
-            (status = find_contents(gc, &entries[i], &inside, error)) == CKPT_OK)
-            verdict = classify_location(gc, &entries[i], folder, &inside);
-        if (verdict == GARBAGE && gc->deleting) {
-            ckpt_disposal disposal = {.expired_token = folder->expired_token,
-                                      .newest_us = inside.newest_us,
-                                      .leaves_tidying = true};
+        if (folder && !folder->complete &&
+            (status = find_contents(gc, &entries[i], &judged[i].inside, error)) == CKPT_OK)
+            judged[i].verdict = classify_location(gc, &entries[i], folder, &judged[i].inside);
+        if (!folder || judged[i].verdict != GARBAGE || !gc->deleting)
+            continue;
 
-            status = ckpt_dispose(marks->store, entries[i].folder, &disposal, &(uint64_t){0},
-                                  marks->deadline, error);
-            released |= folder->expired_token[0] != '\0';
-        }
-        if (status == CKPT_CONFLICT || status == CKPT_INVALID) {
-            verdict = "it is in use after all";
-            status = CKPT_OK;
-        }
-        if (status == CKPT_OK)
-            report(gc, entries[i].folder, CKPT_FOUND_LOCATION, inside.bytes, inside.newest_us,
-                   verdict);
-        if (status == CKPT_OK && released &&
-            (i + 1 == count || strcmp(entries[i].job, entries[i + 1].job) != 0)) {
-            status = ckpt_claims_tidy(marks->store, entries[i].job, marks->deadline, error);
-            released = false;
-        }
+        ckpt_abandoned *location = ckpt_array_push(&garbage);
+        if (location)
+            *location = (ckpt_abandoned){entries[i].folder, folder->abandoned,
+                                         judged[i].inside.newest_us, false};
+        else
+            status = ckpt_no_memory(error);
     }
+    if (status == CKPT_OK)
+        status = ckpt_dispose_abandoned(marks->storage, garbage.items, garbage.count,
+                                        CKPT_AS_OPERATOR, marks->deadline, error);
+    for (size_t i = 0, next = 0; status == CKPT_OK && i < count; i++) {
+        if (judged[i].verdict == GARBAGE && next < garbage.count &&
+            !garbage.items[next++].is_removed)
+            judged[i].verdict = "it is in use after all";
+        report(gc, entries[i].folder, CKPT_FOUND_LOCATION, judged[i].inside.bytes,
+               judged[i].inside.newest_us, judged[i].verdict);
+    }
+    free(garbage.items);
+    free(judged);
     return status;
 }
 
@@ -409,20 +469,23 @@ report_obstacles(const sweep *gc, ckpt_error **error)
 }
 
 ckpt_status
-ckpt_collect(ckpt_store *store, const char *url, const char *only_in,
-             const ckpt_collection *collection, const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_collect(ckpt_storage *storage, const char *url, const ckpt_collection *collection,
+             const ckpt_deadline *deadline, ckpt_error **error)
 {
     uint64_t grace_ms = collection->grace_ms ? collection->grace_ms : DEFAULT_GRACE_MS;
     sweep gc = {
-        .marks = {.store = store, .url = url, .collection = collection, .deadline = deadline},
-        .only_in = only_in,
+        .marks = {.storage = storage, .url = url, .collection = collection, .deadline = deadline},
+
         .deleting = collection->flags & CKPT_COLLECT_DELETE,
     };
     ckpt_status status =
-        gc.deleting ? ckpt_folder_read_clock(store, url, deadline, error) : CKPT_OK;
+        gc.deleting ? ckpt_folder_read_clock(storage->store, url, deadline, error) : CKPT_OK;
 
     if (status == CKPT_OK)
         status = ckpt_marks_scan(&gc.marks, error);
+    if (status == CKPT_OK && gc.deleting)
+        status = ckpt_epoch_check(storage, NULL, deadline, error);
+
     gc.cutoff_us = collection->flags & CKPT_COLLECT_NO_GRACE
                        ? INT64_MAX
                        : gc.marks.candidates.listing.store_time_us -

@@ -18,9 +18,18 @@ typedef struct {
     bool complete;
     bool claim_is_live;
     bool has_state_outside;
-    char writer[CKPT_TOKEN_SIZE];        /* The token of the manifest that was scanned. */
-    char expired_token[CKPT_TOKEN_SIZE]; /* The token of its claim, if that has expired. */
+    char writer[CKPT_TOKEN_SIZE]; /* The token of the manifest that was scanned. */
+    ckpt_claim abandoned;         /* Its claim, if nobody is working under that any more. */
 } ckpt_folder_marks;
+
+/* A live claim on a folder in which the marking found no complete checkpoint. */
+typedef struct {
+    char *job;
+    int64_t id;
+    int64_t claimed_us;
+    ckpt_claim claim;
+    bool is_scanned; /* Its manifest was marked, so it needs nothing else that exists. */
+} ckpt_live_writer;
 
 typedef struct {
     char *url;
@@ -29,10 +38,13 @@ typedef struct {
 } ckpt_obstacle;
 
 typedef struct {
-    ckpt_store *store;
+    ckpt_storage *storage;
     const char *url;
     const ckpt_collection *collection;
     const ckpt_deadline *deadline;
+    /* For retention: the one `shared` folder that holds the candidates. The scan then makes a
+     * single pass, and does not check that other objects exist. NULL for all of `url`. */
+    const char *only_in;
 
     ckpt_catalog candidates;
     ckpt_listing uploads;
@@ -45,6 +57,7 @@ typedef struct {
     ckpt_index external_names;
     /* A live claim has no scanned manifest, so its writer may use unmarked shared state. */
     bool has_unscanned_writer;
+    CKPT_ARRAY(ckpt_live_writer) writers;
     CKPT_ARRAY(ckpt_obstacle) obstacles;
 } ckpt_marks;
 

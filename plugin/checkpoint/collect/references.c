@@ -1,5 +1,6 @@
 #include "checkpoint/collect/references.h"
 
+#include "checkpoint/format/layout.h"
 #include "checkpoint/format/resolver.h"
 #include "store/batch.h"
 #include "store/scheme.h"
@@ -51,12 +52,14 @@ mark(mark_state *state, const char *url, ckpt_size_bounds size, bool must_exist,
 {
     ckpt_marks *marks = state->marks;
     const char *name = ckpt_url_below(url, marks->url);
-    const ckpt_entry *candidate = name ? ckpt_listing_find(&marks->candidates.listing, name) : NULL;
+    const char *candidate_name = marks->only_in ? ckpt_url_below(url, marks->only_in) : name;
+    const ckpt_entry *candidate =
+        candidate_name ? ckpt_listing_find(&marks->candidates.listing, candidate_name) : NULL;
     const ckpt_entry *listed = name ? ckpt_listing_find(state->listing, name) : NULL;
 
     if (candidate)
         marks->referenced[candidate - marks->candidates.listing.entries.items] = true;
-    if (!must_exist || (listed && ckpt_size_fits(size, listed->size)))
+    if (!must_exist || marks->only_in || (listed && ckpt_size_fits(size, listed->size)))
         return CKPT_OK;
     return queue_stat(state, url, size, error);
 }
@@ -191,8 +194,8 @@ check_unlisted(mark_state *state, ckpt_error **error)
     ckpt_marks *marks = state->marks;
     ckpt_marking *found = state->found;
     ckpt_op *ops = state->unlisted.items;
-    ckpt_status status =
-        ckpt_store_run_all(marks->store, ops, state->unlisted.count, marks->deadline, error);
+    ckpt_status status = ckpt_store_run_all(marks->storage->store, ops, state->unlisted.count,
+                                            marks->deadline, error);
 
     for (size_t i = 0; status == CKPT_OK && !found->obstacle && i < state->unlisted.count; i++) {
         ckpt_size_bounds size = {ops[i].offset, ops[i].length};
@@ -217,7 +220,7 @@ confirm_damage(const mark_state *state, const ckpt_stored *stored, ckpt_error **
                        marks->obstacles.count == 0;
 
     for (uint64_t pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
-        ckpt_status status = ckpt_stored_confirm(marks->store, state->entry->folder,
+        ckpt_status status = ckpt_stored_confirm(marks->storage->store, state->entry->folder,
                                                  stored->metadata.etag, marks->deadline, error);
 
         if (status != CKPT_OK || !should_wait || pause_ms > LAST_PAUSE_MS)
@@ -234,7 +237,10 @@ ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
 {
     mark_state state = {.marks = marks, .listing = listing, .entry = entry, .found = found};
 
-    if (stored->damage) {
+    /* A savepoint references nothing outside its own folder. */
+    if (stored->has_lost_manifest && ckpt_is_savepoint_name(ckpt_url_name(entry->folder)))
+        return CKPT_OK;
+    if (stored->damage && !(marks->only_in && stored->has_manifest)) {
         found->obstacle = UNREADABLE;
         ckpt_error_copy(stored->damage, &found->cause);
         return CKPT_OK;

@@ -2,101 +2,238 @@
 
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
-#include "checkpoint/collect/collect.h"
+#include "checkpoint/claim/epoch.h"
+#include "checkpoint/collect/reclaim.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/restore/check.h"
+#include "store/folder.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
-    const ckpt_completed *newest;
-    CKPT_ARRAY(const ckpt_catalog_entry *) older; /* Complete ones, oldest first. */
-    bool newest_exists;
-} inventory;
+    ckpt_reclaim_plan plan;
+    int64_t newest_id;
+    ckpt_catalog catalog; /* Highest id first. */
+
+    uint64_t sound;
+    uint64_t passed_over;
+    CKPT_ARRAY(const ckpt_catalog_entry *) old;        /* To be disposed. */
+    CKPT_ARRAY(const ckpt_catalog_entry *) unfinished; /* With no complete checkpoint. */
+} retention_run;
 
 static ckpt_status
-add_checkpoint(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
-               bool *stop, ckpt_error **error)
+check_soundness(const retention_run *run, const ckpt_catalog_entry *entry,
+                const ckpt_stored *stored, ckpt_error **error)
 {
-    inventory *found = context;
-    int64_t newest_id = found->newest->info.id;
+    const ckpt_resolver resolver = {run->plan.storage, entry->folder, entry->job, &stored->manifest,
+                                    stored->metadata.etag};
 
-    (void)stop;
+    /* A commit that the listing missed is younger than all that it shows. */
+    const ckpt_check check = {.job_listing = &run->catalog.listing,
+                              .sound_us = entry->committed_us ? entry->committed_us : INT64_MAX};
 
-    /* Skip damaged checkpoints: they must not count as kept, and operators may want to see them. */
-    if (!stored->complete || stored->damage || entry->id < 0 || entry->id > newest_id ||
-        strcmp(entry->job, found->newest->job) != 0)
-        return CKPT_OK;
-    if (entry->id == newest_id) {
-        found->newest_exists = true;
-        return CKPT_OK;
-    }
-    const ckpt_catalog_entry **slot = ckpt_array_push(&found->older);
-    if (!slot)
-        return ckpt_no_memory(error);
-    *slot = entry;
+    return stored->damage ? ckpt_error_copy(stored->damage, error)
+                          : ckpt_check_objects(&resolver, &check, run->plan.deadline, error);
+}
+
+static ckpt_status
+count_if_sound(retention_run *run, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
+               ckpt_error **error)
+{
+    const ckpt_retention *retention = run->plan.retention;
+    ckpt_status status = check_soundness(run, entry, stored, error);
+
+    run->sound += status == CKPT_OK;
+    if (status != CKPT_DAMAGED && status != CKPT_UNSUPPORTED)
+        return status == CKPT_NOT_FOUND ? CKPT_OK : status;
+
+    run->passed_over++;
+    ckpt_retention_report(retention, CKPT_FOUND_DAMAGED, entry->folder, entry->bytes,
+                          entry->committed_us, (*error)->message);
+    if (!retention->report)
+        ckpt_log(&run->plan.storage->observer, CKPT_LOG_WARNING,
+                 "retention passes over %s, which cannot be restored: %s", entry->folder,
+                 (*error)->message);
     return CKPT_OK;
 }
 
-/* Collects the job's `shared` folder. Other jobs may reference state in it, so scan every job under
- * the storage's checkpoint URL. */
 static ckpt_status
-collect_shared(const ckpt_completed *newest, const ckpt_deadline *deadline, ckpt_error **error)
+sort_out(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
+         ckpt_error **error)
 {
-    const ckpt_storage *storage = newest->resolver.storage;
-    const char *jobs = storage->checkpoint_url;
-    const char *below = jobs ? ckpt_url_below(newest->job, jobs) : NULL;
-    char *shared = ckpt_url_child(newest->job, CKPT_SHARED);
-    uint64_t grace_ms = storage->options.retention_grace_ms;
-    ckpt_collection collection = {
-        .flags = CKPT_COLLECT_DELETE | (grace_ms ? 0 : CKPT_COLLECT_NO_GRACE),
-        .grace_ms = grace_ms,
-    };
-    ckpt_status status = shared ? ckpt_collect(storage->store, below ? jobs : newest->job, shared,
-                                               &collection, deadline, error)
-                                : ckpt_no_memory(error);
+    retention_run *run = context;
+    uint64_t count = run->plan.retention->count;
+    bool counts = stored->complete && count > 0 && entry->id <= run->newest_id;
 
-    free(shared);
+    /* What a later release wrote may well be sound, so it stays. */
+    bool is_old = counts && run->sound == count &&
+                  !(stored->damage && stored->damage->status == CKPT_UNSUPPORTED);
 
-    /* A conflict means that concurrent retention kept deleting checkpoints. It will collect too. */
-    return status == CKPT_CONFLICT ? CKPT_OK : status;
+    (void)stop;
+    if (!stored->complete || is_old) {
+        const ckpt_catalog_entry **slot =
+            is_old ? ckpt_array_push(&run->old) : ckpt_array_push(&run->unfinished);
+
+        if (!slot)
+            return ckpt_no_memory(error);
+        *slot = entry;
+        return CKPT_OK;
+    }
+    if (entry->id > run->plan.highest_id)
+        run->plan.highest_id = entry->id;
+    if (entry->committed_us && (!run->plan.oldest_us || entry->committed_us < run->plan.oldest_us))
+        run->plan.oldest_us = entry->committed_us;
+    return counts && run->sound < count ? count_if_sound(run, entry, stored, error) : CKPT_OK;
+}
+
+/* Oldest first, so that `latest` never falls back to an older checkpoint midway. */
+static ckpt_status
+dispose_old(retention_run *run, uint64_t *disposed, ckpt_error **error)
+{
+    static const ckpt_disposal disposal = {.authority = CKPT_AS_WRITER, .leaves_tidying = true};
+    const ckpt_reclaim_plan *plan = &run->plan;
+
+    for (size_t i = run->old.count; i-- > 0;) {
+        const ckpt_catalog_entry *entry = run->old.items[i];
+        ckpt_status status = ckpt_dispose(plan->storage, entry->folder, &disposal, &(uint64_t){0},
+                                          plan->deadline, error);
+
+        if (status != CKPT_OK)
+            return status;
+        ++*disposed;
+        ckpt_retention_report(plan->retention, CKPT_FOUND_DISPOSED, entry->folder, entry->bytes,
+                              entry->committed_us, NULL);
+    }
+    return run->old.count > 0
+               ? ckpt_claims_tidy(plan->storage->store, plan->job, plan->deadline, error)
+               : CKPT_OK;
+}
+
+/* Why an unfinished location stays, or NULL. With no claim and no commit object it may be another
+ * program's, and is left to the collector. */
+static const char *
+judge_location(const retention_run *run, const ckpt_catalog_entry *entry, const ckpt_claim *claim)
+{
+    const ckpt_storage *storage = run->plan.storage;
+    int64_t now_us = run->catalog.listing.store_time_us;
+    int64_t grace_us = (int64_t)storage->options.retention_grace_ms * 1000;
+
+    if (!ckpt_claim_is_taken(claim) && !entry->has_metadata && !entry->has_manifest)
+        return "it has no claim, so its writer may be another program";
+
+    /* A plain copy into the job may bring the manifest before `_metadata`, and has no claim. */
+    if (!ckpt_claim_is_taken(claim) && !entry->has_metadata && entry->id > run->plan.highest_id)
+        return "it may be pending, being above its job's newest checkpoint";
+    if (ckpt_claim_is_taken(claim) && claim->epoch >= ckpt_epoch_in(storage, run->plan.job) &&
+        !ckpt_claim_is_abandoned(storage, claim, entry->renewed_us, now_us))
+        return "its claim has not expired";
+    return grace_us && entry->newest_us >= now_us - grace_us ? "it is younger than the grace period"
+                                                             : NULL;
+}
+
+static ckpt_status
+dispose_unfinished(retention_run *run, uint64_t *held_back_bytes, ckpt_error **error)
+{
+    const ckpt_reclaim_plan *plan = &run->plan;
+    size_t count = run->unfinished.count;
+    ckpt_abandoned *abandoned = calloc(count + 1, sizeof *abandoned);
+    const char **reasons = calloc(count + 1, sizeof *reasons);
+    ckpt_claim *claims = NULL;
+    size_t found = 0;
+    ckpt_status status = abandoned && reasons
+                             ? ckpt_catalog_read_claims(plan->storage->store, &run->catalog,
+                                                        &claims, plan->deadline, error)
+                             : ckpt_no_memory(error);
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        const ckpt_catalog_entry *entry = run->unfinished.items[i];
+        const ckpt_claim *claim = &claims[entry - run->catalog.entries.items];
+
+        if (!(reasons[i] = judge_location(run, entry, claim)))
+            abandoned[found++] = (ckpt_abandoned){entry->folder, *claim, entry->newest_us, false};
+    }
+    if (status == CKPT_OK)
+        status = ckpt_dispose_abandoned(plan->storage, abandoned, found, CKPT_AS_WRITER,
+                                        plan->deadline, error);
+    for (size_t i = 0, next = 0; status == CKPT_OK && i < count; i++) {
+        const ckpt_catalog_entry *entry = run->unfinished.items[i];
+
+        if (!reasons[i] && !abandoned[next++].is_removed) {
+            reasons[i] = "it is in use after all";
+            status = ckpt_epoch_check(plan->storage, plan->job, plan->deadline, error);
+        }
+        *held_back_bytes += reasons[i] ? entry->bytes : 0;
+        if (!reasons[i] || entry->bytes > 0)
+            ckpt_retention_report(plan->retention, CKPT_FOUND_LOCATION, entry->folder, entry->bytes,
+                                  entry->newest_us, reasons[i]);
+    }
+    free(claims);
+    free((void *)reasons);
+    free(abandoned);
+    return status;
+}
+
+/* A killed save may have left only an unfinished upload, which a listing need not show. */
+static bool
+may_have_shared(const retention_run *run)
+{
+    const ckpt_listing *listing = &run->catalog.listing;
+    size_t at = ckpt_listing_seek(listing, CKPT_SHARED "/");
+
+    return run->unfinished.count > 0 || ckpt_listing_find(listing, CKPT_SHARED) ||
+           (at < listing->entries.count &&
+            ckpt_starts_with(listing->entries.items[at].name, CKPT_SHARED "/"));
+}
+
+static ckpt_status
+retain(retention_run *run, uint64_t *disposed, ckpt_error **error)
+{
+    const ckpt_reclaim_plan *plan = &run->plan;
+    ckpt_storage *storage = plan->storage;
+    uint64_t held_back_bytes = 0;
+    ckpt_status status =
+        ckpt_catalog_load(storage->store, plan->job, &run->catalog, plan->deadline, error);
+    bool is_acquired = ckpt_listing_find(&run->catalog.listing, CKPT_CLAIMS "/" CKPT_EPOCH) != NULL;
+
+    ckpt_catalog_keep_job(&run->catalog, plan->job);
+    if (status == CKPT_OK)
+        status = ckpt_epoch_check(storage, is_acquired ? plan->job : NULL, plan->deadline, error);
+    if (status == CKPT_OK)
+        status =
+            ckpt_catalog_visit(storage->store, &run->catalog, sort_out, run, plan->deadline, error);
+    if (status == CKPT_OK)
+        status = dispose_old(run, disposed, error);
+    if (status == CKPT_OK && run->unfinished.count > 0)
+        status = dispose_unfinished(run, &held_back_bytes, error);
+    if (status == CKPT_OK && may_have_shared(run))
+        status = ckpt_reclaim_shared(plan, &held_back_bytes, error);
+    storage->observer.held_back_bytes = held_back_bytes;
+    storage->observer.passed_over = run->passed_over;
+    return status;
 }
 
 ckpt_status
-ckpt_retain(const ckpt_completed *newest, uint64_t count, uint64_t *disposed,
+ckpt_retain(ckpt_storage *storage, const ckpt_retention *retention, uint64_t *disposed,
             const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_store *store = newest->resolver.storage->store;
-    inventory found = {.newest = newest};
-    ckpt_catalog catalog = {0};
+    const ckpt_completed *newest = retention->newest;
+    retention_run run = {
+        .plan = {storage, newest ? newest->job : storage->job_url, retention, deadline,
+                 .highest_id = -1},
+        .newest_id = newest ? newest->info.id : INT64_MAX,
+    };
 
-    if (count == 0)
-        return ckpt_fail(error, CKPT_INVALID, "at least one checkpoint must be kept");
-    if (!newest->job)
+    if (!run.plan.job)
         return CKPT_OK;
-    if (ckpt_checkpoint_id(ckpt_url_name(newest->resolver.folder), "") < 0)
+    if (newest && ckpt_checkpoint_id(ckpt_url_name(newest->resolver.folder), "") < 0)
         return ckpt_fail(error, CKPT_INVALID, "%s is not one of a job's checkpoints",
                          newest->resolver.folder);
 
-    ckpt_status status = ckpt_catalog_load(store, newest->job, &catalog, deadline, error);
+    ckpt_status status = ckpt_folder_read_clock(storage->store, run.plan.job, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_catalog_visit(store, &catalog, add_checkpoint, &found, deadline, error);
-
-    /* Oldest first, so that `latest` never falls back to an older checkpoint midway. */
-    for (size_t i = 0; status == CKPT_OK && found.older.count - i > count - found.newest_exists;
-         i++) {
-        status =
-            ckpt_dispose(store, found.older.items[i]->folder,
-                         &(ckpt_disposal){.leaves_tidying = true}, &(uint64_t){0}, deadline, error);
-        *disposed += status == CKPT_OK;
-    }
-    if (status == CKPT_OK && *disposed > 0)
-        status = ckpt_claims_tidy(store, newest->job, deadline, error);
-
-    size_t at = ckpt_listing_seek(&catalog.listing, CKPT_SHARED "/");
-    bool has_shared = at < catalog.listing.entries.count &&
-                      ckpt_starts_with(catalog.listing.entries.items[at].name, CKPT_SHARED "/");
-    free((void *)found.older.items);
-    ckpt_catalog_clear(&catalog);
-    return status == CKPT_OK && has_shared ? collect_shared(newest, deadline, error) : status;
+        status = retain(&run, disposed, error);
+    free((void *)run.old.items);
+    free((void *)run.unfinished.items);
+    ckpt_catalog_clear(&run.catalog);
+    return status;
 }

@@ -10,12 +10,6 @@
 
 enum { MAX_PASSES = 8 };
 
-/* The maximum of the option claim_lease, assumed for a claim that cannot be parsed. */
-#define LONGEST_LEASE_MS (7 * 86400000LL)
-
-/* S3 gives its times in whole seconds. */
-#define TIME_GRAIN_US 1000000
-
 /* The highest unclaimed checkpoint that has vanished from a job during the scan. */
 typedef struct {
     int64_t id;
@@ -181,10 +175,11 @@ rescan_job(pass *state, const char *job, ckpt_error **error)
         ckpt_catalog checkpoints = {0};
 
         ckpt_index_remove(&state->jobs_to_rescan, job);
-        status = ckpt_catalog_load_job(marks->store, job, &checkpoints, marks->deadline, error);
+        status =
+            ckpt_catalog_load_job(marks->storage->store, job, &checkpoints, marks->deadline, error);
         if (status == CKPT_OK)
-            status = ckpt_catalog_visit(marks->store, &checkpoints, visit, state, marks->deadline,
-                                        error);
+            status = ckpt_catalog_visit(marks->storage->store, &checkpoints, visit, state,
+                                        marks->deadline, error);
         stable_rounds = ckpt_index_remove(&state->jobs_to_rescan, job) ? 0 : stable_rounds + 1;
         ckpt_catalog_clear(&checkpoints);
     }
@@ -201,9 +196,10 @@ add_neighbours(pass *state, ckpt_error **error)
     ckpt_marks *marks = state->marks;
     ckpt_listing children = {0};
     char *parent = ckpt_url_parent(marks->url);
-    ckpt_status status = parent ? ckpt_folder_list(marks->store, parent, CKPT_LIST_CHILDREN,
-                                                   &children, marks->deadline, error)
-                                : ckpt_no_memory(error);
+    ckpt_status status = parent
+                             ? ckpt_folder_list(marks->storage->store, parent, CKPT_LIST_CHILDREN,
+                                                &children, marks->deadline, error)
+                             : ckpt_no_memory(error);
 
     for (size_t i = 0; status == CKPT_OK && i < children.entries.count; i++) {
         const char *name = children.entries.items[i].name;
@@ -259,15 +255,15 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
         pass state = {.marks = marks, .vanished = &vanished};
 
         clear_obstacles(marks);
-        status =
-            ckpt_catalog_load(marks->store, marks->url, &state.catalog, marks->deadline, error);
+        status = ckpt_catalog_load(marks->storage->store, marks->url, &state.catalog,
+                                   marks->deadline, error);
         if (status == CKPT_OK)
-            status = ckpt_catalog_visit(marks->store, &state.catalog, visit, &state,
+            status = ckpt_catalog_visit(marks->storage->store, &state.catalog, visit, &state,
                                         marks->deadline, error);
         if (status == CKPT_OK)
             status = rescan_unclaimed_jobs(&state, error);
         *began_us = state.catalog.listing.store_time_us;
-        again = state.saw_vanishing;
+        again = state.saw_vanishing && !marks->only_in;
         ckpt_index_clear(&state.read, false);
         ckpt_index_clear(&state.jobs_to_rescan, false);
         ckpt_catalog_clear(&state.catalog);
@@ -282,61 +278,65 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
     return status;
 }
 
+static void
+clear_writers(ckpt_marks *marks)
+{
+    while (marks->writers.count > 0)
+        free(marks->writers.items[--marks->writers.count].job);
+}
+
 /* Decides whether a claim is live. A holder writes its manifest before its lease ends. So if the
  * lease had expired by `began_us`, when the marking began, anything that the holder may still
  * commit has been marked. */
 static ckpt_status
-classify_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_op *fetch,
+classify_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_claim *claim,
                int64_t began_us, ckpt_error **error)
 {
     ckpt_folder_marks *folder = entry_of(&marks->folders, entry->folder, sizeof *folder);
-    ckpt_claim claim;
-    ckpt_status status = folder ? ckpt_claim_from_op(fetch, &claim, error) : ckpt_no_memory(error);
 
-    if (status != CKPT_OK)
-        return status;
+    if (!folder)
+        return ckpt_no_memory(error);
+    if (ckpt_claim_is_abandoned(marks->storage, claim, entry->renewed_us, began_us)) {
+        folder->abandoned = *claim;
+        return CKPT_OK;
+    }
 
     /* A claim released or deleted since the listing counts as live: a saver that claimed after the
      * listing may be reusing state from its checkpoint. */
-    int64_t lease_us = (claim.lease_ms ? (int64_t)claim.lease_ms : LONGEST_LEASE_MS) * 1000;
-    int64_t claimed_us =
-        fetch->object.time_us > entry->claimed_us ? fetch->object.time_us : entry->claimed_us;
-    bool expired =
-        claim.state == CKPT_CLAIM_HELD && claimed_us + lease_us + TIME_GRAIN_US < began_us;
+    bool is_scanned = ckpt_same_writer(folder->writer, claim->token);
+    folder->claim_is_live = true;
+    marks->has_unscanned_writer |= !is_scanned;
+    if (folder->complete || !claim->token[0] || claim->state == CKPT_CLAIM_DISPOSING)
+        return CKPT_OK;
 
-    if (expired)
-        memcpy(folder->expired_token, claim.token, sizeof folder->expired_token);
-    folder->claim_is_live |= !expired;
-    marks->has_unscanned_writer |= !expired && !ckpt_same_writer(folder->writer, claim.token);
-    return CKPT_OK;
+    ckpt_live_writer *writer = ckpt_array_push(&marks->writers);
+    if (!writer)
+        return ckpt_no_memory(error);
+    *writer =
+        (ckpt_live_writer){strdup(entry->job), entry->id, entry->claimed_us, *claim, is_scanned};
+    return writer->job ? CKPT_OK : ckpt_no_memory(error);
 }
 
 static ckpt_status
 classify_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **error)
 {
     ckpt_catalog catalog = {0};
+    ckpt_claim *claims = NULL;
     ckpt_status status =
-        ckpt_catalog_load(marks->store, marks->url, &catalog, marks->deadline, error);
-    ckpt_op *ops = calloc(catalog.entries.count + 1, sizeof *ops);
+        ckpt_catalog_load(marks->storage->store, marks->url, &catalog, marks->deadline, error);
 
     *count = 0;
-    if (status == CKPT_OK && !ops)
-        status = ckpt_no_memory(error);
-    for (size_t i = 0; status == CKPT_OK && i < catalog.entries.count; i++) {
-        ckpt_catalog_entry *entry = &catalog.entries.items[i];
-        if (!entry->claimed_us)
-            continue;
-        ops[*count] = ckpt_claim_fetch_op(ckpt_claim_url(entry->job, entry->id));
-        ops[*count].context = entry;
-        if (!ops[(*count)++].url)
-            status = ckpt_no_memory(error);
-    }
+    clear_writers(marks);
     if (status == CKPT_OK)
-        status = ckpt_store_run_all(marks->store, ops, *count, marks->deadline, error);
-    for (size_t i = 0; status == CKPT_OK && i < *count; i++)
-        status = classify_claim(marks, ops[i].context, &ops[i], began_us, error);
-    ckpt_ops_release(ops, *count);
-    free(ops);
+        status = ckpt_catalog_read_claims(marks->storage->store, &catalog, &claims, marks->deadline,
+                                          error);
+    for (size_t i = 0; status == CKPT_OK && i < catalog.entries.count; i++) {
+        if (!catalog.entries.items[i].claimed_us)
+            continue;
+        ++*count;
+        status = classify_claim(marks, &catalog.entries.items[i], &claims[i], began_us, error);
+    }
+    free(claims);
     ckpt_catalog_clear(&catalog);
     return status;
 }
@@ -347,11 +347,12 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
     const ckpt_listing *objects = &marks->candidates.listing;
     int64_t began_us = 0;
     size_t claims = 0;
-    ckpt_status status =
-        ckpt_catalog_load(marks->store, marks->url, &marks->candidates, marks->deadline, error);
+    const char *folder = marks->only_in ? marks->only_in : marks->url;
+    ckpt_status status = ckpt_catalog_load(marks->storage->store, folder, &marks->candidates,
+                                           marks->deadline, error);
 
     if (status == CKPT_OK)
-        status = ckpt_folder_list_uploads(marks->store, marks->url, objects, &marks->uploads,
+        status = ckpt_folder_list_uploads(marks->storage->store, folder, objects, &marks->uploads,
                                           marks->deadline, error);
     if (status == CKPT_OK &&
         !(marks->referenced = calloc(objects->entries.count + 1, sizeof(bool))))
@@ -363,9 +364,24 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
 
     /* A listing is not atomic. It can miss both an old claim, deleted before the listing reaches
      * it, and a new claim, created at a key already passed. A second listing sees the new one. */
-    if (status == CKPT_OK && claims > 0 && !marks->has_unscanned_writer)
+    if (status == CKPT_OK && claims > 0 && !marks->has_unscanned_writer && !marks->only_in)
         status = classify_claims(marks, began_us, &claims, error);
     return status;
+}
+
+ckpt_status
+ckpt_marks_keep_upload(ckpt_marks *marks, const ckpt_entry *upload, ckpt_error **error)
+{
+    const ckpt_listing *objects = &marks->candidates.listing;
+    char *record = ckpt_upload_record_of(upload->name);
+
+    if (!record)
+        return ckpt_no_memory(error);
+    const ckpt_entry *entry = ckpt_listing_find(objects, record);
+    if (entry)
+        marks->referenced[entry - objects->entries.items] = true;
+    free(record);
+    return CKPT_OK;
 }
 
 void
@@ -373,6 +389,8 @@ ckpt_marks_clear(ckpt_marks *marks)
 {
     clear_obstacles(marks);
     free(marks->obstacles.items);
+    clear_writers(marks);
+    free(marks->writers.items);
     ckpt_catalog_clear(&marks->candidates);
     ckpt_listing_clear(&marks->uploads);
     free(marks->referenced);

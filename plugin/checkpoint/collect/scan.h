@@ -10,14 +10,21 @@
  * - A writer that takes no claims, such as Flink, reuses only what its last checkpoints reference.
  *   So it is enough to mark the checkpoints that its job had at one moment, and to keep recent
  *   objects.
+ *
+ * A saver can still declare a handle that it remembered from earlier. purge.h covers that.
  */
 #ifndef CKPT_CHECKPOINT_COLLECT_SCAN_H
 #define CKPT_CHECKPOINT_COLLECT_SCAN_H
 
 #include "checkpoint/collect/marks.h"
 
-/* The caller sets the first four fields of `marks`, and clears it even after a failure. */
+/* The caller sets the fields of `marks` up to `only_in`, and clears it even after a failure. */
 ckpt_status ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error);
+
+/* Marks the `_upload.` record of an upload that is kept. Without it, a later run might not find the
+ * upload. */
+ckpt_status ckpt_marks_keep_upload(ckpt_marks *marks, const ckpt_entry *upload, ckpt_error **error);
+
 void ckpt_marks_clear(ckpt_marks *marks);
 
 #endif

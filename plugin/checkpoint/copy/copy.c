@@ -7,8 +7,9 @@
 #include "checkpoint/copy/copy.h"
 
 #include "checkpoint/copy/placement.h"
+#include "checkpoint/restore/check.h"
 #include "checkpoint/restore/reader.h"
-#include "checkpoint/save/acquire.h"
+#include "checkpoint/save/holder.h"
 #include "checkpoint/save/metadata.h"
 #include "store/folder.h"
 #include "store/url.h"
@@ -21,6 +22,7 @@
 
 typedef struct {
     const ckpt_resolver *source;
+    int64_t time_us; /* Of the source's commit, which the copy keeps. */
     const char *folder;
     const ckpt_deadline *deadline;
     ckpt_error **error;
@@ -56,22 +58,13 @@ measure(copy_run *run)
     return status;
 }
 
-static int
-drop_bytes(void *context, size_t index, int *fd, uint64_t *offset)
-{
-    (void)context, (void)index;
-    *fd = -1;
-    *offset = 0;
-    return 0;
-}
-
 /* Reads the state at `resolver` and verifies its CRCs. `trusts_labels` skips objects that have our
  * token label: S3 verified them on upload, and the label shows that no other tool has replaced
  * them. */
 static ckpt_status
 check_bytes(const copy_run *run, const ckpt_resolver *resolver, bool trusts_labels)
 {
-    static const ckpt_sink null_sink = {.size = sizeof null_sink, .open = drop_bytes};
+
     const ckpt_manifest *manifest = resolver->manifest;
     ckpt_handle **handles = calloc(manifest->references.count + 1, sizeof(ckpt_handle *));
     size_t count = 0;
@@ -87,8 +80,7 @@ check_bytes(const copy_run *run, const ckpt_resolver *resolver, bool trusts_labe
         }
     }
 
-    ckpt_status status =
-        ckpt_handles_read_into(resolver, handles, count, &null_sink, run->deadline, run->error);
+    ckpt_status status = ckpt_check_bytes(resolver, handles, count, run->deadline, run->error);
     free((void *)handles);
     return status;
 }
@@ -211,6 +203,7 @@ write_manifest(const copy_run *run, ckpt_metadata *metadata)
         .savepoint = ckpt_location_is_savepoint(location),
         .metadata = ckpt_handle_retain(original->metadata),
         .declared = true,
+        .time_us = run->time_us,
     };
     ckpt_token_object object = {metadata->manifest_url, render_plan, &plan,
                                 CKPT_MANIFEST_SIZE_LIMIT, NULL};
@@ -244,6 +237,7 @@ follow_manifest(const copy_run *run, ckpt_metadata *metadata)
         status = ckpt_manifest_add(declared, manifest->references.items[i].handle,
                                    manifest->references.items[i].path, run->error);
     declared->declared = true;
+    declared->time_us = manifest->time_us;
     ckpt_stored_clear(&found);
     return status;
 }
@@ -272,6 +266,7 @@ fill(copy_run *run, ckpt_location *location, ckpt_completed **copy)
     if (status != CKPT_OK)
         return status;
 
+    metadata->is_copy = true;
     ckpt_resolver target = location->resolver;
     target.manifest = &metadata->result->stored.manifest;
     status = write_manifest(run, metadata);
@@ -327,14 +322,17 @@ make_copy(copy_run *run, ckpt_completed **copy)
 }
 
 ckpt_status
-ckpt_copy(const ckpt_completed *source, const char *url, bool deep, const ckpt_deadline *deadline,
-          ckpt_completed **copy, ckpt_error **error)
+ckpt_copy(const ckpt_completed *source, const char *url, bool is_shallow,
+          const ckpt_deadline *deadline, ckpt_completed **copy, ckpt_error **error)
 {
     const ckpt_checkpoint_info *info = &source->info;
     char *folder = NULL;
     ckpt_status status = ckpt_place_copy(
         source, info->flags & CKPT_CHECKPOINT_SAVEPOINT ? -1 : info->id, url, &folder, error);
-    copy_run run = {&source->resolver, folder, deadline, .error = error};
+    const ckpt_stored *stored = &source->stored;
+    copy_run run = {&source->resolver,
+                    stored->manifest.time_us ? stored->manifest.time_us : stored->metadata.time_us,
+                    folder, deadline, .error = error};
 
     if (status == CKPT_OK && !(info->flags & CKPT_CHECKPOINT_DECLARED))
         status = ckpt_fail(error, CKPT_UNSUPPORTED,
@@ -345,7 +343,8 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool deep, const ckpt_d
 
     /* Verify where reading is cheaper: the source here, or a local target in copy_state(). */
     if (status == CKPT_OK && ckpt_store_traits(folder).remote)
-        status = check_bytes(&run, run.source, ckpt_store_traits(info->pointer).remote && !deep);
+        status =
+            check_bytes(&run, run.source, ckpt_store_traits(info->pointer).remote && is_shallow);
     if (status == CKPT_OK && (status = accept_finished(&run, copy)) == CKPT_NOT_FOUND)
         status = make_copy(&run, copy);
     if (status == CKPT_DAMAGED)

@@ -1,11 +1,13 @@
 /*
  * Shared state normally goes to its default URL, where later checkpoints can reuse it. But a copy
- * keeps object names. If an object of that name exists and no manifest references it, a collector
- * may be about to delete it, so the state goes into the copy's own folder instead.
+ * keeps object names. If an object of that name exists and no manifest references it, or the
+ * name is in the purge log, a collector may be about to delete it. Then the state goes into the
+ * copy's own folder instead.
  */
 #include "checkpoint/copy/placement.h"
 
 #include "checkpoint/catalog/catalog.h"
+#include "checkpoint/claim/purge_log.h"
 #include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
@@ -14,6 +16,7 @@
 typedef struct {
     const ckpt_resolver *target;
     ckpt_catalog catalog;
+    ckpt_index purged;
     bool *referenced; /* One flag per object in catalog.listing. */
 } job_objects;
 
@@ -111,6 +114,8 @@ load_job_objects(job_objects *existing, const ckpt_deadline *deadline, ckpt_erro
         !(existing->referenced = calloc(existing->catalog.listing.entries.count + 1, sizeof(bool))))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK)
+        status = ckpt_purges_list(store, existing->target->job, &existing->purged, deadline, error);
+    if (status == CKPT_OK)
         status = ckpt_catalog_visit(store, &existing->catalog, note_references, existing, deadline,
                                     error);
     return status;
@@ -131,7 +136,8 @@ check_usual_place(job_objects *existing, const ckpt_extent *extent, ckpt_size_bo
 
         *is_usable =
             !object || (existing->referenced[object - existing->catalog.listing.entries.items] &&
-                        ckpt_size_fits(size, object->size));
+                        ckpt_size_fits(size, object->size) && !object->is_archived);
+        *is_usable &= !ckpt_index_get(&existing->purged, extent->name);
     }
     free(url);
     return status;
@@ -157,6 +163,7 @@ ckpt_place_objects(const ckpt_manifest *original, const ckpt_resolver *target, c
             status = ckpt_manifest_add(plan, all[i].handle, is_usable ? NULL : extent->name, error);
     }
     free(existing.referenced);
+    ckpt_index_clear(&existing.purged, false);
     ckpt_catalog_clear(&existing.catalog);
     return status;
 }

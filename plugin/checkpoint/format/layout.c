@@ -72,6 +72,12 @@ ckpt_claim_url(const char *job, int64_t id)
     return ckpt_format("%s/" CKPT_CLAIMS "/%" PRId64, job, id);
 }
 
+char *
+ckpt_retired_url(const char *job, int64_t id)
+{
+    return ckpt_format("%s/" CKPT_CLAIMS "/%" PRId64 CKPT_RETIRED_SUFFIX, job, id);
+}
+
 ckpt_status
 ckpt_pointer_parse(const char *pointer, char **folder, ckpt_error **error)
 {

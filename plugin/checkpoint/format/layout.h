@@ -14,6 +14,7 @@
 #define CKPT_TASKS "_tasks"
 #define CKPT_SNAPSHOTS "_snapshots"
 #define CKPT_LEASE_SUFFIX ".lease"
+#define CKPT_RETIRED_SUFFIX ".retired"
 #define CKPT_CHECKPOINT_PREFIX "chk-"
 #define CKPT_SAVEPOINT_PREFIX "savepoint-"
 
@@ -37,6 +38,7 @@ bool ckpt_is_checkpoint_folder(const char *url);
 /* These return a new string, or NULL when out of memory. */
 char *ckpt_checkpoint_url(const char *job, int64_t id);
 char *ckpt_claim_url(const char *job, int64_t id);
+char *ckpt_retired_url(const char *job, int64_t id);
 
 /* Gives the checkpoint's folder. `pointer` may name the folder or its `_metadata`. */
 ckpt_status ckpt_pointer_parse(const char *pointer, char **folder, ckpt_error **error);

@@ -12,7 +12,8 @@
 
 typedef struct {
     ckpt_handle *handle;
-    char *path; /* Relative to the checkpoint's folder. NULL if at its scope's default URL. */
+    char *path;    /* Relative to the checkpoint's folder. NULL if at its scope's default URL. */
+    bool is_fresh; /* Not stored. The location that is being committed uploaded it itself. */
 } ckpt_reference;
 
 /* Starts zeroed. */
@@ -20,6 +21,7 @@ typedef struct {
     char token[CKPT_TOKEN_SIZE];
     int64_t id;
     bool savepoint;
+    int64_t time_us; /* When its commit began, on the store's clock. 0 if that is not recorded. */
     ckpt_handle *metadata;
     char metadata_sha256[CKPT_SHA256_HEX];
     bool declared; /* `references` is complete. If not, what the checkpoint needs is unknown. */
@@ -47,7 +49,8 @@ size_t ckpt_manifest_next_object(const ckpt_manifest *manifest, size_t first);
  * continue past the referenced ranges. */
 ckpt_size_bounds ckpt_manifest_object_size(const ckpt_manifest *manifest, size_t first);
 
-/* Appends the manifest's JSON to `bytes`. The CRCs of all its handles must already be known. */
+/* Appends the manifest's JSON to `bytes`. The CRCs of all its handles must already be known.
+ * CKPT_TOO_LARGE if ckpt_manifest_parse() would refuse it. */
 ckpt_status ckpt_manifest_render(const ckpt_manifest *manifest, const char *token,
                                  ckpt_buffer *bytes, ckpt_error **error);
 

@@ -22,6 +22,9 @@ enum { FORMAT = 1, TRAILER_LENGTH = 22, CRC_DIGITS = 8 };
  * strings. */
 enum { HANDLE_BYTES = 128, MAX_HANDLE_BYTES = 512 << 20 };
 
+/* Release 1.0.0 put up to one range per byte of a 2 MiB pack on a line. */
+enum { MAX_LINE_MEMBERS = (2 << 20) + 16 };
+
 typedef struct {
     ckpt_manifest *manifest;
     size_t objects;
@@ -29,6 +32,12 @@ typedef struct {
 } parse_state;
 
 static const char *const scope_names[] = {"exclusive", "shared", "taskowned"};
+
+static uint64_t
+handle_bytes(const char *name, const char *path, size_t count)
+{
+    return (HANDLE_BYTES + strlen(name) + (path ? strlen(path) : 0)) * (uint64_t)count;
+}
 
 static void
 add_crcs(ckpt_buffer *text, const ckpt_handle *handle)
@@ -102,6 +111,8 @@ fill_head(cJSON *head, const ckpt_manifest *manifest, const char *token)
            cJSON_AddStringToObject(head, "token", token) &&
            ckpt_json_add_u64(head, "id", (uint64_t)manifest->id) &&
            cJSON_AddBoolToObject(head, "savepoint", manifest->savepoint) &&
+           (!manifest->time_us ||
+            ckpt_json_add_u64(head, "time_us", (uint64_t)manifest->time_us)) &&
            (metadata = cJSON_AddObjectToObject(head, "metadata")) &&
            cJSON_AddStringToObject(metadata, "sha256", manifest->metadata_sha256) &&
            add_whole(metadata, manifest->metadata);
@@ -126,6 +137,7 @@ ckpt_manifest_render(const ckpt_manifest *manifest, const char *token, ckpt_buff
 {
     const ckpt_reference *references = manifest->references.items;
     cJSON *head = cJSON_CreateObject();
+    uint64_t memory = 0;
 
     add_unclosed(bytes, head, head && fill_head(head, manifest, token));
     ckpt_buffer_add_text(bytes, manifest->declared ? OBJECTS_BEGIN : "\n");
@@ -133,6 +145,8 @@ ckpt_manifest_render(const ckpt_manifest *manifest, const char *token, ckpt_buff
         cJSON *object = cJSON_CreateObject();
 
         next = ckpt_manifest_next_object(manifest, first);
+        memory += handle_bytes(references[first].handle->extent.name, references[first].path,
+                               next - first);
         add_unclosed(bytes, object,
                      object && fill_object(object, references + first, next - first));
         ckpt_buffer_add_text(bytes, next < manifest->references.count ? "},\n" : "}\n");
@@ -142,6 +156,9 @@ ckpt_manifest_render(const ckpt_manifest *manifest, const char *token, ckpt_buff
 
     if (bytes->length > CKPT_MANIFEST_SIZE_LIMIT)
         return ckpt_fail(error, CKPT_TOO_LARGE, "the manifest would pass its limit of 256 MiB");
+    if (memory > MAX_HANDLE_BYTES)
+        return ckpt_fail(error, CKPT_TOO_LARGE,
+                         "the manifest's handles would pass their limit of 512 MiB");
     return ckpt_buffer_check(bytes, error);
 }
 
@@ -207,8 +224,8 @@ read_object(const cJSON *object, parse_state *state, ckpt_error **error)
         (ranges && !(cJSON_IsArray(ranges) && ranges->child)))
         return malformed("object", error);
     state->objects++;
-    state->handle_bytes += (HANDLE_BYTES + strlen(extent.name) + (path ? strlen(path) : 0)) *
-                           (ranges ? (uint64_t)cJSON_GetArraySize(ranges) : 1);
+    state->handle_bytes +=
+        handle_bytes(extent.name, path, ranges ? (size_t)cJSON_GetArraySize(ranges) : 1);
     if (state->handle_bytes > MAX_HANDLE_BYTES)
         return ckpt_fail(error, CKPT_TOO_LARGE, "its handles pass the limit of 512 MiB");
 
@@ -238,6 +255,7 @@ read_head(const cJSON *json, parse_state *state, ckpt_error **error)
     const char *sha256 = ckpt_json_text(metadata, "sha256");
     uint64_t format;
     uint64_t id;
+    uint64_t time_us;
 
     if (!ckpt_json_u64(json, "format", &format))
         return malformed("format", error);
@@ -253,6 +271,8 @@ read_head(const cJSON *json, parse_state *state, ckpt_error **error)
     if (objects && (!cJSON_IsArray(objects) || objects->child))
         return malformed("list of objects", error);
     manifest->id = (int64_t)id;
+    if (ckpt_json_u64(json, "time_us", &time_us) && time_us <= INT64_MAX)
+        manifest->time_us = (int64_t)time_us;
     manifest->savepoint = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "savepoint"));
     manifest->declared = objects != NULL;
 
@@ -272,7 +292,7 @@ read_line(const char *text, size_t length, const char *closing,
     ckpt_buffer_add_text(&line, closing);
     ckpt_status status = ckpt_buffer_check(&line, error);
     if (status == CKPT_OK)
-        status = ckpt_json_parse(line.data, line.length, &json, error);
+        status = ckpt_json_parse_up_to(line.data, line.length, MAX_LINE_MEMBERS, &json, error);
     if (status == CKPT_OK)
         status = read(json, state, error);
     cJSON_Delete(json);

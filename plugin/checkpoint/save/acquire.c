@@ -1,332 +1,157 @@
 #include "checkpoint/save/acquire.h"
 
-#include "base/clock.h"
+#include "checkpoint/catalog/catalog.h"
+#include "checkpoint/catalog/dispose.h"
+#include "checkpoint/catalog/initialize.h"
+#include "checkpoint/claim/epoch.h"
+#include "checkpoint/claim/purge_log.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/tasks/fence.h"
 #include "storage/conditions.h"
-#include "store/folder.h"
 
 #include <stdlib.h>
 
-/* Time allowed for releasing a claim. It is separate from the call's deadline, which may have
- * passed already. */
-enum { RELEASE_TIMEOUT_MS = 1000 };
+enum { MAX_ROUNDS = 20 };
 
+typedef struct {
+    ckpt_storage *storage;
+    uint64_t epoch;
+    const ckpt_deadline *deadline;
+    ckpt_index settled; /* The folders whose claims no earlier owner can act on any more. */
+
+    /* Of the current round. */
+    ckpt_catalog catalog;
+    ckpt_claim *claims;
+    CKPT_ARRAY(ckpt_abandoned) unfinished;
+    bool needs_another;
+} takeover;
+
+/* Gives a complete checkpoint's claim a new ETag, so that an earlier owner that has passed its
+ * epoch check still cannot begin to dispose it. */
 static ckpt_status
-check_initialized(const ckpt_storage *storage, ckpt_error **error)
+rewrite_claim(takeover *run, const ckpt_catalog_entry *entry, ckpt_claim *claim, ckpt_error **error)
 {
-    return storage->initialized ? CKPT_OK
-                                : ckpt_fail(error, CKPT_INVALID,
-                                            "initialize the storage before asking for a location");
-}
+    char *url = ckpt_claim_url(entry->job, entry->id);
+    ckpt_status status =
+        url ? ckpt_claim_move(run->storage, url, claim, CKPT_CLAIM_HELD, run->deadline, error)
+            : ckpt_no_memory(error);
 
-/* Having the claim does not prove that the folder is free: checkpoints that were copied here, or
- * written by Flink, have no claim. */
-static ckpt_status
-check_vacant(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
-{
-    const char *folder = location->resolver.folder;
-    ckpt_op ops[] = {
-        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(folder, CKPT_METADATA)},
-        {.kind = CKPT_OP_STAT, .url = ckpt_url_child(folder, CKPT_MANIFEST)},
-    };
-    ckpt_status status = ops[0].url && ops[1].url
-                             ? ckpt_store_run_all(location->resolver.storage->store, ops,
-                                                  CKPT_COUNT(ops), deadline, error)
-                             : ckpt_no_memory(error);
-
-    if (status == CKPT_OK && (!ops[0].error || !ops[1].error))
-        status = ckpt_fail(error, CKPT_CONFLICT, "it holds a checkpoint, or the remains of one");
-    ckpt_ops_release(ops, CKPT_COUNT(ops));
-    return status;
-}
-
-/* Between our choosing the id and claiming it, another writer may have used it, disposed it and had
- * its claim deleted. Claims are deleted only below a released claim, so refuse the id if a higher
- * claim is released. */
-static ckpt_status
-check_never_used(const ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
-{
-    ckpt_listing claims = {0};
-    ckpt_status status = ckpt_claims_list(location->resolver.storage->store, location->resolver.job,
-                                          &claims, deadline, error);
-
-    if (status == CKPT_OK && ckpt_claims_highest(&claims, true) > location->id)
-        status = ckpt_fail(error, CKPT_CONFLICT, "its id may have been used before");
-    ckpt_listing_clear(&claims);
-    return status;
-}
-
-static ckpt_status
-check_new_claim(const ckpt_location *location, bool automatic, const ckpt_deadline *deadline,
-                ckpt_error **error)
-{
-    ckpt_storage *storage = location->resolver.storage;
-    const char *url = ckpt_lease_url(location->lease);
-    ckpt_early_check conditions;
-
-    ckpt_early_check_begin(storage, url, &conditions);
-    ckpt_status status = (automatic ? check_never_used : check_vacant)(location, deadline, error);
-    ckpt_early_check_end(storage, &conditions, deadline);
-    return status == CKPT_OK ? ckpt_storage_check_conditions(storage, url, deadline, error)
-                             : status;
-}
-
-/* Releases a claim that we took but cannot use. Errors are ignored: a claim left behind expires. */
-static void
-release_unused_claim(ckpt_location *location)
-{
-    ckpt_store *store = location->resolver.storage->store;
-    const char *url = ckpt_lease_url(location->lease);
-    ckpt_deadline deadline = {.at_ms = ckpt_clock_ms() + RELEASE_TIMEOUT_MS};
-    ckpt_claim claim;
-
-    /* A claim with no token is ours too: a store that ignores conditions let our probe replace it.
-     */
-    ckpt_lease_stop(location->lease);
-    if (ckpt_claim_read(store, url, &claim, &deadline, NULL) == CKPT_OK &&
-        (!claim.token[0] || ckpt_lease_compare(location->lease, &claim, NULL) == CKPT_OK) &&
-        claim.state == CKPT_CLAIM_HELD)
-        ckpt_claim_release(store, url, &claim, &deadline, NULL);
-}
-
-static ckpt_status
-claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *deadline,
-      ckpt_location **location, ckpt_error **error)
-{
-    ckpt_location *made = NULL;
-    ckpt_status status = ckpt_location_new_for_checkpoint(storage, id, &made, error);
-
-    if (status != CKPT_OK)
-        return status;
-    made->is_holder = true;
-    if (!storage->job_url) {
-        for (int64_t seen = -1;
-             seen < id && !atomic_compare_exchange_weak(&storage->highest_id, &seen, id);)
-            continue;
-        *location = made;
-        return CKPT_OK;
-    }
-
-    status = ckpt_lease_take(storage->store, storage->job_url, id, !automatic, NULL, deadline,
-                             &made->lease, error);
-    if (status == CKPT_OK &&
-        (status = check_new_claim(made, automatic, deadline, error)) != CKPT_OK)
-        release_unused_claim(made);
-
-    if (status == CKPT_CONFLICT)
-        ckpt_error_wrap(error, status, "%s is taken; use another id, or dispose it",
-                        made->resolver.folder);
-    if (status == CKPT_OK)
-        *location = made;
-    else
-        ckpt_location_release(made);
-    return status;
-}
-
-ckpt_status
-ckpt_location_claim(ckpt_storage *storage, int64_t id, const ckpt_deadline *deadline,
-                    ckpt_location **location, ckpt_error **error)
-{
-    ckpt_status status = ckpt_check_id(id, error);
-
-    if (status == CKPT_OK)
-        status = check_initialized(storage, error);
-    return status == CKPT_OK ? claim(storage, id, false, deadline, location, error) : status;
-}
-
-static ckpt_status
-find_highest_id(ckpt_storage *storage, const ckpt_deadline *deadline, int64_t *highest,
-                ckpt_error **error)
-{
-    ckpt_listing children = {0};
-    ckpt_listing claims = {0};
-    char *folder = ckpt_url_child(storage->job_url, CKPT_CLAIMS);
-    const ckpt_folder_query queries[] = {{storage->job_url, CKPT_LIST_CHILDREN, &children, NULL},
-                                         {folder, CKPT_LIST_TREE, &claims, NULL}};
-    ckpt_status status = folder ? ckpt_folder_list_both(storage->store, queries, deadline, error)
-                                : ckpt_no_memory(error);
-
-    free(folder);
-    *highest = ckpt_claims_highest(&claims, false);
-    for (size_t i = 0; i < children.entries.count; i++) {
-        int64_t id = ckpt_checkpoint_id(children.entries.items[i].name, "/");
-        *highest = id > *highest ? id : *highest;
-    }
-    ckpt_listing_clear(&children);
-    ckpt_listing_clear(&claims);
-    return status;
-}
-
-/* Allocates an id from an atomic counter, for a storage that is not persistent and so has no
- * claims. Returns the id before the allocated one. */
-static int64_t
-advance_highest_id(ckpt_storage *storage)
-{
-    int64_t seen = storage->highest_id;
-
-    while (seen < INT64_MAX && !atomic_compare_exchange_weak(&storage->highest_id, &seen, seen + 1))
-        continue;
-    return seen;
-}
-
-ckpt_status
-ckpt_location_claim_next(ckpt_storage *storage, const ckpt_deadline *deadline,
-                         ckpt_location **location, ckpt_error **error)
-{
-    int64_t highest = 0;
-    ckpt_status status = check_initialized(storage, error);
-
-    if (status == CKPT_OK && storage->job_url)
-        status = find_highest_id(storage, deadline, &highest, error);
-    else if (status == CKPT_OK)
-        highest = advance_highest_id(storage);
-    if (status != CKPT_OK)
-        return status;
-
-    for (int64_t id = highest < 0 ? 0 : highest; id < INT64_MAX;) {
-        status = claim(storage, ++id, true, deadline, location, error);
-        if (status != CKPT_CONFLICT)
-            return status;
-        ckpt_error_clear(error);
-    }
-    return ckpt_fail(error, CKPT_TOO_LARGE, "the job has used the highest id there is");
-}
-
-/* Names the folder as Flink does: six characters of the job's id, and twelve random hex digits. */
-static ckpt_status
-name_savepoint(const ckpt_storage *storage, const char *parent, char **url, ckpt_error **error)
-{
-    const char *job = storage->job_id    ? storage->job_id
-                      : storage->job_url ? ckpt_url_name(storage->job_url)
-                                         : "";
-    char digits[13];
-    int length = 0;
-
-    for (int characters = 0; job[length] && characters < 6; characters++) {
-        for (length++; (job[length] & 0xc0) == 0x80;)
-            length++;
-    }
-    ckpt_status status = ckpt_random_hex(digits, sizeof digits - 1, error);
-    if (status == CKPT_OK &&
-        !(*url = ckpt_format("%s/" CKPT_SAVEPOINT_PREFIX "%.*s-%s", parent, length, job, digits)))
-        status = ckpt_no_memory(error);
-    return status;
-}
-
-/* Writes `_pending` with a token, like a claim, so that a delayed duplicate PUT cannot undo a
- * dispose. */
-static ckpt_status
-mark_pending(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
-{
-    ckpt_storage *storage = location->resolver.storage;
-    char *url = location->pending_url = ckpt_url_child(location->resolver.folder, CKPT_PENDING);
-    ckpt_token_object pending = {url, ckpt_claim_render, &(uint64_t){0}, CKPT_CLAIM_SIZE_LIMIT,
-                                 NULL};
-    ckpt_status status = url ? CKPT_OK : ckpt_no_memory(error);
-
-    if (status == CKPT_OK && !location->pending.writer[0])
-        status = ckpt_random_hex(location->pending.writer, CKPT_WRITER_DIGITS, error);
-    if (status == CKPT_OK)
-        status = ckpt_token_put(storage->store, &pending, &location->pending, deadline, error);
-    if (status == CKPT_OK &&
-        (status = ckpt_storage_check_conditions(storage, url, deadline, error)) != CKPT_OK)
-        ckpt_store_delete(storage->store, url, deadline, NULL);
-    return status;
-}
-
-/* A savepoint takes no claim: its folder's name is random, so no other writer competes for it. */
-ckpt_status
-ckpt_location_for_savepoint(ckpt_storage *storage, int64_t id, const char *folder,
-                            const ckpt_deadline *deadline, ckpt_location **location,
-                            ckpt_error **error)
-{
-    char *parent = NULL;
-    char *url = NULL;
-    ckpt_location *made = NULL;
-    ckpt_status status = ckpt_check_id(id, error);
-
-    if (status == CKPT_OK && !folder && !storage->savepoint_url)
-        status = ckpt_fail(error, CKPT_INVALID,
-                           "no folder for the savepoint: give one, or set the savepoint URL");
-    if (status == CKPT_OK)
-        status = ckpt_url_parse(folder ? folder : storage->savepoint_url, &parent, error);
-    if (status == CKPT_OK && ckpt_is_checkpoint_folder(parent))
-        status = ckpt_fail(error, CKPT_INVALID,
-                           "%s names a checkpoint; a savepoint cannot go inside one", parent);
-    if (status == CKPT_OK)
-        status = name_savepoint(storage, parent, &url, error);
-    if (status == CKPT_OK)
-        status = ckpt_location_new(storage, id, url, true, &made, error);
-    if (status == CKPT_OK && (status = mark_pending(made, deadline, error)) == CKPT_OK) {
-        made->is_holder = true;
-        *location = made;
-    } else {
-        ckpt_location_release(made);
-    }
-    free(parent);
     free(url);
+    run->needs_another |= status == CKPT_CONFLICT;
+    if (status == CKPT_OK)
+        return ckpt_index_put_key(&run->settled, entry->folder, error);
+    return status == CKPT_CONFLICT ? CKPT_OK : status;
+}
+
+static ckpt_status
+visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
+      ckpt_error **error)
+{
+    takeover *run = context;
+    ckpt_claim *claim = &run->claims[entry - run->catalog.entries.items];
+
+    (void)stop;
+    if (!ckpt_claim_is_taken(claim) || claim->epoch >= run->epoch ||
+        ckpt_index_get(&run->settled, entry->folder))
+        return CKPT_OK;
+    if (stored->complete && claim->state != CKPT_CLAIM_DISPOSING)
+        return rewrite_claim(run, entry, claim, error);
+
+    ckpt_abandoned *location = ckpt_array_push(&run->unfinished);
+    if (!location)
+        return ckpt_no_memory(error);
+    *location = (ckpt_abandoned){entry->folder, *claim, INT64_MAX, false};
+    return CKPT_OK;
+}
+
+static ckpt_status
+run_round(takeover *run, ckpt_error **error)
+{
+    ckpt_storage *storage = run->storage;
+    ckpt_status status =
+        ckpt_catalog_load(storage->store, storage->job_url, &run->catalog, run->deadline, error);
+
+    run->needs_another = false;
+    run->unfinished.count = 0;
+    ckpt_catalog_keep_job(&run->catalog, storage->job_url);
+    if (status == CKPT_OK)
+        status = ckpt_catalog_read_claims(storage->store, &run->catalog, &run->claims,
+                                          run->deadline, error);
+
+    /* The listing may have passed a folder before its commit landed. */
+    for (size_t i = 0; i < run->catalog.entries.count; i++)
+        run->catalog.entries.items[i].has_metadata = true;
+    if (status == CKPT_OK)
+        status =
+            ckpt_catalog_visit(storage->store, &run->catalog, visit, run, run->deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_dispose_abandoned(storage, run->unfinished.items, run->unfinished.count,
+                                        CKPT_AS_SUCCESSOR, run->deadline, error);
+    for (size_t i = 0; i < run->unfinished.count; i++)
+        run->needs_another |= !run->unfinished.items[i].is_removed;
+
+    ckpt_catalog_clear(&run->catalog);
+    free(run->claims);
+    run->claims = NULL;
     return status;
 }
 
-/* Takes the claim or `_pending` for a copy. Only the first run requires a vacant folder; a later
- * run continues with what the earlier one left. */
 static ckpt_status
-hold_for_copy(ckpt_location *location, const ckpt_token *token, const ckpt_deadline *deadline,
+settle_claims(ckpt_storage *storage, uint64_t epoch, const ckpt_deadline *deadline,
               ckpt_error **error)
 {
-    ckpt_store *store = location->resolver.storage->store;
-    bool is_first_run = !token->superseded[0];
-    ckpt_status status;
+    takeover run = {storage, epoch, deadline, .needs_another = true};
+    ckpt_status status = CKPT_OK;
 
-    if (ckpt_location_is_savepoint(location)) {
-        location->pending = *token;
-        status = mark_pending(location, deadline, error);
-        if (status == CKPT_OK && is_first_run &&
-            (status = check_vacant(location, deadline, error)) != CKPT_OK)
-            ckpt_store_delete(store, location->pending_url, deadline, NULL);
+    for (int round = 0; status == CKPT_OK && run.needs_another; round++)
+        status = round < MAX_ROUNDS ? run_round(&run, error)
+                                    : ckpt_fail(error, CKPT_CONFLICT,
+                                                "the claims of %s keep changing", storage->job_url);
+    ckpt_index_clear(&run.settled, false);
+    free(run.unfinished.items);
+    return status;
+}
+
+static ckpt_status
+prepare(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_status status = ckpt_storage_check_persistent(storage, "acquiring a job", error);
+
+    if (status == CKPT_OK)
+        status = ckpt_storage_initialize(storage, deadline, error);
+    if (status != CKPT_OK)
         return status;
-    }
-    status = ckpt_lease_take(store, location->resolver.job, location->id, true, token, deadline,
-                             &location->lease, error);
-    if (status == CKPT_OK && !is_first_run)
-        return ckpt_storage_check_conditions(location->resolver.storage,
-                                             ckpt_lease_url(location->lease), deadline, error);
-    if (status == CKPT_OK &&
-        (status = check_new_claim(location, false, deadline, error)) != CKPT_OK)
-        release_unused_claim(location);
+
+    char *claims = ckpt_url_child(storage->job_url, CKPT_CLAIMS);
+    status = claims ? ckpt_storage_probe_conditions(storage, claims, deadline, error)
+                    : ckpt_no_memory(error);
+    free(claims);
     return status;
 }
 
 ckpt_status
-ckpt_location_for_copy(ckpt_storage *storage, const char *folder, int64_t savepoint_id,
-                       const char *mark, const ckpt_deadline *deadline, ckpt_location **location,
-                       ckpt_error **error)
+ckpt_job_acquire(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t *epoch,
+                 ckpt_error **error)
 {
-    int64_t id = ckpt_checkpoint_id(ckpt_url_name(folder), "");
-    ckpt_location *made = NULL;
-    ckpt_token token = {0};
-    ckpt_claim found;
-    ckpt_status status =
-        ckpt_location_new(storage, id < 0 ? savepoint_id : id, folder, id < 0, &made, error);
+    uint64_t ours = 0;
+    ckpt_status status = prepare(storage, deadline, error);
 
+    if (status == CKPT_OK)
+        status = ckpt_epoch_advance(storage, deadline, &ours, error);
+    if (status == CKPT_OK)
+        status = settle_claims(storage, ours, deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_purges_veto(storage->store, storage->job_url, NULL, deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_tasks_fence(storage, deadline, error);
     if (status != CKPT_OK)
         return status;
-    made->is_holder = true;
 
-    char *url =
-        id < 0 ? ckpt_url_child(folder, CKPT_PENDING) : ckpt_claim_url(made->resolver.job, id);
-    status =
-        url ? ckpt_claim_read(storage->store, url, &found, deadline, error) : ckpt_no_memory(error);
-    free(url);
-    if (status == CKPT_OK)
-        status = ckpt_token_for_copy(mark, found.token, &token, error);
-    if (status == CKPT_OK)
-        status = hold_for_copy(made, &token, deadline, error);
-    if (status == CKPT_CONFLICT)
-        ckpt_error_wrap(error, status, "%s is taken; copy to another name, or dispose it", folder);
-    if (status == CKPT_OK)
-        *location = made;
-    else
-        ckpt_location_release(made);
-    return status;
+    /* Threads may race on one storage, and the highest epoch is the one that works. */
+    for (uint64_t seen = storage->epoch; seen < ours || seen == storage->options.epoch;) {
+        if (atomic_compare_exchange_weak(&storage->epoch, &seen, ours))
+            break;
+    }
+    *epoch = ours;
+    return CKPT_OK;
 }

@@ -1,21 +1,11 @@
-/* Acquiring a location as its holder, which alone may finalize it or dispose it on failure. */
+/* Taking over a job: raising its epoch, and cutting off all that earlier owners have begun. */
 #ifndef CKPT_CHECKPOINT_SAVE_ACQUIRE_H
 #define CKPT_CHECKPOINT_SAVE_ACQUIRE_H
 
-#include "checkpoint/save/location.h"
+#include "storage/storage.h"
 
-ckpt_status ckpt_location_claim(ckpt_storage *storage, int64_t id, const ckpt_deadline *deadline,
-                                ckpt_location **location, ckpt_error **error);
-ckpt_status ckpt_location_claim_next(ckpt_storage *storage, const ckpt_deadline *deadline,
-                                     ckpt_location **location, ckpt_error **error);
-/* `folder` may be NULL, for the default. */
-ckpt_status ckpt_location_for_savepoint(ckpt_storage *storage, int64_t id, const char *folder,
-                                        const ckpt_deadline *deadline, ckpt_location **location,
-                                        ckpt_error **error);
-/* `folder` is named like a checkpoint or a savepoint, and may be in any job. `mark` is the SHA-256
- * of the metadata. If an earlier copy with the same `mark` holds the folder, this takes it over. */
-ckpt_status ckpt_location_for_copy(ckpt_storage *storage, const char *folder, int64_t savepoint_id,
-                                   const char *mark, const ckpt_deadline *deadline,
-                                   ckpt_location **location, ckpt_error **error);
+/* `error` is not NULL. */
+ckpt_status ckpt_job_acquire(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t *epoch,
+                             ckpt_error **error);
 
 #endif

@@ -1,12 +1,15 @@
 /*
  * Finalizing a checkpoint. In one round trip the manifest is written and the claim checked, while
- * the last state is still uploading; in a second, `_metadata` is published.
+ * the last state is still uploading; in a second, `_metadata` is published. State that the location
+ * did not upload itself is checked in between.
  */
 #include "checkpoint/save/metadata.h"
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/save/reuse.h"
 #include "store/folder.h"
 
 #include <string.h>
@@ -43,6 +46,9 @@ end_stream(ckpt_metadata *metadata, ckpt_error **error)
     }
     ckpt_hex_encode(sha256, sizeof sha256, manifest->metadata_sha256);
     ckpt_manifest_sort(manifest);
+    if (!metadata->is_copy)
+        manifest->time_us =
+            ckpt_store_now_us(metadata->location->resolver.storage->store, metadata->url);
     return CKPT_OK;
 }
 
@@ -97,6 +103,11 @@ check_stale_manifest(const void *subject, const ckpt_op *found, const ckpt_deadl
     ckpt_op op = {.kind = CKPT_OP_STAT, .url = metadata->url};
     ckpt_status status = ckpt_location_check_claim(metadata->location, deadline, error);
 
+    /* If a delayed delete removed that holder's claim, nobody has waited out its commit yet. */
+    if (status == CKPT_OK)
+        status = ckpt_sleep(CKPT_FENCE_MS, deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_location_check_claim(metadata->location, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_store_run_all(metadata->location->resolver.storage->store, &op, 1, deadline,
                                     error);
@@ -134,6 +145,7 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     ckpt_token_object object = {metadata->manifest_url, render_manifest, metadata,
                                 CKPT_MANIFEST_SIZE_LIMIT, check_stale_manifest};
     ckpt_op early_check = ckpt_claim_fetch_op(lease ? ckpt_lease_url(lease) : NULL);
+    ckpt_epoch_request epoch;
     ckpt_batch batch;
 
     ckpt_status status = ckpt_location_check_open(location, error);
@@ -146,62 +158,86 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     if (status != CKPT_OK)
         return status;
 
-    uint64_t sent_ms = ckpt_clock_ms();
+    /* A new owner revokes claims, so only a savepoint, which has none, needs to read the epoch. */
+    metadata->checked_ms = ckpt_clock_ms();
     ckpt_batch_init(&batch, store);
     if (lease)
         ckpt_batch_submit(&batch, &early_check);
+    else
+        ckpt_epoch_check_begin(location->resolver.storage, &epoch);
     status = ckpt_token_put(store, &object, &metadata->token, deadline, error);
+    if (!lease)
+        status = ckpt_epoch_check_end(&epoch, status, deadline, error);
     if (status == CKPT_OK)
         status = await_state(manifest, false, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_upload_wait(metadata->writer.upload, CKPT_UPLOAD_SENT, deadline, error);
-    if (status == CKPT_OK && !(lease && early_check_holds(&batch, lease, sent_ms, deadline)))
+    if (status == CKPT_OK)
+        status = ckpt_check_reused(metadata, deadline, error);
+
+    /* State is also missing when the location has been disposed, and then that is the cause. */
+    if (status == CKPT_DAMAGED &&
+        ckpt_location_check_claim(location, deadline, NULL) == CKPT_CONFLICT)
+        status = ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another",
+                           location->resolver.folder);
+    if (status == CKPT_OK &&
+        !(lease && early_check_holds(&batch, lease, metadata->checked_ms, deadline))) {
+        metadata->checked_ms = ckpt_clock_ms();
         status = ckpt_location_check_claim(location, deadline, error);
+    }
     ckpt_batch_destroy(&batch);
     ckpt_op_clear(&early_check);
     return status == CKPT_OK ? check_lease(location, error) : status;
 }
 
-/* Decides the outcome when the claim was revoked while `_metadata` may have been in flight. If our
- * manifest is gone, the commit has failed. If it is still there, the outcome is unknown: whoever
- * revoked the claim may yet keep or delete the checkpoint. */
+/* Reads the claim and the manifest. A dispose that overtakes a commit always deletes the manifest,
+ * so CKPT_CONFLICT means that the commit has failed. If the claim is revoked and the manifest is
+ * still there, the outcome is unknown: the revoker may yet keep or delete the checkpoint. */
 static ckpt_status
-settle_without_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadline,
-                     ckpt_error **error)
+look_for_dispose(const ckpt_metadata *metadata, const ckpt_deadline *deadline, bool *is_revoked,
+                 ckpt_error **error)
 {
-    const ckpt_resolver *resolver = &metadata->location->resolver;
+    const ckpt_location *location = metadata->location;
+    const char *folder = location->resolver.folder;
+    ckpt_store *store = location->resolver.storage->store;
     ckpt_stored stored = {0};
-    ckpt_status status =
-        ckpt_stored_load(resolver->storage->store, resolver->folder, &stored, deadline, error);
+    ckpt_status claim = ckpt_location_check_claim(location, deadline, error);
+    ckpt_status status = claim == CKPT_OK || claim == CKPT_CONFLICT
+                             ? ckpt_stored_load(store, folder, &stored, deadline, error)
+                             : claim;
+    bool is_ours = stored.has_manifest ? strcmp(stored.manifest.token, metadata->token.landed) == 0
+                                       : stored.damage && !stored.has_lost_manifest;
 
-    if (status == CKPT_OK && !stored.damage &&
-        strcmp(stored.manifest.token, metadata->token.landed) != 0)
-        status =
-            ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another", resolver->folder);
-    else if (status == CKPT_OK)
-        status =
-            ckpt_fail(error, CKPT_OUTCOME_UNKNOWN, "another is disposing %s", resolver->folder);
-    else
-        status = ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN, "the claim on %s is lost",
-                                 resolver->folder);
+    if (status != CKPT_OK)
+        status = ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN,
+                                 "it is not known whether %s is committed", folder);
+    else if (!is_ours)
+        status = ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another", folder);
+    else if ((*is_revoked = claim != CKPT_OK))
+        status = ckpt_fail(error, CKPT_OUTCOME_UNKNOWN, "another is disposing %s", folder);
+
+    /* A savepoint has no claim to show that our late `_metadata` is debris and not damage. */
+    if (status == CKPT_CONFLICT && !location->lease && stored.has_lost_manifest &&
+        ckpt_same_writer(stored.metadata.labels.manifest, metadata->token.writer))
+        ckpt_store_delete(store, metadata->url, deadline, NULL);
     ckpt_stored_clear(&stored);
     return status;
 }
 
-/* An unsettled commit may continue only if the claim is still ours. Any other result is
- * CKPT_CONFLICT or CKPT_OUTCOME_UNKNOWN. */
+/* A commit that may have been overtaken can go on, or succeed, only if its claim is still ours. Any
+ * other result is CKPT_CONFLICT or CKPT_OUTCOME_UNKNOWN. Gives a revoker time to decide. */
 static ckpt_status
-confirm_claim(const ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
+confirm_claim(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_status status = ckpt_location_check_claim(metadata->location, deadline, error);
+    for (uint64_t pause_ms = CKPT_FENCE_MS / 8;; pause_ms *= 2) {
+        bool is_revoked = false;
 
-    if (status == CKPT_CONFLICT)
-        return settle_without_claim(metadata, deadline, error);
-    if (status != CKPT_OK)
-        return ckpt_error_wrap(error, CKPT_OUTCOME_UNKNOWN,
-                               "it is not known whether %s is committed",
-                               metadata->location->resolver.folder);
-    return CKPT_OK;
+        metadata->checked_ms = ckpt_clock_ms();
+        ckpt_status status = look_for_dispose(metadata, deadline, &is_revoked, error);
+        if (!is_revoked || pause_ms > CKPT_FENCE_MS ||
+            ckpt_sleep(pause_ms, deadline, NULL) != CKPT_OK)
+            return status;
+    }
 }
 
 static ckpt_status
@@ -215,8 +251,8 @@ publish(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     ckpt_status status =
         ckpt_upload_commit(metadata->writer.upload, metadata->token.landed, deadline, error);
 
-    /* If the lease expired during the write, a collector may have revoked the claim. */
-    if (status == CKPT_OK && check_lease(location, NULL) != CKPT_OK)
+    /* See CKPT_FENCE_MS. */
+    if (status == CKPT_OK && ckpt_clock_ms() > metadata->checked_ms + CKPT_FENCE_MS / 2)
         status = confirm_claim(metadata, deadline, error);
 
     /* Ignore a failure: a leftover `_pending` does not make the savepoint incomplete. */
@@ -270,6 +306,8 @@ commit(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **erro
 
     if (status == CKPT_OK)
         note_success(metadata, started_us);
+    else if (location->resolver.folder)
+        status = ckpt_location_explain(location, status, deadline, error);
     if (status != CKPT_OUTCOME_UNKNOWN)
         ckpt_location_move(location, CKPT_LOCATION_UNSETTLED,
                            status == CKPT_OK ? CKPT_LOCATION_FINALIZED : CKPT_LOCATION_FINALIZING);

@@ -2,6 +2,7 @@
 
 #include "base/assert.h"
 #include "checkpoint/catalog/dispose.h"
+#include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
@@ -39,6 +40,7 @@ ckpt_location_new(ckpt_storage *storage, int64_t id, const char *folder, bool sa
     made->resolver.folder = folder ? strdup(folder) : NULL;
     made->resolver.job = folder ? ckpt_url_parent(folder) : NULL;
     made->id = id;
+    made->discards = storage->discards;
     made->owner = ++storage->last_owner;
     made->packer = ckpt_packer_new(&made->resolver, made->owner);
     pthread_mutex_init(&made->mutex, NULL);
@@ -172,6 +174,17 @@ ckpt_location_check_claim(const ckpt_location *location, const ckpt_deadline *de
 }
 
 ckpt_status
+ckpt_location_explain(const ckpt_location *location, ckpt_status status,
+                      const ckpt_deadline *deadline, ckpt_error **error)
+{
+    const ckpt_resolver *resolver = &location->resolver;
+
+    return ckpt_epoch_explain(resolver->storage,
+                              ckpt_location_is_savepoint(location) ? NULL : resolver->job, status,
+                              deadline, error);
+}
+
+ckpt_status
 ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_storage *storage = location->resolver.storage;
@@ -194,16 +207,17 @@ ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline, ck
         return status;
 
     ckpt_disposal disposal = {
+        .authority = CKPT_AS_WRITER,
         .lease = location->lease,
-        .lease_may_be_released = location->has_released,
+        .is_repeated = location->has_disposed,
         .has_committed = location->has_committed,
     };
     ckpt_lease_stop(location->lease);
-    status = ckpt_dispose(storage->store, location->resolver.folder, &disposal, &(uint64_t){0},
-                          deadline, error);
+    status = ckpt_dispose(storage, location->resolver.folder, &disposal, &(uint64_t){0}, deadline,
+                          error);
     if (status != CKPT_CONFLICT)
-        location->has_released = true;
-    return status;
+        location->has_disposed = true;
+    return ckpt_location_explain(location, status, deadline, error);
 }
 
 ckpt_location *

@@ -39,10 +39,14 @@ struct ckpt_location {
     ckpt_token pending;
     _Atomic ckpt_location_state state;
     atomic_bool has_committed;
-    atomic_bool has_released; /* An earlier dispose by this holder may have released the claim. */
+    atomic_bool has_disposed; /* An earlier dispose by this holder may have moved the claim. */
+
+    /* Either of these makes the commit check even the objects that this location uploaded. */
+    bool id_may_be_reused; /* So a delayed delete may remove the claim that protects them. */
+    uint64_t discards;     /* The storage's count at the start, if that has since grown. */
 };
 
-/* These make a worker's view, which can write state but not finalize; acquire.h makes holders.
+/* These make a worker's view, which can write state but not finalize; holder.h makes holders.
  * `folder` is NULL if the location is not persistent. */
 ckpt_status ckpt_location_new(ckpt_storage *storage, int64_t id, const char *folder, bool savepoint,
                               ckpt_location **location, ckpt_error **error);
@@ -70,6 +74,10 @@ ckpt_status ckpt_location_check_holder(const ckpt_location *location, const char
 /* For a holder: reads its claim or `_pending`. CKPT_CONFLICT unless that still has its token. */
 ckpt_status ckpt_location_check_claim(const ckpt_location *location, const ckpt_deadline *deadline,
                                       ckpt_error **error);
+
+/* ckpt_epoch_explain() for this location's writer. */
+ckpt_status ckpt_location_explain(const ckpt_location *location, ckpt_status status,
+                                  const ckpt_deadline *deadline, ckpt_error **error);
 
 ckpt_status ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline,
                                   ckpt_error **error);

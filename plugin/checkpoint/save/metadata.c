@@ -130,6 +130,7 @@ declare_one(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_handle *
             ckpt_error **error)
 {
     const ckpt_resolver *resolver = &metadata->location->resolver;
+    ckpt_manifest *manifest = &metadata->result->stored.manifest;
     const ckpt_extent *extent = &handle->extent;
     ckpt_status status = CKPT_OK;
     char *path = NULL;
@@ -153,9 +154,24 @@ declare_one(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_handle *
                                    : "another job wrote it; give its checkpoint as the origin",
                                error);
     if (status == CKPT_OK)
-        status = ckpt_manifest_add(&metadata->result->stored.manifest, handle, path, error);
+        status = ckpt_manifest_add(manifest, handle, path, error);
+    if (status == CKPT_OK)
+        manifest->references.items[manifest->references.count - 1].is_fresh =
+            handle->upload && handle->storage == resolver->storage &&
+            ckpt_upload_owner(handle->upload) == metadata->location->owner;
     free(path);
     return status;
+}
+
+static ckpt_status
+note_origin(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_error **error)
+{
+    if (metadata->origin && metadata->origin_us <= origin->stored.metadata.time_us)
+        return CKPT_OK;
+    free(metadata->origin);
+    metadata->origin = strdup(origin->stored.folder);
+    metadata->origin_us = origin->stored.metadata.time_us;
+    return metadata->origin ? CKPT_OK : ckpt_no_memory(error);
 }
 
 ckpt_status
@@ -172,6 +188,8 @@ ckpt_metadata_declare(ckpt_metadata *metadata, const ckpt_completed *origin,
         if (handles[i])
             status = declare_one(metadata, origin, handles[i], error);
     }
+    if (status == CKPT_OK && origin && manifest->references.count > before)
+        status = note_origin(metadata, origin, error);
     if (status == CKPT_OK)
         manifest->declared = true;
     else
@@ -190,6 +208,7 @@ ckpt_metadata_close(ckpt_metadata *metadata)
     ckpt_writer_clear(&metadata->writer);
     ckpt_digest_end(&metadata->digest, NULL, NULL);
     ckpt_completed_release(metadata->result);
+    free(metadata->origin);
     free(metadata->url);
     free(metadata->manifest_url);
     ckpt_location_release(metadata->location);

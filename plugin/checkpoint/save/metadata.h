@@ -15,7 +15,11 @@ struct ckpt_metadata {
     ckpt_token token;       /* The manifest's token. */
     ckpt_completed *result; /* Finalize returns this; declare fills in its manifest. */
     size_t shrunk;          /* How many references ckpt_handle_shrink() has processed. */
-    bool finalizing;        /* Finalize has been called. */
+    char *origin;           /* The oldest checkpoint that state was declared from, or NULL. */
+    int64_t origin_us;      /* The time of its `_metadata`, perhaps in whole seconds. */
+    bool is_copy;
+    uint64_t checked_ms; /* When the last successful check of the claim was sent. */
+    bool finalizing;     /* Finalize has been called. */
     bool finalized;
 };
 

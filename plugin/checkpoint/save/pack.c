@@ -1,9 +1,15 @@
 #include "checkpoint/save/pack.h"
 
+#include "checkpoint/format/names.h"
+
 #include <stdlib.h>
+
+/* A pack is one line of the manifest, and a reader parses a line at a time. */
+enum { MAX_STREAMS = 50000 };
 
 typedef struct {
     ckpt_upload *upload; /* NULL until there is something to pack. */
+    size_t streams;
     ckpt_part part;
     char name[CKPT_NAME_DIGITS + 1];
 } pack;
@@ -65,6 +71,7 @@ send_pack(pack *open)
     ckpt_part_clear(&open->part);
     ckpt_upload_release(open->upload);
     open->upload = NULL;
+    open->streams = 0;
 }
 
 static ckpt_status
@@ -73,7 +80,7 @@ open_pack(const ckpt_packer *packer, pack *open, const ckpt_extent *extent, ckpt
     ckpt_storage *storage = packer->resolver->storage;
     size_t blocks =
         ckpt_pieces(storage->options.pack_bytes + CKPT_LARGEST_PACKED, CKPT_BLOCK_BYTES);
-    ckpt_status status = ckpt_random_hex(open->name, CKPT_NAME_DIGITS, error);
+    ckpt_status status = ckpt_name_make(packer->resolver, extent->scope, open->name, error);
     char *url = ckpt_resolver_default_url(packer->resolver, extent);
 
     open->part.spool.pool = storage->store->pool;
@@ -187,11 +194,13 @@ ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
         made->pending = &pending_pack;
         made->packer = packer;
         packer->references++;
+        open->streams++;
         *handle = made;
     } else {
         ckpt_handle_release(made);
     }
-    if (open->part.length >= packer->resolver->storage->options.pack_bytes)
+    if (open->part.length >= packer->resolver->storage->options.pack_bytes ||
+        open->streams == MAX_STREAMS)
         send_pack(open);
     leave(packer);
     return status;

@@ -1,5 +1,6 @@
 #include "checkpoint/save/pending.h"
 
+#include "checkpoint/claim/epoch.h"
 #include "store/folder.h"
 
 #include <stdlib.h>
@@ -80,6 +81,11 @@ ckpt_handle_discard(const ckpt_resolver *resolver, const ckpt_handle *handle,
 
     if (handle->extent.kind == CKPT_HANDLE_INLINE || handle->extent.kind == CKPT_HANDLE_PACKED)
         return CKPT_OK;
+    if ((status = ckpt_epoch_check(resolver->storage, NULL, deadline, error)) != CKPT_OK)
+        return status;
+    resolver->storage->discards++;
+    if (handle->storage)
+        handle->storage->discards++;
     if (handle->upload) {
         ckpt_upload_abort(handle->upload);
         ckpt_upload_wait(handle->upload, CKPT_UPLOAD_ENDED, deadline, NULL);

@@ -1,5 +1,7 @@
 #include "checkpoint/save/stream.h"
 
+#include "checkpoint/format/names.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +10,7 @@ static ckpt_status
 name_object(ckpt_stream *stream, const ckpt_resolver *resolver, ckpt_scope scope,
             ckpt_error **error)
 {
-    ckpt_status status = ckpt_random_hex(stream->name, CKPT_NAME_DIGITS, error);
+    ckpt_status status = ckpt_name_make(resolver, scope, stream->name, error);
 
     stream->extent = (ckpt_extent){
         .kind = CKPT_HANDLE_OBJECT,

@@ -1,6 +1,8 @@
 /* Decides who owns the folder of a checkpoint that takes no claim. */
 #include "checkpoint/save/unclaimed.h"
 
+#include "checkpoint/claim/claim.h"
+#include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/restore/reader.h"
 #include "objects/objects.h"
@@ -100,7 +102,8 @@ look_for_foreign_objects(const ckpt_unclaimed *checkpoint, char *const *files, s
     return status;
 }
 
-/* A saver takes its claim before it writes anything, so an empty folder may be in use. */
+/* A saver takes its claim before it writes anything, so an empty folder may be in use. A retired id
+ * counts as in use too. */
 static ckpt_status
 look_for_claim(const ckpt_unclaimed *checkpoint, const ckpt_deadline *deadline, bool *is_found,
                ckpt_error **error)
@@ -110,20 +113,19 @@ look_for_claim(const ckpt_unclaimed *checkpoint, const ckpt_deadline *deadline, 
         return CKPT_OK;
 
     char *job = ckpt_url_parent(checkpoint->folder);
-    char *url = job ? ckpt_claim_url(job, id) : NULL;
-    ckpt_object_info claim = {0};
+    ckpt_listing claims = {0};
     ckpt_status status =
-        url ? ckpt_object_stat(checkpoint->storage->store, url, false, deadline, &claim, error)
+        job ? ckpt_claims_list(checkpoint->storage->store, job, &claims, deadline, error)
             : ckpt_no_memory(error);
+    const ckpt_entry *claim = ckpt_claims_find(&claims, id, "");
 
     /* A released claim is empty. */
-    *is_found = status == CKPT_OK && claim.length > 0;
-    free(url);
+    *is_found = (claim && claim->size > 0) || ckpt_claims_find(&claims, id, CKPT_RETIRED_SUFFIX);
+    if (status == CKPT_OK && ckpt_listing_find(&claims, CKPT_EPOCH))
+        status = ckpt_epoch_check(checkpoint->storage, job, deadline, error);
+    ckpt_listing_clear(&claims);
     free(job);
-    if (status != CKPT_NOT_FOUND)
-        return status;
-    ckpt_error_clear(error);
-    return CKPT_OK;
+    return status;
 }
 
 ckpt_status

@@ -4,7 +4,9 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "checkpoint/catalog/initialize.h"
+#include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/tasks/record.h"
 #include "objects/envelope.h"
 #include "storage/conditions.h"
 #include "store/folder.h"
@@ -12,16 +14,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define LONGEST_NAME (64 * CKPT_KIB)
-#define LARGEST_DATA (16 * CKPT_MIB)
-#define LARGEST_OBJECT (LARGEST_DATA + 2 * LONGEST_NAME)
-
-/* Reads and writes go in groups, to bound memory: at most GROUP_COUNT checkpoints and, for writes,
- * about GROUP_BYTES. */
-enum { GROUP_COUNT = 256, GROUP_BYTES = 8 << 20, TOKEN_DIGITS = 32 };
-
-static const char LETTERS[] = "CKT";
 
 ckpt_status
 ckpt_tasks_open(ckpt_storage *storage, ckpt_tasks **tasks, ckpt_error **error)
@@ -54,7 +46,7 @@ ckpt_tasks_create_resources(ckpt_tasks *tasks, const ckpt_deadline *deadline, ck
 ckpt_status
 ckpt_tasks_register(ckpt_tasks *tasks, const char *name, ckpt_error **error)
 {
-    if (strlen(name) > LONGEST_NAME)
+    if (strlen(name) > CKPT_TASK_LONGEST_NAME)
         return ckpt_fail(error, CKPT_TOO_LARGE, "a task's name may have at most 64 KiB");
 
     pthread_mutex_lock(&tasks->mutex);
@@ -91,26 +83,36 @@ make_url(const ckpt_tasks *tasks, const char *name, uint64_t version, char **url
     return status;
 }
 
-/* Caches the ETag. Running out of memory is harmless: the next write costs an extra round trip. */
+typedef struct {
+    char etag[CKPT_ETAG_SIZE]; /* Empty if there is no record. */
+    bool is_checked;           /* Our epoch held when it was current, or at the write before it. */
+} sighting;
+
+/* Running out of memory is harmless: the next write costs an extra round trip. */
 static void
-cache_etag(ckpt_tasks *tasks, const char *url, const char *etag)
+remember(ckpt_tasks *tasks, const char *url, const char *etag, bool is_checked)
 {
     pthread_mutex_lock(&tasks->mutex);
     ckpt_index_node *node = ckpt_index_add(&tasks->etags, url);
-    if (node) {
-        free(node->value);
-        node->value = strdup(etag);
+    if (node && !node->value)
+        node->value = calloc(1, sizeof(sighting));
+
+    sighting *last = node ? node->value : NULL;
+    if (last) {
+        last->is_checked = is_checked || (last->is_checked && strcmp(last->etag, etag) == 0);
+        ckpt_text_copy(last->etag, sizeof last->etag, etag);
     }
     pthread_mutex_unlock(&tasks->mutex);
 }
 
-static void
-get_cached_etag(ckpt_tasks *tasks, const char *url, char etag[CKPT_ETAG_SIZE])
+static sighting
+recall(ckpt_tasks *tasks, const char *url)
 {
     pthread_mutex_lock(&tasks->mutex);
-    const char *known = ckpt_index_get(&tasks->etags, url);
-    ckpt_text_copy(etag, CKPT_ETAG_SIZE, known ? known : "");
+    const sighting *last = ckpt_index_get(&tasks->etags, url);
+    sighting copy = last ? *last : (sighting){0};
     pthread_mutex_unlock(&tasks->mutex);
+    return copy;
 }
 
 /* The write of one task checkpoint: a PUT and, if its condition fails, a stat and another PUT. */
@@ -120,7 +122,9 @@ typedef struct {
     ckpt_buffer bytes;
     ckpt_body body;
     ckpt_labels labels;
+    ckpt_buffer placeholder;
     char etag[CKPT_ETAG_SIZE];
+    bool awaits_check; /* The PUT goes out after the next check of the epoch. */
     unsigned conflicts;
 } task_write;
 
@@ -137,29 +141,32 @@ encode(task_write *write, const ckpt_task_checkpoint *checkpoint, ckpt_error **e
 {
     ckpt_buffer *bytes = &write->bytes;
     int64_t time_ms = checkpoint->time_ms ? checkpoint->time_ms : ckpt_unix_time_us() / 1000;
-    ckpt_status status = ckpt_random_hex(write->labels.token, TOKEN_DIGITS, error);
+    ckpt_status status = ckpt_random_hex(write->labels.token, CKPT_TASK_TOKEN_DIGITS, error);
 
     /* The random token gives every write a different ETag, even for the same data. */
-    ckpt_envelope_begin(bytes, LETTERS);
-    ckpt_buffer_add(bytes, write->labels.token, TOKEN_DIGITS);
+    ckpt_envelope_begin(bytes, CKPT_TASK_LETTERS);
+    ckpt_buffer_add(bytes, write->labels.token, CKPT_TASK_TOKEN_DIGITS);
     ckpt_buffer_add_integer(bytes, (uint64_t)time_ms, 8);
     ckpt_buffer_add_integer(bytes, checkpoint->version, 8);
     ckpt_buffer_add_integer(bytes, strlen(checkpoint->task), 4);
     ckpt_buffer_add_text(bytes, checkpoint->task);
     ckpt_buffer_add(bytes, checkpoint->data, checkpoint->length);
     ckpt_buffer_add_crc(bytes);
-    write->body = ckpt_body_of(bytes->data, bytes->length);
     return status == CKPT_OK ? ckpt_buffer_check(bytes, error) : status;
 }
 
+/* `bytes` are those of a PUT, or NULL for a stat. */
 static void
-submit(write_run *run, task_write *write, ckpt_op_kind kind)
+submit(write_run *run, task_write *write, const ckpt_buffer *bytes)
 {
     ckpt_op_clear(&write->op);
-    write->op = (ckpt_op){.kind = kind, .url = write->url, .deadline_ms = run->deadline->at_ms};
-    if (kind == CKPT_OP_PUT) {
+    write->op =
+        (ckpt_op){.kind = CKPT_OP_STAT, .url = write->url, .deadline_ms = run->deadline->at_ms};
+    if (bytes) {
+        write->body = ckpt_body_of(bytes->data, bytes->length);
+        write->op.kind = CKPT_OP_PUT;
         write->op.body = &write->body;
-        write->op.labels = &write->labels;
+        write->op.labels = bytes == &write->bytes ? &write->labels : NULL;
         write->op.if_absent = !write->etag[0];
         write->op.if_match = write->etag[0] ? write->etag : NULL;
         write->op.delay_ms = write->conflicts > 1 ? ckpt_backoff_ms(write->conflicts / 4) : 0;
@@ -167,17 +174,42 @@ submit(write_run *run, task_write *write, ckpt_op_kind kind)
     ckpt_batch_submit(&run->batch, &write->op);
 }
 
+static bool
+puts_checkpoint(const ckpt_op *op)
+{
+    return op->kind == CKPT_OP_PUT && op->labels;
+}
+
+/* Goes on from write->etag, which no check of the epoch has followed yet. */
+static ckpt_status
+prepare_write(write_run *run, task_write *write, ckpt_error **error)
+{
+    char token[CKPT_TASK_TOKEN_DIGITS + 1];
+
+    write->awaits_check = write->etag[0] || !run->tasks->storage->epoch;
+    if (write->awaits_check)
+        return CKPT_OK;
+
+    ckpt_status status = ckpt_random_hex(token, CKPT_TASK_TOKEN_DIGITS, error);
+    ckpt_buffer_reset(&write->placeholder);
+    ckpt_envelope_begin(&write->placeholder, CKPT_TASK_LETTERS);
+    ckpt_buffer_add(&write->placeholder, token, CKPT_TASK_TOKEN_DIGITS);
+    ckpt_buffer_add_crc(&write->placeholder);
+    if (status == CKPT_OK && (status = ckpt_buffer_check(&write->placeholder, error)) == CKPT_OK)
+        submit(run, write, &write->placeholder);
+    return status;
+}
+
 static ckpt_status
 advance_write(write_run *run, task_write *write, ckpt_error **error)
 {
     const ckpt_op *op = &write->op;
     ckpt_status status = ckpt_op_status(op);
-    bool was_put = op->kind == CKPT_OP_PUT;
 
-    run->may_have_stored |= was_put && (status == CKPT_OK || op->in_doubt);
+    run->may_have_stored |= puts_checkpoint(op) && (status == CKPT_OK || op->in_doubt);
     if (status == CKPT_OK &&
-        (was_put || strcmp(op->object.labels.token, write->labels.token) == 0)) {
-        cache_etag(run->tasks, write->url, op->object.etag);
+        (puts_checkpoint(op) || strcmp(op->object.labels.token, write->labels.token) == 0)) {
+        remember(run->tasks, write->url, op->object.etag, true);
         return CKPT_OK;
     }
     if (status != CKPT_OK && status != CKPT_CONFLICT && status != CKPT_NOT_FOUND)
@@ -185,10 +217,32 @@ advance_write(write_run *run, task_write *write, ckpt_error **error)
     if (ckpt_clock_ms() >= run->give_up_ms)
         return ckpt_fail(error, CKPT_TIMED_OUT, "others keep replacing %s", write->url);
 
-    write->conflicts += was_put;
+    if (op->kind == CKPT_OP_PUT && status != CKPT_OK) {
+        write->conflicts++;
+        submit(run, write, NULL);
+        return CKPT_OK;
+    }
     memcpy(write->etag, op->object.etag, sizeof write->etag);
-    submit(run, write, was_put ? CKPT_OP_STAT : CKPT_OP_PUT);
-    return CKPT_OK;
+    return prepare_write(run, write, error);
+}
+
+/* One check of the epoch serves all the writes that wait for one. */
+static ckpt_status
+send_waiting(write_run *run, task_write *writes, size_t count, ckpt_error **error)
+{
+    ckpt_storage *storage = run->tasks->storage;
+    ckpt_status status = CKPT_OK;
+
+    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        if (!writes[i].awaits_check)
+            continue;
+        if (run->batch.outstanding == 0)
+            status = ckpt_epoch_check(storage, storage->job_url, run->deadline, error);
+        writes[i].awaits_check = false;
+        if (status == CKPT_OK)
+            submit(run, &writes[i], &writes[i].bytes);
+    }
+    return status;
 }
 
 static ckpt_status
@@ -205,12 +259,20 @@ write_group(write_run *run, task_write *writes, const ckpt_task_checkpoint *chec
 
     ckpt_batch_init(&run->batch, storage->store);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        get_cached_etag(run->tasks, writes[i].url, writes[i].etag);
-        submit(run, &writes[i], CKPT_OP_PUT);
+        sighting last = recall(run->tasks, writes[i].url);
+
+        memcpy(writes[i].etag, last.etag, sizeof last.etag);
+        if (last.is_checked)
+            submit(run, &writes[i], &writes[i].bytes);
+        else
+            status = prepare_write(run, &writes[i], error);
     }
-    for (ckpt_op *op; status == CKPT_OK && run->batch.outstanding > 0;) {
-        status = ckpt_batch_next(&run->batch, &untimed, &op, error);
-        if (status == CKPT_OK)
+    for (ckpt_op *op; status == CKPT_OK;) {
+        if (run->batch.outstanding == 0)
+            status = send_waiting(run, writes, count, error);
+        if (status != CKPT_OK || run->batch.outstanding == 0)
+            break;
+        if ((status = ckpt_batch_next(&run->batch, &untimed, &op, error)) == CKPT_OK)
             status = advance_write(run, (task_write *)op, error);
     }
     ckpt_batch_destroy(&run->batch);
@@ -218,9 +280,10 @@ write_group(write_run *run, task_write *writes, const ckpt_task_checkpoint *chec
     for (size_t i = 0; i < count; i++) {
         const ckpt_op *op = &writes[i].op;
 
-        run->may_have_stored |= op->kind == CKPT_OP_PUT && (!op->error || op->in_doubt);
+        run->may_have_stored |= puts_checkpoint(op) && (!op->error || op->in_doubt);
         ckpt_op_clear(&writes[i].op);
         ckpt_buffer_free(&writes[i].bytes);
+        ckpt_buffer_free(&writes[i].placeholder);
     }
     return status;
 }
@@ -236,7 +299,7 @@ check_writes(ckpt_tasks *tasks, task_write *writes, const ckpt_task_checkpoint *
         const ckpt_task_checkpoint *each = &checkpoints[i];
 
         status = check_usable(tasks, each->task, error);
-        if (status == CKPT_OK && each->length > LARGEST_DATA)
+        if (status == CKPT_OK && each->length > CKPT_TASK_LARGEST_DATA)
             status = ckpt_fail(error, CKPT_TOO_LARGE, "a task checkpoint may have at most 16 MiB");
         if (status == CKPT_OK)
             status = make_url(tasks, each->task, each->version, &writes[i].url, error);
@@ -262,7 +325,8 @@ ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, siz
     if (status == CKPT_OK)
         status = ckpt_storage_probe_conditions(tasks->storage, tasks->folder, deadline, error);
     for (size_t first = 0, end = 0; status == CKPT_OK && first < count; first = end) {
-        for (size_t bytes = 0; end < ckpt_min(count, first + GROUP_COUNT) && bytes < GROUP_BYTES;)
+        for (size_t bytes = 0;
+             end < ckpt_min(count, first + CKPT_TASK_GROUP_COUNT) && bytes < CKPT_TASK_GROUP_BYTES;)
             bytes += checkpoints[end++].length;
         status = write_group(&run, writes + first, checkpoints + first, end - first, error);
     }
@@ -275,11 +339,13 @@ ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, siz
     return status;
 }
 
-/* The caller sets checkpoint->task and ->version. CKPT_DAMAGED if the stored ones differ. */
+/* The caller sets checkpoint->task and ->version. CKPT_DAMAGED if the stored ones differ, and
+ * CKPT_NOT_FOUND for a placeholder. */
 static ckpt_status
 decode(ckpt_cursor *content, ckpt_task_checkpoint *checkpoint, const char *url, ckpt_error **error)
 {
-    ckpt_cursor_bytes(content, TOKEN_DIGITS);
+    if (ckpt_cursor_bytes(content, CKPT_TASK_TOKEN_DIGITS) && content->left == 0)
+        return CKPT_NOT_FOUND;
     checkpoint->time_ms = (int64_t)ckpt_cursor_integer(content, 8);
 
     uint64_t version = ckpt_cursor_integer(content, 8);
@@ -299,14 +365,15 @@ static ckpt_status
 fetch_group(ckpt_store *store, ckpt_op *ops, size_t count, const ckpt_deadline *deadline,
             ckpt_error **error)
 {
-    uint64_t share = ckpt_min(store->options->memory_budget_bytes / count, LARGEST_OBJECT);
+    uint64_t share =
+        ckpt_min(store->options->memory_budget_bytes / count, CKPT_TASK_LARGEST_OBJECT);
     ckpt_deadline untimed = ckpt_deadline_untimed(deadline);
     ckpt_status status = ckpt_deadline_check(deadline, error);
     ckpt_batch batch;
 
     ckpt_batch_init(&batch, store);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        ops[i].length = count == 1 ? LARGEST_OBJECT : share;
+        ops[i].length = count == 1 ? CKPT_TASK_LARGEST_OBJECT : share;
         ops[i].deadline_ms = deadline->at_ms;
         ckpt_batch_submit(&batch, &ops[i]);
     }
@@ -357,7 +424,8 @@ ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint6
             status = make_url(tasks, names[i], version, &url, error);
         ops[i] = (ckpt_op){.kind = CKPT_OP_FETCH, .url = url};
     }
-    for (size_t i = 0, fetched = 0, width = GROUP_COUNT; status == CKPT_OK && i < count; i++) {
+    for (size_t i = 0, fetched = 0, width = CKPT_TASK_GROUP_COUNT; status == CKPT_OK && i < count;
+         i++) {
         ckpt_task_checkpoint checkpoint = {sizeof checkpoint, names[i], version, .data = NULL};
         ckpt_cursor content;
 
@@ -366,11 +434,12 @@ ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint6
             fetched += width;
         }
         if (status == CKPT_OK)
-            status = ckpt_envelope_accept(store, &ops[i], LETTERS, deadline, &content, error);
+            status =
+                ckpt_envelope_accept(store, &ops[i], CKPT_TASK_LETTERS, deadline, &content, error);
         if (status == CKPT_OK)
             status = decode(&content, &checkpoint, ops[i].url, error);
         if (status == CKPT_OK || status == CKPT_NOT_FOUND) {
-            cache_etag(tasks, ops[i].url, ops[i].object.etag);
+            remember(tasks, ops[i].url, ops[i].object.etag, false);
             visit(context, i, status == CKPT_OK ? &checkpoint : NULL);
             status = CKPT_OK;
         }
@@ -384,6 +453,10 @@ ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint6
 ckpt_status
 ckpt_tasks_clear(ckpt_tasks *tasks, const ckpt_deadline *deadline, ckpt_error **error)
 {
+    ckpt_status status = ckpt_epoch_check(tasks->storage, NULL, deadline, error);
+
+    if (status != CKPT_OK)
+        return status;
     pthread_mutex_lock(&tasks->mutex);
     ckpt_index_clear(&tasks->etags, true);
     pthread_mutex_unlock(&tasks->mutex);

@@ -1,6 +1,11 @@
 /*
  * Task checkpoints. Each task and version has one object, which is replaced only if its ETag is
  * still the last one seen. A delayed write therefore fails and cannot overwrite a newer one.
+ *
+ * That also fences an earlier owner, as the new one rewrites every record; see epoch.h. So the
+ * epoch needs checking only before the first write, and after a conflict. A creation cannot be
+ * fenced that way, so an owner first creates a placeholder, which reads as no checkpoint, and then
+ * replaces it.
  */
 #ifndef CKPT_CHECKPOINT_TASKS_TASKS_H
 #define CKPT_CHECKPOINT_TASKS_TASKS_H
@@ -15,7 +20,7 @@ struct ckpt_tasks {
 
     pthread_mutex_t mutex;
     ckpt_index registered; /* The names of the registered tasks. */
-    ckpt_index etags;      /* The last ETag seen at each URL; saves a round trip. */
+    ckpt_index etags;      /* What was last seen at each URL; saves a round trip. */
 };
 
 ckpt_status ckpt_tasks_open(ckpt_storage *storage, ckpt_tasks **tasks, ckpt_error **error);

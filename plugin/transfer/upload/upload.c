@@ -213,6 +213,12 @@ ckpt_upload_crcs(const ckpt_upload *upload)
     return upload->crcs;
 }
 
+uint64_t
+ckpt_upload_owner(const ckpt_upload *upload)
+{
+    return upload->owner;
+}
+
 const char *
 ckpt_upload_etag(const ckpt_upload *upload)
 {

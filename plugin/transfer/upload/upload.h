@@ -94,6 +94,9 @@ bool ckpt_upload_has_succeeded(ckpt_upload *upload);
 /* The CRCs of its blocks, once the last part is added and summed. */
 const uint32_t *ckpt_upload_crcs(const ckpt_upload *upload);
 
+/* The `owner` of its plan. */
+uint64_t ckpt_upload_owner(const ckpt_upload *upload);
+
 /* Once it is published. */
 const char *ckpt_upload_etag(const ckpt_upload *upload);
 

@@ -1,0 +1,20 @@
+/*
+ * A job that references another job's shared state leaves a mark, `_claims/borrower.<hash>`, in the
+ * lender's folder. The lender's collectors then read the borrower's manifests, wherever it is.
+ */
+#ifndef CKPT_CHECKPOINT_CLAIM_BORROWER_H
+#define CKPT_CHECKPOINT_CLAIM_BORROWER_H
+
+#include "base/index.h"
+#include "store/store.h"
+
+/* A borrower that may only read the lender's folder leaves no mark, which is no failure. */
+ckpt_status ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower,
+                               const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Adds the URL of each borrower to the set `jobs`. `claims` is the lender's ckpt_claims_list(). */
+ckpt_status ckpt_borrowers_read(ckpt_store *store, const char *lender, const ckpt_listing *claims,
+                                ckpt_index *jobs, const ckpt_deadline *deadline,
+                                ckpt_error **error);
+
+#endif
