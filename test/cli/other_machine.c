@@ -1,7 +1,9 @@
 /*
  * For LD_PRELOAD: plays a machine whose wall clock is $CLOCK_SKEW_S seconds off. With $COARSE_FILES
- * its file system also keeps only the day of a write, and gives every file one inode number.
+ * its file system also keeps only the day of a write, and gives every file one inode number. With
+ * $WRITE_ERRNO, writes at an offset fail with that number.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -43,5 +45,16 @@ int
 fstat(int fd, struct stat *facts)
 {
     return coarsen(fstatat(fd, "", facts, AT_EMPTY_PATH), facts);
+}
+
+ssize_t
+pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+    const char *number = getenv("WRITE_ERRNO");
+
+    if (number == NULL)
+        return syscall(SYS_pwrite64, fd, data, size, offset);
+    errno = (int)strtol(number, NULL, 10);
+    return -1;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

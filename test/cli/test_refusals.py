@@ -1,10 +1,12 @@
 """Stores that are full, that have archived an object, or that forbid listing uploads."""
 
+import errno
+import re
 import time
 from dataclasses import replace
 from email.utils import formatdate
 
-from cli_case import FAILED, MIB, CliCase
+from cli_case import BUILD, DAMAGED, DONE, FAILED, MIB, CliCase
 from proxy import Exchange, Proxy, Reply, error_reply, refuse, without
 
 
@@ -19,7 +21,9 @@ class FullStoreTest(RefusalCase):
     def test_a_save_fails_at_once_and_says_why(self):
         self.write("state", MIB)
         garage = error_reply(403, "AccessDenied")
-        garage = replace(garage, body=garage.body.replace(b"Injected", b"Bucket size quota is reached"))
+        garage = replace(
+            garage, body=garage.body.replace(b"Injected", b"Bucket size quota is reached")
+        )
         for reply in (
             error_reply(403, "QuotaExceeded"),
             error_reply(400, "XMinioAdminBucketQuotaExceeded"),
@@ -43,6 +47,15 @@ class FullStoreTest(RefusalCase):
                 commits = [each for each in self.proxy.log if each.store_status is None]
                 self.assertEqual(len(commits), 1)
 
+    def test_a_folder_says_so_too(self):
+        self.write("state", MIB)
+        shim = {"LD_PRELOAD": str(BUILD / "test/cli/.libs/other_machine.so")}
+        for number in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+            with self.subTest(number):
+                env = shim | {"WRITE_ERRNO": str(number)}
+                errors = self.ckpt_fails(FAILED, "save", self.source, self.file_job, env=env)
+                self.assertEqual("the store is full" in errors, number != errno.EIO, errors)
+
 
 class UnlistableUploadsTest(RefusalCase):
     def setUp(self):
@@ -63,7 +76,9 @@ class UnlistableUploadsTest(RefusalCase):
         for _ in range(3):
             pointer = self.ckpt("save", self.source, self.s3_job)
         self.run_warned("rm", pointer)
-        self.assertEqual(self.stored_keys("chk-"), self.stored_keys("chk-1") + self.stored_keys("chk-2"))
+        self.assertEqual(
+            self.stored_keys("chk-"), self.stored_keys("chk-1") + self.stored_keys("chk-2")
+        )
         self.run_warned("save", self.source, self.s3_job, "--keep=1")
         self.assertEqual(self.stored_keys("chk-"), self.stored_keys("chk-4"))
 
@@ -97,7 +112,56 @@ class UnlistableUploadsTest(RefusalCase):
         self.assert_restored()
 
 
+def archiving(storage_class, *, restoring=None, archive_status=None):
+    """A rule that shows shared state as old objects of that class."""
+
+    def describe(entry, asks_restore_status):
+        if b"/shared/" not in entry:
+            return entry
+        facts = f"<StorageClass>{storage_class}</StorageClass>"
+        if restoring and asks_restore_status:
+            facts += f"<RestoreStatus><IsRestoreInProgress>{restoring}</IsRestoreInProgress>"
+            facts += "</RestoreStatus>"
+        entry = re.sub(rb"<LastModified>\d{4}", b"<LastModified>2020", entry)
+        return re.sub(rb"<StorageClass>.*?</StorageClass>", facts.encode(), entry)
+
+    def rule(exchange):
+        reply = exchange.forward()
+        if "list-type" in exchange.entry.query:
+            asks = exchange.entry.header("x-amz-optional-object-attributes") == "RestoreStatus"
+            body = re.sub(rb"<Contents>.*?</Contents>", lambda m: describe(m[0], asks), reply.body)
+            reply = replace(reply, body=body)
+        elif "/shared/" in exchange.entry.key:
+            more = {
+                "x-amz-storage-class": storage_class,
+                "x-amz-restore": restoring and f'ongoing-request="{restoring}"',
+                "x-amz-archive-status": archive_status,
+            }
+            reply.headers.extend((name, value) for name, value in more.items() if value)
+        exchange.answer(reply)
+
+    return rule
+
+
 class ArchiveTest(RefusalCase):
+    def test_verify_tells_archived_objects_from_readable_ones(self):
+        self.write("state", MIB)
+        pointer = self.ckpt("save", self.source, self.s3_job, "--incremental")
+        for storage_class, facts, status in [
+            ("GLACIER", {}, DAMAGED),
+            ("DEEP_ARCHIVE", {}, DAMAGED),
+            ("GLACIER", {"restoring": "true"}, DAMAGED),
+            ("GLACIER", {"restoring": "false"}, DONE),
+            ("GLACIER_IR", {}, DONE),
+            ("INTELLIGENT_TIERING", {}, DONE),
+            ("INTELLIGENT_TIERING", {"archive_status": "ARCHIVE_ACCESS"}, DAMAGED),
+        ]:
+            env = self.through(archiving(storage_class, **facts))
+            for url in (self.s3_job, pointer):
+                with self.subTest(storage_class, url=url, **facts):
+                    output, errors = self.finish(self.start("verify", url, env=env), status)
+                    self.assertEqual("archive" in output + errors, status != DONE)
+
     def test_a_restore_names_the_archive(self):
         self.write("state", MIB)
         self.ckpt("save", self.source, self.s3_job, "--incremental")
@@ -106,6 +170,8 @@ class ArchiveTest(RefusalCase):
             is_archived = exchange.command == "GET" and "/shared/" in exchange.entry.key
             (refuse(403, "InvalidObjectState") if is_archived else Exchange.reply)(exchange)
 
-        errors = self.ckpt_fails(FAILED, "restore", self.s3_job, self.target, env=self.through(rule))
+        errors = self.ckpt_fails(
+            FAILED, "restore", self.s3_job, self.target, env=self.through(rule)
+        )
         self.assertIn("archive", errors)
         self.assertNotIn("credentials", errors)

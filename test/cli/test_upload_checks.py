@@ -5,6 +5,7 @@ import hashlib
 import json
 import threading
 import uuid
+from dataclasses import replace
 
 from cli_case import FAILED, MIB, CliCase
 from proxy import Exchange, Proxy, Reply, error_reply, flipped
@@ -14,7 +15,7 @@ PASSED_ON = ("x-amz-meta-", "if-")
 
 
 class CarelessStore:
-    """A rule that ignores CRC32C, and so stores the framing of a trailer too, as rclone does."""
+    """A rule that plays rclone: it ignores CRC32C, and stores the framing of a trailer."""
 
     def __init__(self, bucket, *, checks_md5=True, has_md5_etags=True, refuses_trailers=False):
         self.bucket = bucket
@@ -28,7 +29,10 @@ class CarelessStore:
         if exchange.command == "POST" and "uploads" in entry.query:
             reply = exchange.forward()
             as_rclone = reply.body.replace(b"MultipartUploadResult", b"MultipartUpload")
-            exchange.answer(Reply(reply.status, reply.headers, as_rclone))
+            exchange.answer(replace(reply, body=as_rclone))
+        elif entry.header("range"):
+            reply = exchange.forward()
+            exchange.answer(replace(reply, status=200 if reply.status == 206 else reply.status))
         elif exchange.command != "PUT" or entry.header("x-amz-copy-source"):
             exchange.reply()
         elif self.refuses_trailers and entry.header("x-amz-trailer"):
@@ -83,7 +87,7 @@ class UploadCheckTest(CliCase):
         job = f"{self.s3_root}/{uuid.uuid4().hex}"
         target = self.scratch / uuid.uuid4().hex
         self.ckpt("save", self.source, job, env=self.through(rule))
-        self.ckpt("restore", job, target)
+        self.ckpt("restore", job, target, env=self.proxy.environment)
         self.assert_restored(target)
         self.ckpt("rm", f"{job}/chk-1")
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -484,6 +485,17 @@ a_store_that_fails_is_never_empty(fixture *f)
     }
 }
 
+static void
+remove_prefix_of_a_link_takes_only_the_link(fixture *f)
+{
+    const size_t path_at = strlen("file://");
+
+    put_objects(f, KEYS("theirs/a"));
+    assert_int_equal(symlink("theirs", url_of(f, "link") + path_at), 0);
+    assert_int_equal(remove_prefix(f, "link"), 1);
+    assert_string_equal(all_names(f), "theirs/a ");
+}
+
 const test_case objects_tests[] = {
     ON_ALL_STORES(a_reader_seeks_anywhere),
     ON_ALL_STORES(a_reader_never_gives_bytes_of_another_version),
@@ -500,6 +512,7 @@ const test_case objects_tests[] = {
     ON_ALL_STORES(a_copy_of_nothing_or_of_itself_harms_no_target),
     ON_ALL_STORES(remove_takes_one_object_and_no_children),
     ON_ALL_STORES(remove_prefix_takes_its_folder_alone),
+    ON_FILE(remove_prefix_of_a_link_takes_only_the_link),
     ON_ALL_STORES(remove_prefix_aborts_the_uploads_of_others),
     ON_S3(remove_prefix_takes_the_metadata_first),
     ON_BUCKET_STORES(the_root_of_a_store_is_no_object),

@@ -38,6 +38,17 @@ is_archived(const ckpt_http_exchange *exchange)
            !strstr(header(exchange, "x-amz-restore"), "ongoing-request=\"false\"");
 }
 
+/* rclone answers a ranged read with 200, so there the length of the body has to tell. */
+static bool
+is_partial(const ckpt_http_exchange *exchange)
+{
+    const char *total = strchr(header(exchange, "content-range"), '/');
+
+    return exchange->status == 206 ||
+           (total && strcmp(total + 1, header(exchange, "content-length")) != 0 &&
+            *header(exchange, "content-length"));
+}
+
 /* Reads what the headers say of the object, and where in it the body starts. */
 static ckpt_status
 describe_object(const ckpt_http_exchange *exchange, ckpt_object *object, uint64_t *first,
@@ -45,7 +56,7 @@ describe_object(const ckpt_http_exchange *exchange, ckpt_object *object, uint64_
 {
     const char *range = header(exchange, "content-range");
     const char *total = strchr(range, '/');
-    bool sized = exchange->status == 206
+    bool sized = is_partial(exchange)
                      ? ckpt_starts_with(range, "bytes ") && ckpt_scan_u64(range + 6, first) &&
                            total && ckpt_parse_u64(total + 1, &object->size)
                      : ckpt_parse_u64(header(exchange, "content-length"), &object->size);
