@@ -183,7 +183,7 @@ restore(struct job *job)
     record_clear(&record);
 }
 
-/* A job has one coordinator at a time, so an incomplete checkpoint is one that a crash left. */
+/* This run owns the job, so no other checkpoint can be in progress. */
 static int
 dispose_unless_latest(void *context, const ckpt_checkpoint_info *info)
 {
@@ -198,13 +198,31 @@ dispose_unless_latest(void *context, const ckpt_checkpoint_info *info)
     return 0;
 }
 
+/* The run that this one replaces may still be alive. From here on it can change nothing, so the
+ * latest checkpoint that is read afterwards stays the latest. */
+static void
+acquire(const struct job *job)
+{
+    ckpt_error *error = NULL;
+    uint64_t epoch;
+
+    require(ckpt->storage->acquire(job->storage, NULL, &epoch, &error), &error);
+    warnx("acquired the job, with epoch %" PRIu64, epoch);
+    for (size_t i = 0; i < job->pool.count; i++) {
+        FILE *orders = job->pool.workers[i].orders;
+
+        record_write(orders, RECORD_EPOCH, (int64_t)epoch, NULL, 0);
+        fflush(orders);
+    }
+}
+
 void
 checkpoint_resume(struct job *job)
 {
     ckpt_error *error = NULL;
     ckpt_status status;
 
-    require(ckpt->storage->initialize(job->storage, NULL, &error), &error);
+    acquire(job);
     status = ckpt->storage->latest(job->storage, NULL, NULL, &job->latest, &error);
 
     /* Only CKPT_NOT_FOUND proves that there is no checkpoint. Starting afresh after any other

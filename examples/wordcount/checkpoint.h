@@ -16,7 +16,8 @@ struct job {
     int64_t position; /* Every word before this offset has been sent to its worker. */
 };
 
-/* Bring the workers and `position` to the latest checkpoint, if any, and dispose all others. */
+/* Become the job's owner, bring the workers and `position` to the latest checkpoint, if any, and
+ * dispose all others. */
 void checkpoint_resume(struct job *job);
 
 /* Commit the workers' state and `position`, then dispose the checkpoint that this replaces. */

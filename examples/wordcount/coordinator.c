@@ -85,7 +85,7 @@ coordinator_run(const struct settings *settings)
     FILE *input = open_input(settings->input_path, &job.input_size);
 
     pool_start(&job.pool, settings);
-    job.storage = storage_open(settings);
+    job.storage = storage_open(settings, 0);
 
     checkpoint_resume(&job);
     process_input(&job, input);

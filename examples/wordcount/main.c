@@ -4,7 +4,8 @@
  * A coordinator reads a file and routes each word to the worker process that owns it. Now and then
  * it sends a barrier down the same pipes; each worker writes its counts and answers with a handle,
  * and the coordinator commits the handles with its position in the file. Killed at any moment and
- * started again, it prints the same totals.
+ * started again, it prints the same totals. Started twice, the later run takes the job over and
+ * the earlier one stops.
  *
  * checkpoint.c has the coordinator's use of the plugin, and worker.c a worker's.
  */

@@ -18,7 +18,8 @@ enum record_type {
     RECORD_END = 7,        /* The restore, or the report, is complete. */
     RECORD_WORKERS = 8,    /* The number of workers. */
     RECORD_INPUT_SIZE = 9, /* The size of the input. */
-    RECORD_POSITION = 10   /* The offset in the input up to which words have been counted. */
+    RECORD_POSITION = 10,  /* The offset in the input up to which words have been counted. */
+    RECORD_EPOCH = 11      /* A worker's first order, to act as this owner of the job: the epoch. */
 };
 
 /* Start from {0}. A record can be read into again and again; record_clear() frees it. */

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <err.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 const ckpt_plugin *ckpt;
@@ -18,9 +19,8 @@ load_plugin(const char *path)
     if (entry == NULL)
         errx(EXIT_FAILURE, "cannot load the plugin (name it with --plugin): %s", dlerror());
     ckpt = entry();
-    if (ckpt->metadata->version < 2)
-        errx(EXIT_FAILURE, "the plugin, of release %s, is too old for settle_attempts",
-             ckpt->release);
+    if (!CKPT_HAS(ckpt_storage_api, ckpt->storage, acquire))
+        errx(EXIT_FAILURE, "the plugin, of release %s, is too old to acquire a job", ckpt->release);
 }
 
 static void
@@ -32,17 +32,21 @@ log_line(void *context, int32_t level, const char *message)
 }
 
 ckpt_storage *
-storage_open(const struct settings *settings)
+storage_open(const struct settings *settings, int64_t epoch)
 {
+    char digits[sizeof "-9223372036854775808"];
+    const char *owner[] = {"epoch", digits, NULL};
     ckpt_config config = {
         .size = sizeof config,
         .checkpoint_url = settings->job_url,
         .options = settings->options,
         .log = log_line,
+        .default_options = epoch != 0 ? owner : NULL,
     };
     ckpt_storage *storage;
     ckpt_error *error = NULL;
 
+    snprintf(digits, sizeof digits, "%" PRId64, epoch);
     load_plugin(settings->plugin_path);
     require(ckpt->storage->open(&config, &storage, &error), &error);
     return storage;
@@ -56,6 +60,8 @@ succeeded(ckpt_status status, ckpt_error **error)
     warnx("%s", ckpt->error->message(*error));
     ckpt->error->free(*error);
     *error = NULL;
+    if (status == CKPT_CONFLICT)
+        errx(EXIT_SUPERSEDED, "stopping, since another process has taken over the job");
     return false;
 }
 

@@ -9,13 +9,18 @@
 
 #include "settings.h"
 
+/* Tells a supervisor not to start this run again, which would take the job back. */
+enum { EXIT_SUPERSEDED = 4 };
+
 /* The plugin's tables, once storage_open() has returned. */
 extern const ckpt_plugin *ckpt;
 
-/* Load the plugin and open the job's storage. Exits on failure. */
-ckpt_storage *storage_open(const struct settings *settings);
+/* Load the plugin and open the job's storage, as the owner with `epoch` unless that is 0. Exits on
+ * failure. */
+ckpt_storage *storage_open(const struct settings *settings, int64_t epoch);
 
-/* True for CKPT_OK. Otherwise prints *error, frees it and sets it to NULL. */
+/* True for CKPT_OK. Otherwise prints *error, frees it and sets it to NULL. On a conflict it exits
+ * with EXIT_SUPERSEDED instead, since the job is no longer this run's to write or clean up. */
 bool succeeded(ckpt_status status, ckpt_error **error);
 
 /* As succeeded(), but exits on failure. That is always safe: it leaves what a crash would. */

@@ -74,9 +74,14 @@ out:
 void
 worker_run(const struct settings *settings)
 {
-    ckpt_storage *storage = storage_open(settings);
+    ckpt_storage *storage;
     struct counts counts = {0};
     struct record order = {0};
+
+    /* A coordinator that could not acquire the job has said why. */
+    if (!record_expect(stdin, RECORD_EPOCH, &order))
+        exit(EXIT_FAILURE);
+    storage = storage_open(settings, order.number);
 
     while (record_read(stdin, &order)) {
         switch (order.type) {

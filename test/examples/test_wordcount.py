@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import s3
+from proxy import Gate, Proxy
 
 ENGINE = Path(os.environ["CKPT_TEST_BUILD"]) / "examples/wordcount/wordcount"
 
@@ -28,13 +29,14 @@ class WordcountTest(unittest.TestCase):
         self.input.write_text(text)
         self.interval = len(text) * 2 // 9
 
-    def start(self, *options):
+    def start(self, *options, env=None):
         url = f"s3://{self.bucket.bucket}/{self.job}"
         engine = subprocess.Popen(
             [ENGINE, f"--every={self.interval}", "-o", "part_size=5MiB", *options, self.input, url],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            env=os.environ | (env or {}),
         )
         self.addCleanup(engine.kill)
         return engine
@@ -115,6 +117,28 @@ class WordcountTest(unittest.TestCase):
 
         self.interval = 100_000
         self.assertIn("resuming", self.assert_counts_right())
+
+    def test_a_run_that_is_taken_over_stops_and_harms_nothing(self):
+        self.write_input()
+        gate = Gate()
+
+        def rule(exchange):
+            if exchange.is_commit() and "/chk-2/" in exchange.entry.key:
+                gate.hold()
+            exchange.reply()
+
+        proxy = self.enterContext(Proxy(rule))
+        self.addCleanup(gate.open)
+        old = self.start(env=proxy.environment)
+        gate.wait_until_reached()
+        self.assertRegex(self.assert_counts_right(), "epoch 2\n.*resuming from .*/chk-1 ")
+        (newest,) = self.checkpoints()
+
+        gate.open()
+        output, log = old.communicate()
+        self.assertEqual((old.returncode, output), (4, ""), log)
+        self.assertRegex(log, "superseded.*\n.*taken over the job\n$")
+        self.assertRegex(self.assert_counts_right(), f"resuming from .*/{newest} ")
 
     def test_refuses_a_checkpoint_that_does_not_fit(self):
         self.write_input()
