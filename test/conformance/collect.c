@@ -6,6 +6,7 @@
 
 #include "support/findings.h"
 
+#define FLINK_NAME "0b5c3a1e-7d42-4f6a-9c18-2e8f5d7a6b30"
 #define REPORT CKPT_COLLECT_NO_GRACE
 #define DELETE (CKPT_COLLECT_NO_GRACE | CKPT_COLLECT_DELETE)
 
@@ -109,7 +110,8 @@ what_may_be_another_programs_is_reported_and_left(fixture *f)
         {"job/backup/b", "not part of the layout"},
         {"job/chk-1/stray", "stray"},
         {"readme", "not part of the layout"},
-        {"retired/shared/c", "no complete checkpoint"},
+        {"retired/shared/" FLINK_NAME, "no complete checkpoint"},
+        {"job/shared/report.docx", "neither ckpt nor Flink"},
     };
 
     for (size_t i = 0; i < COUNT(cases); i++)
@@ -187,7 +189,7 @@ a_missing_object_stops_all_deletion(fixture *f)
 static void
 crash_with_uploads_open(fixture *f)
 {
-    ckpt_location *location = claim(f, open_job(f, "job", OPTIONS("claim_lease", "1s")), 5);
+    ckpt_location *location = claim(f, f->storage, 5);
     ckpt_stream *shared = open_stream(f, location, CKPT_STATE_SHARED);
 
     write_state(f, location, small_state(f, 5));
@@ -198,24 +200,34 @@ crash_with_uploads_open(fixture *f)
 }
 
 static void
-what_a_crash_left_goes_once_its_claim_has_expired(fixture *f)
+what_a_crash_left_goes_once_its_process_has_ended(fixture *f)
 {
     run_peer(f, crash_with_uploads_open);
     assert_int_equal(unfinished_uploads(f, "job/"), 2);
-    let_time_pass(f, SHORT_LEASE_OVER_MS);
-    assert_left(collect(f, "", DELETE, CKPT_OK), CKPT_FOUND_LOCATION, "job/chk-5",
-                "no complete checkpoint");
+    assert_left(collect(f, "", CKPT_COLLECT_DELETE, CKPT_OK), CKPT_FOUND_LOCATION, "job/chk-5",
+                "grace period");
     assert_int_equal(unfinished_uploads(f, "job/"), 2);
 
-    ckpt_completed *completed = save(f, f->storage, 6, small_state(f, 1));
     const findings *found = collect(f, "", DELETE, CKPT_OK);
     assert_true(finding_of(found, CKPT_FOUND_LOCATION, "job/chk-5")->is_garbage);
     assert_true(finding_of(found, CKPT_FOUND_UPLOAD, "job/shared/")->is_garbage);
     assert_nothing_stored(f, "job/chk-5/");
     assert_nothing_stored(f, "job/shared/");
-    assert_restores(f, completed, small_state(f, 1));
     assert_int_equal(collect(f, "", DELETE, CKPT_OK)->count, 0);
     claim(f, f->storage, 5);
+}
+
+static void
+an_abandoned_location_goes_once_its_claim_has_expired(fixture *f)
+{
+    ckpt_location *location = claim(f, open_job(f, "job", OPTIONS("claim_lease", "1s")), 5);
+
+    write_state(f, location, small_state(f, 5));
+    release(f, location);
+    let_time_pass(f, SHORT_LEASE_OVER_MS);
+    assert_true(
+        finding_of(collect(f, "", DELETE, CKPT_OK), CKPT_FOUND_LOCATION, "job/chk-5")->is_garbage);
+    assert_nothing_stored(f, "job/chk-5/");
 }
 
 static void
@@ -233,8 +245,8 @@ a_claim_that_is_renewed_outlives_its_lease(fixture *f)
 static void
 a_folder_with_no_claim_goes_unless_it_may_be_pending(fixture *f)
 {
-    put_text(f, "job/chk-1/late", "x");
-    put_text(f, "job/chk-10/early", "x");
+    put_text(f, "job/chk-1/" FLINK_NAME, "x");
+    put_text(f, "job/chk-10/" FLINK_NAME, "x");
     let_time_pass(f, 0);
     save(f, f->storage, 2, small_state(f, 1));
 
@@ -245,16 +257,12 @@ a_folder_with_no_claim_goes_unless_it_may_be_pending(fixture *f)
 }
 
 static void
-metadata_that_has_lost_its_manifest_goes(fixture *f)
+a_lost_manifest_stops_all_deletion(fixture *f)
 {
-    save(f, f->storage, 1, small_state(f, 1));
-    let_time_pass(f, 0);
+    save_with_garbage(f, f->storage, 1);
     save(f, f->storage, 2, small_state(f, 2));
-    SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "job/chk-1/_manifest"), NULL);
-    SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "job/_claims/1"), NULL);
-
-    assert_int_equal(collect(f, "", DELETE, CKPT_OK)->garbage, 1);
-    assert_int_equal(count_objects(f, "job/chk-1"), 0);
+    SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "job/chk-2/_manifest"), NULL);
+    assert_obstructed(f, "job/chk-2", CKPT_DAMAGED);
 }
 
 static void
@@ -303,10 +311,11 @@ const test_case collect_tests[] = {
     ON_ALL_STORES(an_unreadable_manifest_stops_all_deletion),
     ON_ALL_STORES(a_missing_object_stops_all_deletion),
     PEER(crash_with_uploads_open),
-    ON_VISIBLE_STORES(what_a_crash_left_goes_once_its_claim_has_expired),
+    ON_VISIBLE_STORES(what_a_crash_left_goes_once_its_process_has_ended),
+    ON_VISIBLE_STORES(an_abandoned_location_goes_once_its_claim_has_expired),
     ON_VISIBLE_STORES(a_claim_that_is_renewed_outlives_its_lease),
     ON_ALL_STORES(a_folder_with_no_claim_goes_unless_it_may_be_pending),
-    ON_ALL_STORES(metadata_that_has_lost_its_manifest_goes),
+    ON_ALL_STORES(a_lost_manifest_stops_all_deletion),
     ON_ALL_STORES(an_unfinished_savepoint_stays),
     ON_ALL_STORES(collecting_inside_a_job_deletes_nothing),
     ON_ALL_STORES(unknown_flags_are_refused),

@@ -5,9 +5,15 @@
 
 #include "support/findings.h"
 
+/* Named as Flink names its files, since nothing else can be garbage. */
+#define LIVE "job/shared/0b5c3a1e-7d42-4f6a-9c18-2e8f5d7a6b30"
+#define SUBFOLDER "job/shared/job_1_op_2"
+#define OTHER_NAME "6e1d94c7-30ab-4c55-8f02-b7a3c9e41d68"
+#define OTHER SUBFOLDER "/" OTHER_NAME
+
 #define DELETE (CKPT_COLLECT_NO_GRACE | CKPT_COLLECT_DELETE)
 
-/* What give_answer() tells the collector. It always adds a reference to "job/shared/live". */
+/* What give_answer() tells the collector. It always adds a reference to LIVE. */
 typedef struct answer {
     const char *url; /* The URL of one more reference, or NULL. */
     uint64_t least_bytes;
@@ -24,7 +30,7 @@ give_answer(void *context, ckpt_inquiry *inquiry)
     fixture *f = ((findings *)context)->f;
 
     assert_string_equal(inquiry->pointer, url_of(f, "job/chk-2"));
-    assert_int_equal(inquiry->add(inquiry, url_of(f, "job/shared/live"), 4, 4, 0), CKPT_OK);
+    assert_int_equal(inquiry->add(inquiry, url_of(f, LIVE), 4, 4, 0), CKPT_OK);
     if (planned.url)
         inquiry->add(inquiry, planned.url, planned.least_bytes, planned.most_bytes, planned.flags);
     return planned.status;
@@ -33,8 +39,8 @@ give_answer(void *context, ckpt_inquiry *inquiry)
 static void
 lay_out(fixture *f)
 {
-    put_text(f, "job/shared/live", "live");
-    put_text(f, "job/shared/sub/other", "other");
+    put_text(f, LIVE, "live");
+    put_text(f, OTHER, "other");
     let_time_pass(f, 0);
     put_text(f, "job/chk-2/_metadata", "the host's own");
 }
@@ -61,14 +67,14 @@ what_the_host_does_not_name_goes(fixture *f)
 
     const findings *found = collect_with(f, (answer){0}, CKPT_OK);
     assert_int_equal(found->count, 1);
-    assert_true(finding_of(found, CKPT_FOUND_OBJECT, "job/shared/sub/other")->is_garbage);
+    assert_true(finding_of(found, CKPT_FOUND_OBJECT, OTHER)->is_garbage);
     assert_int_equal(count_objects(f, "job/shared"), 1);
 }
 
 static void
 a_size_has_to_be_within_its_bounds(fixture *f)
 {
-    const char *other = url_of(f, "job/shared/sub/other");
+    const char *other = url_of(f, OTHER);
 
     lay_out(f);
     assert_both_stay(f, (answer){other, 5, .most_bytes = 5}, CKPT_OK);
@@ -91,7 +97,7 @@ only_an_optional_object_may_be_missing(fixture *f)
 static void
 a_folder_is_spared_as_a_whole(fixture *f)
 {
-    static const char *const folders[] = {"job/shared/sub", "job", ""};
+    static const char *const folders[] = {SUBFOLDER, "job", ""};
     answer plan = {.flags = CKPT_REFERENCE_FOLDER};
 
     lay_out(f);
@@ -99,7 +105,7 @@ a_folder_is_spared_as_a_whole(fixture *f)
         plan.url = url_of(f, folders[i]);
         assert_both_stay(f, plan, CKPT_OK);
     }
-    plan.url = url_of(f, "job/shared/su");
+    plan.url = url_of(f, "job/shared/job_1_op_");
     assert_int_equal(collect_with(f, plan, CKPT_OK)->garbage, 1);
 }
 
@@ -107,12 +113,12 @@ static void
 state_elsewhere_is_reported_and_spares_its_namesake(fixture *f)
 {
     lay_out(f);
-    put_text(f, "original/other", "other");
-    planned = (answer){url_of(f, "original/other"), 5, .most_bytes = 5};
+    put_text(f, "original/" OTHER_NAME, "other");
+    planned = (answer){url_of(f, "original/" OTHER_NAME), 5, .most_bytes = 5};
 
     const findings *found = collect_asking(f, "job", DELETE, give_answer, CKPT_OK);
     assert_left(found, CKPT_FOUND_OUTSIDE, "job/chk-2", "outside");
-    assert_left(found, CKPT_FOUND_OBJECT, "job/shared/sub/other", "copy");
+    assert_left(found, CKPT_FOUND_OBJECT, OTHER, "copy");
 }
 
 static void
@@ -140,7 +146,7 @@ subsume_then_answer(void *context, ckpt_inquiry *inquiry)
     fixture *f = ((findings *)context)->f;
 
     if (strcmp(inquiry->pointer, url_of(f, "job/chk-3")) == 0)
-        return inquiry->add(inquiry, url_of(f, "job/shared/sub/other"), 5, 5, 0);
+        return inquiry->add(inquiry, url_of(f, OTHER), 5, 5, 0);
     put_text(f, "job/chk-3/_metadata", "its successor");
     SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "job/chk-2/_metadata"), NULL);
     return planned.status;
@@ -157,7 +163,7 @@ a_checkpoint_that_vanishes_gives_way_to_its_successor(fixture *f)
 
         const findings *found = collect_asking(f, "", DELETE, subsume_then_answer, CKPT_OK);
         assert_int_equal(found->garbage, 1);
-        assert_true(finding_of(found, CKPT_FOUND_OBJECT, "job/shared/live")->is_garbage);
+        assert_true(finding_of(found, CKPT_FOUND_OBJECT, LIVE)->is_garbage);
         SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, "job/chk-3/_metadata"), NULL);
     }
 }

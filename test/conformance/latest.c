@@ -1,6 +1,8 @@
 /* Which checkpoint latest() chooses, within a job and across jobs. */
 #include "conformance.h"
 
+#include "support/findings.h"
+
 static void
 save_small(fixture *f, ckpt_storage *storage, int64_t id)
 {
@@ -121,13 +123,74 @@ folders_that_only_resemble_checkpoints_are_passed_over(fixture *f)
 }
 
 static void
-metadata_that_has_lost_its_manifest_is_passed_over(fixture *f)
+a_lost_manifest_is_damage_with_or_without_the_claims(fixture *f)
 {
+    ckpt_completed *completed = NULL;
+
     save_small(f, f->storage, 1);
     save_small(f, f->storage, 2);
     stored_delete(f, "job/chk-2/_manifest");
-
+    for (int id = 1; id <= 2; id++) {
+        FAILS(CKPT_DAMAGED, ckpt->storage->latest, f->storage, NULL, NULL, &completed);
+        assert_true(list_checkpoints(f, NULL)->entries[1].flags & CKPT_CHECKPOINT_DAMAGED);
+        stored_delete(f, text(f, "job/_claims/%d", id));
+    }
+    assert_lookup_fails(f->storage, url_of(f, "job/chk-2"), CKPT_DAMAGED);
+    dispose_id(f, 2);
     assert_latest(f, NULL, "job/chk-1");
+}
+
+static void
+a_job_does_not_see_the_jobs_below_it(fixture *f)
+{
+    save_small(f, open_job_at(f, url_of(f, "job"), "pod-0"), 1);
+
+    assert_no_latest(f, NULL);
+    assert_no_latest(f, url_of(f, "job"));
+    assert_latest(f, f->root, "job/pod-0/chk-1");
+}
+
+static void
+copy_plainly(fixture *f, const char *folder)
+{
+    key_list keys = stored_keys(f, folder);
+
+    for (size_t i = 0; i < keys.count; i++)
+        stored_put(f, text(f, "copy/%s", keys.keys[i]), stored_get(f, keys.keys[i]));
+}
+
+static bool
+is_uncertain(const ckpt_completed *completed)
+{
+    return (ckpt->completed->info(completed)->flags & CKPT_CHECKPOINT_UNCERTAIN) != 0;
+}
+
+static void
+a_plain_copy_keeps_the_order_of_the_commits(fixture *f)
+{
+    save_small(f, open_job(f, "z-old", NULL), 1);
+    save_small(f, open_job(f, "a-new", NULL), 1);
+    copy_plainly(f, "a-new/");
+    let_time_pass(f, 0);
+    copy_plainly(f, "z-old/");
+
+    assert_latest(f, url_of(f, "copy"), "copy/a-new/chk-1");
+    assert_false(is_uncertain(latest(f, url_of(f, "copy"))));
+}
+
+static bool
+rivals_written_together_are_uncertain(fixture *f)
+{
+    stored_put(f, "flink/a/chk-1/_metadata", pattern(f, 1, 10));
+    stored_put(f, "flink/b/chk-1/_metadata", pattern(f, 2, 10));
+    return is_uncertain(latest(f, url_of(f, "flink")));
+}
+
+static void
+without_recorded_times_a_close_answer_is_uncertain(fixture *f)
+{
+    assert_eventually(rivals_written_together_are_uncertain(f));
+    assert_false(is_uncertain(latest(f, url_of(f, "flink/a"))));
 }
 
 const test_case latest_tests[] = {
@@ -138,6 +201,9 @@ const test_case latest_tests[] = {
     ON_ALL_STORES(a_new_job_has_none_and_across_jobs_the_old_one_is_named),
     ON_ALL_STORES(disposing_the_latest_uncovers_the_one_before),
     ON_VISIBLE_STORES(folders_that_only_resemble_checkpoints_are_passed_over),
-    ON_VISIBLE_STORES(metadata_that_has_lost_its_manifest_is_passed_over),
+    ON_VISIBLE_STORES(a_lost_manifest_is_damage_with_or_without_the_claims),
+    ON_ALL_STORES(a_job_does_not_see_the_jobs_below_it),
+    ON_VISIBLE_STORES(a_plain_copy_keeps_the_order_of_the_commits),
+    ON_VISIBLE_STORES(without_recorded_times_a_close_answer_is_uncertain),
     END_OF_TESTS,
 };

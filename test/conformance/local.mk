@@ -36,6 +36,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/dispose.c \
 	test/conformance/duplicates.c \
 	test/conformance/error_details.c \
+	test/conformance/fencing.c \
 	test/conformance/guest.c \
 	test/conformance/handles.c \
 	test/conformance/inline_only.c \
@@ -53,7 +54,9 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/races.c \
 	test/conformance/read_into.c \
 	test/conformance/readers.c \
+	test/conformance/reclaim.c \
 	test/conformance/retention.c \
+	test/conformance/reuse.c \
 	test/conformance/round_trips.c \
 	test/conformance/safeguards.c \
 	test/conformance/savepoints.c \

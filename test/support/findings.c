@@ -43,6 +43,18 @@ collect_asking(fixture *f, const char *key, uint64_t flags,
     return found;
 }
 
+const findings *
+retain_reporting(fixture *f, ckpt_storage *storage, uint64_t count, ckpt_status expected)
+{
+    findings *found = allocate(f, sizeof *found);
+    ckpt_retention retention = {sizeof retention, NULL, count, found, keep_finding};
+
+    found->f = f;
+    FAILS(expected, ckpt->storage->retain, storage, &retention, NULL);
+    assert_true(found->count <= COUNT(found->entries));
+    return found;
+}
+
 const ckpt_finding *
 finding_of(const findings *found, int32_t kind, const char *prefix)
 {

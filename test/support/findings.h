@@ -19,6 +19,10 @@ const findings *collect_asking(fixture *f, const char *key, uint64_t flags,
                                ckpt_status (*references)(void *, ckpt_inquiry *),
                                ckpt_status expected);
 
+/* Call the storage's retain(), and assert the status. */
+const findings *retain_reporting(fixture *f, ckpt_storage *storage, uint64_t count,
+                                 ckpt_status expected);
+
 /* The first finding of `kind` whose key starts with `prefix`. There has to be one. */
 const ckpt_finding *finding_of(const findings *found, int32_t kind, const char *prefix);
 

@@ -77,6 +77,9 @@ ckpt_completed *commit(fixture *f, ckpt_location *location, const ckpt_completed
 /* Claim, write and commit. */
 ckpt_completed *save(fixture *f, ckpt_storage *storage, int64_t id, bytes state);
 
+/* Likewise for the next id, with small_state(seed) as shared state. */
+ckpt_completed *save_next_shared(fixture *f, ckpt_storage *storage, uint64_t seed);
+
 /* Write and commit with no assertion and no fixture, for other threads and forked children. */
 ckpt_status try_save(ckpt_location *location, bytes state);
 
@@ -99,6 +102,9 @@ typedef struct listing {
 } listing;
 
 const listing *list_checkpoints(fixture *f, const char *url);
+
+/* Assert the ids that the fixture's job lists, such as "9 10". */
+void assert_ids(fixture *f, const char *expected);
 
 /* Dispose checkpoint `id` of the fixture's job, and give the number of things removed. */
 uint64_t dispose_id(fixture *f, int64_t id);

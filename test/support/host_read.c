@@ -179,3 +179,14 @@ assert_unreadable(fixture *f, ckpt_handle *handle, const ckpt_origin *origin, ck
     assert_read_fails(open_reader(f, handle, origin), status);
     FAILS(status, ckpt->handle->read_into, &handle, 1, origin, &checking_sink, NULL);
 }
+
+void
+assert_ids(fixture *f, const char *expected)
+{
+    const listing *found = list_checkpoints(f, NULL);
+    const char *ids = "";
+
+    for (size_t i = 0; i < found->count; i++)
+        ids = text(f, "%s%s%jd", ids, i > 0 ? " " : "", (intmax_t)found->entries[i].id);
+    assert_string_equal(ids, expected);
+}

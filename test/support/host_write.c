@@ -360,3 +360,11 @@ dispose_id(fixture *f, int64_t id)
     SUCCEEDS(ckpt->storage->dispose_id, f->storage, id, NULL, &removed);
     return removed;
 }
+
+ckpt_completed *
+save_next_shared(fixture *f, ckpt_storage *storage, uint64_t seed)
+{
+    ckpt_location *location = claim_next(f, storage);
+
+    return commit(f, location, NULL, write_shared(f, location, small_state(f, seed)));
+}

@@ -8,6 +8,7 @@
 #include "checkpoint/restore/check.h"
 #include "store/folder.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -117,12 +118,15 @@ judge_location(const retention_run *run, const ckpt_catalog_entry *entry, const 
     const ckpt_storage *storage = run->plan.storage;
     int64_t now_us = run->catalog.listing.store_time_us;
     int64_t grace_us = (int64_t)storage->options.retention_grace_ms * 1000;
+    char claim_name[48];
 
     if (!ckpt_claim_is_taken(claim) && !entry->has_metadata && !entry->has_manifest)
         return "it has no claim, so its writer may be another program";
 
-    /* A plain copy into the job may bring the manifest before `_metadata`, and has no claim. */
-    if (!ckpt_claim_is_taken(claim) && !entry->has_metadata && entry->id > run->plan.highest_id)
+    /* A manifest alone is from a writer that lost its claim, or from a plain copy in progress. */
+    (void)snprintf(claim_name, sizeof claim_name, CKPT_CLAIMS "/%" PRId64, entry->id);
+    if (!entry->has_metadata && entry->id > run->plan.highest_id &&
+        !ckpt_listing_find(&run->catalog.listing, claim_name))
         return "it may be pending, being above its job's newest checkpoint";
     if (ckpt_claim_is_taken(claim) && claim->epoch >= ckpt_epoch_in(storage, run->plan.job) &&
         !ckpt_claim_is_abandoned(storage, claim, entry->renewed_us, now_us))

@@ -106,6 +106,7 @@ ckpt_is_location_path(const char *path)
     /* Flink's file systems write `_metadata` under temporary names that start with it. */
     return ckpt_is_folder_marker(path) || is_uuid(name) ||
            (!strchr(path, '/') && (ckpt_name_is_ours(name) || strcmp(name, CKPT_MANIFEST) == 0 ||
+                                   strcmp(name, CKPT_PENDING) == 0 ||
                                    ckpt_starts_with(name + (name[0] == '.'), CKPT_METADATA) ||
                                    ckpt_starts_with(name, "_probe.")));
 }
