@@ -8,8 +8,10 @@
 #include "base/json.h"
 #include "base/text.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define LARGEST_FILE CKPT_MIB
 #define UTF8_BOM "\xEF\xBB\xBF"
@@ -218,6 +220,26 @@ ckpt_config_parse(const char *text, size_t length, const char *path, ckpt_config
                              : ckpt_error_wrap(error, status, "%s, line %u", path, scan.line);
 }
 
+/* The file's content, or a key, may have been given in place of its name. A key can look like a
+ * path, so a name is shown only if something on disk, or its ending, vouches for it. */
+static bool
+is_safe_to_show(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char folder[PATH_MAX];
+
+    if (access(path, F_OK) == 0)
+        return true;
+    if (strpbrk(path, "{}\"'=:,\r\n") || strlen(path) >= sizeof folder)
+        return false;
+    if (ckpt_ends_with(path, ".json"))
+        return true;
+    if (!slash || slash == path)
+        return false;
+    ckpt_text_copy(folder, (size_t)(slash - path) + 1, path);
+    return access(folder, F_OK) == 0;
+}
+
 ckpt_status
 ckpt_config_read(const char *path, ckpt_config_visitor visit, void *context, ckpt_error **error)
 {
@@ -227,8 +249,12 @@ ckpt_config_read(const char *path, ckpt_config_visitor visit, void *context, ckp
     if (status == CKPT_OK)
         status =
             ckpt_config_parse(ckpt_buffer_text(&text), text.length, path, visit, context, error);
-    else if (status != CKPT_NO_MEMORY)
+    else if (status != CKPT_NO_MEMORY && is_safe_to_show(path))
         status = ckpt_error_wrap(error, CKPT_INVALID, "the config file %s", path);
+    else if (status != CKPT_NO_MEMORY)
+        status = ckpt_error_wrap(error, CKPT_INVALID,
+                                 "the config file, whose name is not shown as it may be a secret "
+                                 "(give a file's name, not its content)");
     ckpt_buffer_wipe(&text);
     return status;
 }

@@ -93,6 +93,24 @@ class FormsTest(ConfigCase):
 
 
 class RefusalsTest(ConfigCase):
+    def test_a_secret_in_place_of_the_name_is_not_shown(self):
+        document = json.dumps({"secret_access_key": SECRET})
+        for name in (
+            document,
+            document * 200,
+            f"key={SECRET}.json",
+            SECRET,
+            f"a/{SECRET}/b",
+            f"/{SECRET}",
+        ):
+            for flags in (["--config", name], ["-o", f"config_file={name}"]):
+                with self.subTest(name[:60]):
+                    errors = self.ckpt_fails(USAGE, "ls", self.file_job, "-v", *flags)
+                    self.assertIn("give a file's name", errors)
+                    self.assertNotIn(SECRET, errors)
+        for name in ("absent.json", str(self.scratch / "absent")):
+            self.assertIn(name, self.ckpt_fails(USAGE, "ls", self.file_job, "--config", name))
+
     def test_each_names_the_line_and_the_cause_but_no_secret(self):
         for member, cause in (
             ('"part_sise": "@"', "'part_sise'; the nearest known one is 'part_size'"),
