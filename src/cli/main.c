@@ -51,27 +51,6 @@ run(const cli_command *command, cli_failure *failure)
     return session_run(command, failure);
 }
 
-static int
-exit_status(ckpt_status status)
-{
-    switch (status) {
-    case CKPT_OK:
-        return 0;
-    case CKPT_INVALID:
-        return 2;
-    case CKPT_NOT_FOUND:
-        return 3;
-    case CKPT_CONFLICT:
-        return 4;
-    case CKPT_DAMAGED:
-        return 5;
-    case CKPT_OUTCOME_UNKNOWN:
-        return 6;
-    default:
-        return 1;
-    }
-}
-
 int
 main(int argc, char **argv)
 {
@@ -97,5 +76,5 @@ main(int argc, char **argv)
 
     failure_clear(&failure);
     command_free(&command);
-    return exit_status(status);
+    return failure_exit_status(status);
 }

@@ -105,3 +105,24 @@ failure_message(const cli_failure *failure)
     free(account);
     return message;
 }
+
+int
+failure_exit_status(ckpt_status status)
+{
+    switch (status) {
+    case CKPT_OK:
+        return 0;
+    case CKPT_INVALID:
+        return 2;
+    case CKPT_NOT_FOUND:
+        return 3;
+    case CKPT_CONFLICT:
+        return 4;
+    case CKPT_DAMAGED:
+        return 5;
+    case CKPT_OUTCOME_UNKNOWN:
+        return 6;
+    default:
+        return 1;
+    }
+}

@@ -33,4 +33,7 @@ ckpt_status failure_dismiss(cli_failure *failure);
 /* Put the failure in one line, for free(). NULL without memory. */
 char *failure_message(const cli_failure *failure);
 
+/* The exit status of a command that ends with `status`. */
+int failure_exit_status(ckpt_status status);
+
 #endif
