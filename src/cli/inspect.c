@@ -75,7 +75,7 @@ measure_tree(cli_session *session, inspection *seen, cli_failure *failure)
     seen->tree_bytes = reader.parser.total_bytes;
     while (status == CKPT_OK && !reader.parser.is_finished) {
         status = tree_parse_entry(&reader.parser, &entry);
-        seen->tree_files += status == CKPT_OK && entry.kind == TREE_FILE;
+        seen->tree_files += status == CKPT_OK && tree_is_file(&entry);
     }
     tree_reader_close(&reader);
     if (!is_foreign)

@@ -62,7 +62,7 @@ restore(cli_session *session, const ckpt_completed *completed, void *context, cl
     staging_folder *staging = context;
     bool sync = (session->command->flags & FLAG_SYNC) != 0;
     tree_attributes root;
-    ckpt_status status = download_tree(session, completed, staging->fd, &root, failure);
+    ckpt_status status = download_tree(session, completed, staging->scratch.fd, &root, failure);
 
     if (status == CKPT_NOT_FOUND)
         status = start_over(session, staging, failure);

@@ -7,7 +7,19 @@ import subprocess
 import threading
 from contextlib import suppress
 
-from cli_case import DAMAGED, FAILED, KIB, MIB, OUTCOME_UNKNOWN, TIMEOUT_S, CliCase, GatedCase
+from cli_case import (
+    BUILD,
+    DAMAGED,
+    DONE,
+    FAILED,
+    KIB,
+    MIB,
+    OUTCOME_UNKNOWN,
+    TIMEOUT_S,
+    CliCase,
+    GatedCase,
+)
+from proxy import Gate
 
 
 class BadStoreTest(CliCase):
@@ -158,6 +170,66 @@ class MidwayTest(GatedCase):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.1)
         self.finish(process, -signal.SIGINT)
+
+    def start_save_until_the_store_hangs(self, is_first_to_hang, job):
+        gate = Gate()
+        is_hanging = threading.Event()
+        self.addCleanup(gate.open)
+
+        def rule(exchange):
+            if is_hanging.is_set() or is_first_to_hang(exchange):
+                is_hanging.set()
+                gate.hold()
+            else:
+                exchange.reply()
+
+        process = self.start_through(
+            rule, "save", self.source, job, "--keep=1", "-o", "timeout=600s"
+        )
+        gate.wait_until_reached()
+        return process
+
+    def test_sigterm_ends_a_save_that_is_stuck(self):
+        self.ckpt("save", self.source, f"{self.s3_job}/2")
+        cases = [
+            (lambda exchange: exchange.is_state("PUT"), FAILED, "interrupted.*ckpt rm"),
+            (lambda exchange: exchange.is_commit(), OUTCOME_UNKNOWN, "ckpt latest"),
+            (
+                lambda exchange: exchange.command == "DELETE" and "chk-1/" in exchange.path,
+                DONE,
+                "is saved, but --keep",
+            ),
+        ]
+        processes = [
+            self.start_save_until_the_store_hangs(case[0], f"{self.s3_job}/{i}")
+            for i, case in enumerate(cases)
+        ]
+        dead_mount = {
+            "LD_PRELOAD": str(BUILD / "test/cli/.libs/watched_tree.so"),
+            "HANG_AT_FOLDER": "source",
+        }
+        processes.append(self.start("save", self.source, self.file_job, env=dead_mount))
+        cases.append((None, FAILED, "interrupted"))
+        self.assertEqual(processes[-1].stderr.readline(), b"hanging\n")
+
+        for process in processes:
+            process.send_signal(signal.SIGTERM)
+        for process, (_, status, words) in zip(processes, cases, strict=True):
+            process.wait(10)
+            output, errors = self.finish(process, status)
+            self.assertRegex(errors, words)
+            self.assertEqual(output, f"{self.s3_job}/2/chk-2\n" if status == DONE else "")
+
+    def test_second_sigterm_ends_a_stuck_save_at_once(self):
+        process = self.start_save_until_the_store_hangs(
+            lambda exchange: exchange.is_state("PUT"), self.s3_job
+        )
+        # A repeat that comes too soon counts as an echo of the first.
+        while process.poll() is None:
+            process.send_signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+        self.finish(process, -signal.SIGTERM)
 
     def test_ignored_hangup_stays_ignored(self):
         process = self.start_save(wrapper=["nohup"])

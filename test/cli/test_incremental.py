@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import tree_format
 import trees
@@ -179,6 +180,40 @@ class BadBaseTest(IncrementalCase):
         self.assertEqual(self.save_with_warning("1 of the shared objects")["files_reused"], 1)
         self.assert_restores()
 
+    def test_overwritten_object_is_sent_again(self):
+        self.save("-o", "pack_size=0")
+        key = self.stored_keys("shared/")[0]
+        self.bucket.put(key, b"oops" + self.bucket.get(key)[4:])
+        self.assertEqual(self.save_with_warning("1 of .* modified")["files_reused"], 1)
+        self.assert_restores()
+        self.assertEqual(self.save()["files_reused"], 2)
+
+    def test_object_rewritten_with_the_same_bytes_is_reused(self):
+        self.save()
+        (pack,) = self.stored_keys("shared/")
+        self.bucket.put(pack, self.bucket.get(pack))
+        self.assertEqual(self.save()["files_reused"], 2)
+
+    def test_archived_object_is_sent_again(self):
+        self.save()
+
+        def rule(exchange):
+            reply = exchange.forward()
+            if "shared" in exchange.entry.query.get("prefix", ""):
+                reply = replace(reply, body=reply.body.replace(b">STANDARD<", b">GLACIER<"))
+            exchange.answer(reply)
+
+        output, errors = self.finish(self.start_through(rule, *self.arguments("--json")))
+        self.assertIn("cannot be reused: archived", errors)
+        self.assertEqual(json.loads(output)["files_reused"], 0)
+
+    def test_base_whose_manifest_is_over_its_limit(self):
+        self.save(job=self.file_job)
+        os.truncate(self.file_job / "chk-1/_manifest", 1 << 32)
+        errors = self.finish(self.start(*self.arguments(job=self.file_job)))[1]
+        self.assertIn("cannot be reused", errors)
+        self.assert_restores(self.file_job)
+
     def test_failed_listing_fails_the_save(self):
         self.save()
 
@@ -212,7 +247,9 @@ class BadBaseTest(IncrementalCase):
         )
         nothing = self.scratch / "nothing"
         nothing.mkdir()
-        self.assertEqual(self.save("--keep=1", source=nothing)["checkpoints_removed"], 1)
+        self.assertEqual(
+            self.save("--keep=1", "--allow-empty", source=nothing)["checkpoints_removed"], 1
+        )
         self.gate.open()
         self.assertEqual(json.loads(self.finish(process)[0])["files_reused"], 1)
         self.assert_restores(f"{self.s3_job}/chk-2")
@@ -295,7 +332,7 @@ class KeepTest(IncrementalCase):
         self.finish(process, FAILED)
         self.assertEqual(self.ids(), [1])
         file.unlink()
-        self.save("--keep=1")
+        self.save("--keep=1", "--allow-empty")
         self.assertEqual(self.stored_keys("shared/"), [])
 
     def test_failed_retention_is_a_successful_save_with_a_warning(self):

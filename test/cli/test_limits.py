@@ -46,6 +46,18 @@ class ReplyLimitsTest(GatedCase):
         self.assertEqual(self.stored_keys("chk-1/"), [])
 
 
+class ManyFilesTest(GatedCase):
+    def test_more_handles_than_a_small_manifest_holds(self):
+        for folder in range(100):
+            (self.source / str(folder)).mkdir()
+            for number in range(1005):
+                (self.source / f"{folder}/{number}").write_bytes(b"%8d%8d" % (folder, number))
+        self.ckpt("save", self.source, self.file_job, "-o", "inline_threshold=0")
+        self.ckpt("gc", self.file_job)
+        self.ckpt("restore", self.file_job, self.target)
+        self.assert_restored()
+
+
 class StoredLimitsTest(GatedCase):
     def setUp(self):
         super().setUp()
@@ -56,7 +68,7 @@ class StoredLimitsTest(GatedCase):
         os.truncate(self.pointer / "_manifest", 256 * MIB)
         self.assertIn("fails its checksum", self.ckpt_fails(DAMAGED, "latest", self.file_job))
         os.truncate(self.pointer / "_manifest", 256 * MIB + 1)
-        self.assertIn(f"{256 * MIB} bytes", self.ckpt_fails(FAILED, "latest", self.file_job))
+        self.assertIn(f"{256 * MIB} bytes", self.ckpt_fails(DAMAGED, "latest", self.file_job))
 
     def test_size_of_a_claim(self):
         claim = self.file_job / "_claims/1"

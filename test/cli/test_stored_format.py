@@ -3,9 +3,10 @@
 import os
 import stat
 from dataclasses import replace
+from pathlib import Path
 
 import tree_format
-from cli_case import DAMAGED, FAILED, UNPRIVILEGED, CliCase
+from cli_case import DAMAGED, FAILED, MIB, UNPRIVILEGED, CliCase
 from tree_format import END, Record, encode
 
 
@@ -91,6 +92,75 @@ class StoredFormatTest(CliCase):
             with self.subTest([record.kind for record in records]):
                 self.assert_refused(encode([*records, END]), "'x' is stored twice")
 
+    def test_save_writes_version_2_only_for_links_and_holes(self):
+        def saved():
+            pointer = self.ckpt("save", self.source, self.file_job).removeprefix("file://")
+            metadata = Path(pointer, "_metadata").read_bytes()
+            version, records = (
+                tree_format.HEADER.unpack_from(metadata)[1],
+                tree_format.decode(metadata),
+            )
+            self.assertEqual(encode(records, version), metadata)
+            return version, records
+
+        os.link(self.original, self.outside / "other name")
+        self.assertEqual(saved()[0], 1)
+
+        os.link(self.original, self.source / "second")
+        with self.original.open("wb") as file:
+            os.pwrite(file.fileno(), b"data", MIB)
+        version, (sparse, extent, second, _) = saved()
+        self.assertEqual((version, sparse.kind, sparse.size), (2, b"S", MIB + 4))
+        self.assertEqual(replace(extent, payload=b""), Record(b"X", mode=0, size=4, offset=MIB))
+        self.assertEqual((second.kind, second.payload), (b"H", sparse.name))
+
+    def test_hard_links_cannot_leave_the_target(self):
+        victim = self.scratch / "victim"
+        victim.write_text("mine")
+        for target, words in {
+            os.fsencode(victim): "no link can have",
+            b"../../victim": "no link can have",
+            b"folder//file": "no link can have",
+            b"out/victim": "no file of the tree",
+            b"folder": "no file of the tree",
+            b"absent": "no file of the tree",
+        }.items():
+            with self.subTest(target):
+                records = [link(b"out", self.scratch), *folder(b"folder", self.file)]
+                self.assert_refused(
+                    encode([*records, Record(b"H", b"x", payload=target), END], 2), words
+                )
+                self.assertEqual(victim.stat().st_nlink, 1)
+
+    def test_hard_link_to_a_file_in_a_folder_that_cannot_be_searched(self):
+        closed = [Record(b"D", b"closed"), self.file, replace(END, mode=0o600)]
+        metadata = encode([*closed, Record(b"H", b"x", payload=b"closed/file"), END], 2)
+        self.ckpt("restore", self.store(metadata), self.target, wrapper=UNPRIVILEGED)
+        self.assertEqual((self.target / "x").stat().st_nlink, 2)
+        self.assertEqual(stat.S_IMODE((self.target / "closed").stat().st_mode), 0o600)
+
+    def test_extents_must_lie_in_order_in_a_sparse_file(self):
+        sparse = Record(b"S", b"x", size=12)
+
+        def extent(offset):
+            return Record(b"X", payload=self.file.payload, size=5, offset=offset)
+
+        for records in (
+            [extent(0)],
+            [self.file, extent(0)],
+            [sparse, link(b"y", "x"), extent(0)],
+            [sparse, extent(8)],
+            [sparse, extent(2**64 - 1)],
+            [sparse, extent(0), extent(4)],
+        ):
+            with self.subTest(records):
+                self.assert_refused(encode([*records, END], 2), "out of place")
+        self.assert_refused(encode([sparse, END], 1), "malformed record")
+        self.ckpt(
+            "restore", self.store(encode([sparse, extent(1), extent(7), END], 2)), self.target
+        )
+        self.assertEqual((self.target / "x").read_bytes(), (b"\0" + self.original.read_bytes()) * 2)
+
     def test_closing_the_root_early_does_not_climb_out(self):
         self.assert_refused(encode([END, self.file, END]), "does not end where its tree does")
 
@@ -143,4 +213,4 @@ class StoredFormatTest(CliCase):
         for metadata in (b"ckpt", b"\x49\x60\x67\x2d" + bytes(100)):
             self.assert_refused(metadata, "not written by 'ckpt save'", FAILED)
         self.assert_refused(b"", "is empty")
-        self.assert_refused(encode([END], version=2), "needs a newer ckpt", FAILED)
+        self.assert_refused(encode([END], version=3), "needs a newer ckpt", FAILED)

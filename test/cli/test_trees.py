@@ -7,6 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import trees
 from cli_case import BUILD, FAILED, KIB, MIB, UNPRIVILEGED, USAGE, CliCase
 
 WATCHED_SYNCFS = BUILD / "test/cli/.libs/watched_syncfs.so"
@@ -81,10 +82,28 @@ class TreeTest(CliCase):
         self.ckpt("restore", self.file_job, self.target, umask=0o777, wrapper=UNPRIVILEGED)
         self.assert_restored()
 
-    def test_hard_links_become_separate_files(self):
-        os.link(self.write("first", 30 * KIB), self.source / "second")
+    def test_hard_links_stay_one_file_and_are_stored_once(self):
+        os.link(self.write("a/first", MIB), self.source / "second")
         self.round_trip()
-        self.assertEqual((self.target / "first").stat().st_nlink, 1)
+        self.assertEqual(trees.hard_links(self.target), [["a/first", "second"]])
+        self.assertLess(sum(path.stat().st_size for path in self.file_job.glob("chk-1/*")), 2 * MIB)
+
+    def test_holes_are_neither_stored_nor_allocated(self):
+        with (self.source / "sparse").open("wb") as file:
+            os.pwrite(file.fileno(), b"data", 1 << 39)
+            file.truncate(1 << 40)
+        self.ckpt("save", self.source, self.file_job)
+        self.ckpt("restore", self.file_job, self.target)
+        self.assertEqual(trees.holes(self.target), trees.holes(self.source))
+        with (self.target / "sparse").open("rb") as file:
+            self.assertEqual(os.pread(file.fileno(), 5, 1 << 39), b"data\0")
+
+    def test_zeros_and_reserved_room_stay_dense(self):
+        (self.source / "zeros").write_bytes(bytes(MIB))
+        with (self.source / "reserved").open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, MIB)
+        self.round_trip()
+        self.assertEqual(trees.holes(self.target), {})
 
     def test_save_needs_no_temporary_folder(self):
         self.write("file")

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 
 HEADER = struct.Struct(">8sIQ")
 RECORD_HEAD = struct.Struct(">cBBIHIIqIQ")
+OFFSET = struct.Struct(">Q")
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,12 @@ class Record:
     seconds: int = 0
     nanoseconds: int = 0
     size: int = 0
+    offset: int = 0
 
     def encode(self):
-        kind, name, digest, payload, *attributes = astuple(self)
+        kind, name, digest, payload, *attributes, offset = astuple(self)
         head = RECORD_HEAD.pack(kind, len(name), len(digest), len(payload), *attributes)
-        return head + name + digest + payload
+        return head + (OFFSET.pack(offset) if kind == b"X" else b"") + name + digest + payload
 
 
 END = Record(b"E")
@@ -32,7 +34,9 @@ END = Record(b"E")
 
 def encode(records, version=1, total=None):
     """`records` ends with the root's END."""
-    total = sum(record.size for record in records) if total is None else total
+    total = (
+        sum(record.size for record in records if record.kind != b"S") if total is None else total
+    )
     body = HEADER.pack(b"ckpttree", version, total)
     body += b"".join(record.encode() for record in records) + b"tree-end"
     return body + struct.pack(">I", zlib.crc32(body))
@@ -44,6 +48,9 @@ def decode(data):
     while not data.startswith(b"tree-end", position):
         kind, *numbers = RECORD_HEAD.unpack_from(data, position)
         position += RECORD_HEAD.size
+        if kind == b"X":
+            numbers += OFFSET.unpack_from(data, position)
+            position += OFFSET.size
         fields = []
         for length in numbers[:3]:
             fields.append(data[position : position + length])

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import stat
+from collections.abc import Iterator
+from pathlib import Path
 
 
 def describe(root):
@@ -28,4 +30,36 @@ def describe(root):
             found[path] = (stat.filemode(status.st_mode), status.st_mtime_ns, content)
     finally:
         os.close(root_fd)
+    return found
+
+
+def _files(root: Path) -> Iterator[tuple[str, int, str]]:
+    """Each regular file's path, with its folder's descriptor and its name."""
+    for folder, _, names, folder_fd in os.fwalk(root):
+        for name in names:
+            if stat.S_ISREG(os.lstat(name, dir_fd=folder_fd).st_mode):
+                yield os.path.relpath(os.path.join(folder, name), root), folder_fd, name
+
+
+def hard_links(root: Path) -> list[list[str]]:
+    """The groups of paths that name one file."""
+    names: dict[int, list[str]] = {}
+    for path, folder_fd, name in _files(root):
+        names.setdefault(os.lstat(name, dir_fd=folder_fd).st_ino, []).append(path)
+    return sorted(sorted(group) for group in names.values() if len(group) > 1)
+
+
+def holes(root: Path) -> dict[str, list[tuple[int, int]]]:
+    """Map each file that has holes to where they start and end."""
+    found: dict[str, list[tuple[int, int]]] = {}
+    for path, folder_fd, name in _files(root):
+        fd = os.open(name, os.O_RDONLY, dir_fd=folder_fd)
+        size, end = os.fstat(fd).st_size, 0
+        while end < size and (start := os.lseek(fd, end, os.SEEK_HOLE)) < size:
+            try:
+                end = os.lseek(fd, start, os.SEEK_DATA)
+            except OSError:
+                end = size
+            found.setdefault(path, []).append((start, end))
+        os.close(fd)
     return found

@@ -35,11 +35,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     tree_writer writer = {.write = keep, .context = &written};
     ckpt_status status = tree_parse_header(&parser);
 
-    tree_write_header(&writer, parser.total_bytes);
+    tree_write_header(&writer, parser.version, parser.total_bytes);
     for (tree_entry entry; status == CKPT_OK && !parser.is_finished &&
                            (status = tree_parse_entry(&parser, &entry)) == CKPT_OK;) {
         REQUIRE(parser.is_finished ? !*entry.path : fuzz_is_plain_path(entry.path));
         REQUIRE(strlen(entry.path) <= TREE_MAX_PATH && parser.depth <= TREE_MAX_DEPTH);
+        REQUIRE(entry.kind != TREE_HARD_LINK || fuzz_is_plain_path(entry.payload));
         tree_write_entry(&writer, &entry);
     }
     REQUIRE(status == CKPT_OK

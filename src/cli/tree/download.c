@@ -1,7 +1,8 @@
 /*
- * Restores the entries of a tree. Folders, links and empty files are created as their records are
- * read. Other files are batched and fetched in parallel. A folder's mode and time are set after its
- * files.
+ * Restores the entries of a tree. Folders, symbolic links and files with no data are created as
+ * their records are read. Files and extents are batched and fetched in parallel. What needs them
+ * comes after, in the order of the records: hard links, and the modes and times of sparse files and
+ * folders.
  *
  * No entry can escape the target: the parser accepts only plain names inside folders that it has
  * already given, and entries are created exclusively, so none of those folders is a link.
@@ -9,8 +10,10 @@
 #include "cli/tree/download.h"
 
 #include "cli/base/interrupt.h"
+#include "cli/base/output.h"
 #include "cli/base/progress.h"
 #include "cli/tree/attributes.h"
+#include "cli/tree/links.h"
 #include "cli/tree/reader.h"
 
 #include <errno.h>
@@ -31,9 +34,14 @@ typedef struct downloader {
     tree_entry *files[BATCH_ENTRIES];
     ckpt_handle *handles[BATCH_ENTRIES];
     size_t file_count;
-    tree_entry *ended_folders[BATCH_ENTRIES]; /* Each comes before its parent. */
-    size_t folder_count;
+    tree_entry *last_steps[BATCH_ENTRIES + 1]; /* One record can add two. */
+    size_t step_count;
     size_t held_bytes;
+
+    tree_entry *sparse_file;     /* While its extents are read. */
+    tree_entry **closed_folders; /* Their modes would hide a hard link's target, so they wait. */
+    size_t closed_count;
+    bool has_copied_link;
 
     const tree_entry *failed_file; /* The first that the sink could not open or close. */
     int failed_errno;
@@ -56,6 +64,14 @@ static int
 create_file(const downloader *download, const tree_entry *entry)
 {
     return openat(download->root_fd, entry->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static int
+reopen(const downloader *download, const tree_entry *entry)
+{
+    int access = entry->kind == TREE_FOLDER_END ? O_RDONLY | O_DIRECTORY : O_WRONLY;
+
+    return openat(download->root_fd, entry->path, access | O_NOFOLLOW | O_CLOEXEC);
 }
 
 /* Give `fd` its attributes and close it. Like `fd`, the result is -1 with errno on failure. */
@@ -88,9 +104,10 @@ static int
 sink_open(void *context, size_t index, int *fd, uint64_t *offset)
 {
     downloader *download = context;
+    const tree_entry *entry = download->files[index];
 
-    *offset = 0;
-    *fd = create_file(download, download->files[index]);
+    *offset = entry->offset;
+    *fd = entry->kind == TREE_EXTENT ? reopen(download, entry) : create_file(download, entry);
     return *fd >= 0 ? 0 : note_sink_failure(download, index);
 }
 
@@ -99,6 +116,8 @@ sink_close(void *context, size_t index, int fd, ckpt_status status)
 {
     downloader *download = context;
 
+    if (status == CKPT_OK && download->files[index]->kind == TREE_EXTENT)
+        return close(fd) == 0 ? 0 : note_sink_failure(download, index);
     if (status == CKPT_OK)
         return finish(fd, download->files[index]) == 0 ? 0 : note_sink_failure(download, index);
     if (status != CKPT_CANCELLED) {
@@ -141,11 +160,43 @@ empty_batch(downloader *download)
         ckpt->handle->free(download->handles[i]);
         free(download->files[i]);
     }
-    for (size_t i = 0; i < download->folder_count; i++)
-        free(download->ended_folders[i]);
+    for (size_t i = 0; i < download->step_count; i++)
+        free(download->last_steps[i]);
     download->file_count = 0;
-    download->folder_count = 0;
+    download->step_count = 0;
     download->held_bytes = 0;
+}
+
+static ckpt_status
+make_hard_link(downloader *download, const tree_entry *entry, cli_failure *failure)
+{
+    bool is_copy;
+
+    if (links_create(download->root_fd, entry, &is_copy) != 0) {
+        if (errno == ENOENT || errno == ENOTDIR)
+            return fail(failure, CKPT_DAMAGED, "'%s' is a hard link to no file of the tree",
+                        entry->path);
+        return fail_to_make(entry, failure);
+    }
+    if (is_copy && !download->has_copied_link)
+        output_note("warning: this file system refuses hard links such as '%s', so they are copies",
+                    entry->path);
+    download->has_copied_link |= is_copy;
+    return CKPT_OK;
+}
+
+static ckpt_status
+take_steps(downloader *download, tree_entry *const *steps, size_t count, cli_failure *failure)
+{
+    ckpt_status status = CKPT_OK;
+
+    for (size_t i = 0; i < count && status == CKPT_OK; i++) {
+        if (steps[i]->kind == TREE_HARD_LINK)
+            status = make_hard_link(download, steps[i], failure);
+        else if (finish(reopen(download, steps[i]), steps[i]) != 0)
+            status = fail_to_make(steps[i], failure);
+    }
+    return status;
 }
 
 static ckpt_status
@@ -153,16 +204,26 @@ run_batch(downloader *download, cli_failure *failure)
 {
     ckpt_status status = download->file_count > 0 ? fetch_files(download, failure) : CKPT_OK;
 
-    for (size_t i = 0; i < download->folder_count && status == CKPT_OK; i++) {
-        const tree_entry *folder = download->ended_folders[i];
-        int fd = openat(download->root_fd, folder->path,
-                        O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-        if (finish(fd, folder) != 0)
-            status = fail_to_make(folder, failure);
-    }
+    if (status == CKPT_OK)
+        status = take_steps(download, download->last_steps, download->step_count, failure);
     empty_batch(download);
     return status;
+}
+
+/* Takes `folder`, whatever the result. */
+static ckpt_status
+defer_to_end(downloader *download, tree_entry *folder, cli_failure *failure)
+{
+    void *larger = reallocarray((void *)download->closed_folders, download->closed_count + 1,
+                                sizeof(tree_entry *));
+
+    if (larger == NULL) {
+        free(folder);
+        return fail_no_memory(failure);
+    }
+    download->closed_folders = (tree_entry **)larger;
+    download->closed_folders[download->closed_count++] = folder;
+    return CKPT_OK;
 }
 
 static ckpt_status
@@ -175,8 +236,10 @@ defer(downloader *download, const tree_entry *entry, cli_failure *failure)
     if (copy == NULL)
         return fail_no_memory(failure);
     download->held_bytes += strlen(entry->path) + entry->payload_size;
-    if (entry->kind == TREE_FOLDER_END) {
-        download->ended_folders[download->folder_count++] = copy;
+    if (entry->kind == TREE_FOLDER_END && (entry->attributes.mode & S_IXUSR) == 0)
+        return defer_to_end(download, copy, failure);
+    if (entry->kind == TREE_FOLDER_END || entry->kind == TREE_HARD_LINK) {
+        download->last_steps[download->step_count++] = copy;
         return CKPT_OK;
     }
 
@@ -189,11 +252,38 @@ defer(downloader *download, const tree_entry *entry, cli_failure *failure)
 }
 
 static ckpt_status
+begin_sparse_file(downloader *download, const tree_entry *entry, cli_failure *failure)
+{
+    int fd = create_file(download, entry);
+    ckpt_status status = CKPT_OK;
+
+    if (fd < 0)
+        return fail_to_make(entry, failure);
+    if (ftruncate(fd, (off_t)entry->attributes.size) != 0)
+        status = fail_to_make(entry, failure);
+    close(fd);
+    if (status == CKPT_OK && (download->sparse_file = tree_entry_copy(entry)) == NULL)
+        status = fail_no_memory(failure);
+    return status;
+}
+
+static void
+end_sparse_file(downloader *download)
+{
+    download->held_bytes += strlen(download->sparse_file->path);
+    download->last_steps[download->step_count++] = download->sparse_file;
+    download->sparse_file = NULL;
+}
+
+static ckpt_status
 make_entry(downloader *download, const tree_entry *entry, cli_failure *failure)
 {
     int result;
 
-    if (entry->kind == TREE_FOLDER_END || entry->attributes.size > 0)
+    if (entry->kind == TREE_SPARSE_FILE)
+        return begin_sparse_file(download, entry, failure);
+    if (entry->kind == TREE_FOLDER_END || entry->kind == TREE_HARD_LINK ||
+        entry->attributes.size > 0)
         return defer(download, entry, failure);
 
     if (entry->kind == TREE_FOLDER) {
@@ -219,13 +309,15 @@ make_entries(downloader *download, tree_attributes *root, cli_failure *failure)
             status = tree_parse_entry(&download->reader.parser, &entry);
         if (status != CKPT_OK)
             return status;
+        if (download->sparse_file != NULL && entry.kind != TREE_EXTENT)
+            end_sparse_file(download);
         if (download->reader.parser.is_finished) {
             *root = entry.attributes;
             return run_batch(download, failure);
         }
 
         status = make_entry(download, &entry, failure);
-        if (status == CKPT_OK && (download->file_count + download->folder_count == BATCH_ENTRIES ||
+        if (status == CKPT_OK && (download->file_count + download->step_count >= BATCH_ENTRIES ||
                                   download->held_bytes > BATCH_BYTES))
             status = run_batch(download, failure);
         if (status != CKPT_OK)
@@ -254,7 +346,14 @@ download_tree(cli_session *session, const ckpt_completed *completed, int folder_
         status = make_entries(download, root, failure);
         progress_stop(bar);
     }
+    if (status == CKPT_OK)
+        status = take_steps(download, download->closed_folders, download->closed_count, failure);
+
     empty_batch(download);
+    for (size_t i = 0; i < download->closed_count; i++)
+        free(download->closed_folders[i]);
+    free((void *)download->closed_folders);
+    free(download->sparse_file);
     tree_reader_close(&download->reader);
     free(download);
     return status;

@@ -7,8 +7,9 @@
 
 static const char magic[8] = {'c', 'k', 'p', 't', 't', 'r', 'e', 'e'};
 static const char end_marker[8] = {'t', 'r', 'e', 'e', '-', 'e', 'n', 'd'};
+static const char malformed[] = "holds a malformed record";
 
-enum { FORMAT_VERSION = 1, RECORD_HEAD_SIZE = 37, NANOSECONDS_PER_SECOND = 1000000000 };
+enum { RECORD_HEAD_SIZE = 37, NANOSECONDS_PER_SECOND = 1000000000 };
 
 /* Integers are big-endian. Both functions advance the cursor. */
 static void
@@ -28,17 +29,87 @@ get_integer(const unsigned char **cursor, size_t width)
     return value;
 }
 
+static bool
+has_target(const tree_entry *entry)
+{
+    return entry->kind == TREE_LINK || entry->kind == TREE_HARD_LINK;
+}
+
+uint64_t
+tree_stored_bytes(const tree_entry *entry)
+{
+    return entry->kind == TREE_SPARSE_FILE ? 0 : entry->attributes.size;
+}
+
+bool
+tree_is_file(const tree_entry *entry)
+{
+    return entry->kind == TREE_FILE || entry->kind == TREE_SPARSE_FILE ||
+           entry->kind == TREE_HARD_LINK;
+}
+
 tree_entry *
 tree_entry_copy(const tree_entry *entry)
 {
     size_t path_size = strlen(entry->path) + 1;
-    tree_entry *copy = malloc(sizeof *copy + path_size);
+    size_t target_size = has_target(entry) ? entry->payload_size + 1 : 0;
+    tree_entry *copy = malloc(sizeof *copy + path_size + target_size);
 
-    if (copy != NULL)
-        *copy = (tree_entry){.kind = entry->kind,
-                             .path = memcpy(copy + 1, entry->path, path_size),
-                             .attributes = entry->attributes};
+    if (copy == NULL)
+        return NULL;
+    *copy = (tree_entry){.kind = entry->kind,
+                         .path = memcpy(copy + 1, entry->path, path_size),
+                         .attributes = entry->attributes,
+                         .offset = entry->offset};
+    if (has_target(entry)) {
+        copy->payload = memcpy((char *)(copy + 1) + path_size, entry->payload, target_size);
+        copy->payload_size = entry->payload_size;
+    }
     return copy;
+}
+
+static bool
+has_name(const tree_entry *entry)
+{
+    return entry->kind != TREE_FOLDER_END && entry->kind != TREE_EXTENT;
+}
+
+static bool
+is_well_formed(const tree_entry *entry)
+{
+    const tree_attributes *attributes = &entry->attributes;
+    bool has_no_content = entry->digest == NULL && attributes->size == 0;
+
+    if (attributes->mode > TREE_MODE_BITS ||
+        attributes->mtime_nanoseconds >= NANOSECONDS_PER_SECOND)
+        return false;
+    switch (entry->kind) {
+    case TREE_FILE:
+        return (entry->payload_size == 0) == (attributes->size == 0);
+    case TREE_SPARSE_FILE:
+        return entry->digest == NULL && entry->payload_size == 0 && attributes->size <= INT64_MAX;
+    case TREE_EXTENT:
+        return entry->payload_size > 0 && attributes->size > 0;
+    case TREE_LINK:
+    case TREE_HARD_LINK:
+        return has_no_content && entry->payload_size > 0;
+    case TREE_FOLDER:
+    case TREE_FOLDER_END:
+        return has_no_content && entry->payload_size == 0;
+    }
+    return false;
+}
+
+const char *
+tree_entry_fault(const tree_entry *entry)
+{
+    if (!is_well_formed(entry))
+        return malformed;
+    if (has_target(entry) && entry->payload_size > TREE_MAX_TARGET)
+        return "holds a malformed record: a link's target is over 4095 bytes";
+    if (entry->payload_size > TREE_MAX_HANDLE)
+        return "holds a malformed record: a handle is over 32 MiB";
+    return NULL;
 }
 
 /* ---- Writing --------------------------------------------------------------------------------- */
@@ -63,12 +134,12 @@ write_integer(tree_writer *writer, uint64_t value, size_t width)
 }
 
 ckpt_status
-tree_write_header(tree_writer *writer, uint64_t total_bytes)
+tree_write_header(tree_writer *writer, uint32_t version, uint64_t total_bytes)
 {
     ckpt_status status = write_bytes(writer, magic, sizeof magic);
 
     if (status == CKPT_OK)
-        status = write_integer(writer, FORMAT_VERSION, 4);
+        status = write_integer(writer, version, 4);
     if (status == CKPT_OK)
         status = write_integer(writer, total_bytes, 8);
     return status;
@@ -88,7 +159,7 @@ tree_write_entry(tree_writer *writer, const tree_entry *entry)
     const tree_attributes *attributes = &entry->attributes;
     const char *slash = strrchr(entry->path, '/');
     const char *name = slash != NULL ? slash + 1 : entry->path;
-    size_t name_size = entry->kind == TREE_FOLDER_END ? 0 : strlen(name);
+    size_t name_size = has_name(entry) ? strlen(name) : 0;
     size_t digest_size = entry->digest != NULL ? TREE_DIGEST_SIZE : 0;
     unsigned char head[RECORD_HEAD_SIZE];
     unsigned char *cursor = head;
@@ -106,6 +177,8 @@ tree_write_entry(tree_writer *writer, const tree_entry *entry)
     put_integer(&cursor, attributes->size, 8);
 
     status = write_bytes(writer, head, sizeof head);
+    if (status == CKPT_OK && entry->kind == TREE_EXTENT)
+        status = write_integer(writer, entry->offset, 8);
     if (status == CKPT_OK)
         status = write_bytes(writer, name, name_size);
     if (status == CKPT_OK)
@@ -170,35 +243,54 @@ tree_parse_header(tree_parser *parser)
     status = read_integer(parser, 4, &version);
     if (status != CKPT_OK)
         return status;
-    if (version != FORMAT_VERSION)
+    if (version != TREE_VERSION_PLAIN && version != TREE_VERSION_LINKS_AND_HOLES)
         return refuse(parser, CKPT_UNSUPPORTED, "has a format that needs a newer ckpt");
 
+    parser->version = (uint32_t)version;
     status = read_integer(parser, 8, &parser->total_bytes);
     parser->bytes_to_come = parser->total_bytes;
     return status;
 }
 
-static bool
-is_valid_head(const tree_entry *entry, size_t name_size, size_t digest_size)
+static const char *
+head_fault(const tree_parser *parser, const tree_entry *entry, size_t name_size, size_t digest_size)
 {
-    const tree_attributes *attributes = &entry->attributes;
-    bool has_no_content = digest_size == 0 && attributes->size == 0;
+    bool is_new_kind = entry->kind == TREE_HARD_LINK || entry->kind == TREE_SPARSE_FILE ||
+                       entry->kind == TREE_EXTENT;
 
-    if (attributes->mode > TREE_MODE_BITS ||
-        attributes->mtime_nanoseconds >= NANOSECONDS_PER_SECOND)
-        return false;
-    switch (entry->kind) {
-    case TREE_FILE:
-        return (digest_size == 0 || digest_size == TREE_DIGEST_SIZE) &&
-               (entry->payload_size == 0) == (attributes->size == 0);
-    case TREE_LINK:
-        return has_no_content && entry->payload_size > 0;
-    case TREE_FOLDER:
-        return has_no_content && entry->payload_size == 0;
-    case TREE_FOLDER_END:
-        return has_no_content && entry->payload_size == 0 && name_size == 0;
+    if ((is_new_kind && parser->version == TREE_VERSION_PLAIN) ||
+        (name_size > 0 && !has_name(entry)) || (digest_size > 0 && digest_size != TREE_DIGEST_SIZE))
+        return malformed;
+    return tree_entry_fault(entry);
+}
+
+/* Whether no part of `path` is empty, "." or "..". */
+static bool
+is_plain_path(const char *path)
+{
+    for (;;) {
+        size_t length = strcspn(path, "/");
+
+        if (length <= 2 && strspn(path, ".") == length)
+            return false;
+        if (path[length] == '\0')
+            return true;
+        path += length + 1;
     }
-    return false;
+}
+
+static ckpt_status
+read_offset(tree_parser *parser, tree_entry *extent)
+{
+    ckpt_status status = read_integer(parser, 8, &extent->offset);
+
+    if (status != CKPT_OK)
+        return status;
+    if (extent->offset < parser->sparse_position || extent->offset > parser->sparse_size ||
+        extent->attributes.size > parser->sparse_size - extent->offset)
+        return refuse(parser, CKPT_DAMAGED, "holds an extent that is out of place");
+    parser->sparse_position = extent->offset + extent->attributes.size;
+    return CKPT_OK;
 }
 
 /* Append the next name to the open folder's path. This check is what keeps paths in the tree. */
@@ -218,8 +310,7 @@ read_name(tree_parser *parser, size_t size)
     if (status != CKPT_OK)
         return status;
     name[size] = '\0';
-    if (size == 0 || strcspn(name, "/") != size || strcmp(name, ".") == 0 ||
-        strcmp(name, "..") == 0)
+    if (strcspn(name, "/") != size || !is_plain_path(name))
         return refuse(parser, CKPT_DAMAGED, "holds a name that no file can have");
     return CKPT_OK;
 }
@@ -243,7 +334,8 @@ read_payload(tree_parser *parser, tree_entry *entry)
         return status;
     parser->payload[size] = '\0';
     entry->payload = parser->payload;
-    if (entry->kind == TREE_LINK && strlen(parser->payload) != size)
+    if ((has_target(entry) && strlen(parser->payload) != size) ||
+        (entry->kind == TREE_HARD_LINK && !is_plain_path(parser->payload)))
         return refuse(parser, CKPT_DAMAGED, "holds a target that no link can have");
     return CKPT_OK;
 }
@@ -322,27 +414,27 @@ tree_parse_entry(tree_parser *parser, tree_entry *entry)
     attributes->mtime_seconds = (int64_t)get_integer(&cursor, 8);
     attributes->mtime_nanoseconds = (uint32_t)get_integer(&cursor, 4);
     attributes->size = get_integer(&cursor, 8);
+    entry->digest = digest_size > 0 ? parser->digest : NULL;
 
-    if (!is_valid_head(entry, name_size, digest_size))
-        return refuse(parser, CKPT_DAMAGED, "holds a malformed record");
-    if (entry->payload_size > (entry->kind == TREE_LINK ? TREE_MAX_TARGET : TREE_MAX_HANDLE))
-        return refuse(parser, CKPT_DAMAGED,
-                      entry->kind == TREE_LINK
-                          ? "holds a malformed record: a link's target is over 4095 bytes"
-                          : "holds a malformed record: a handle is over 32 MiB");
-    if (attributes->size > parser->bytes_to_come)
+    parser->fault = head_fault(parser, entry, name_size, digest_size);
+    if (parser->fault != NULL)
+        return CKPT_DAMAGED;
+    if (tree_stored_bytes(entry) > parser->bytes_to_come)
         return refuse(parser, CKPT_DAMAGED, "holds more bytes than it announces");
-    parser->bytes_to_come -= attributes->size;
+    parser->bytes_to_come -= tree_stored_bytes(entry);
+    if (entry->kind != TREE_EXTENT) {
+        parser->sparse_size = entry->kind == TREE_SPARSE_FILE ? attributes->size : 0;
+        parser->sparse_position = 0;
+    }
     if (entry->kind == TREE_FOLDER_END)
         return leave_folder(parser);
 
-    status = read_name(parser, name_size);
+    status = has_name(entry) ? read_name(parser, name_size) : read_offset(parser, entry);
     if (status != CKPT_OK)
         return status;
     if (entry->kind == TREE_FOLDER)
         return enter_folder(parser);
 
-    entry->digest = digest_size > 0 ? parser->digest : NULL;
     status = read_bytes(parser, parser->digest, digest_size);
     return status == CKPT_OK ? read_payload(parser, entry) : status;
 }

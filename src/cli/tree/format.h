@@ -18,11 +18,18 @@ enum {
     TREE_MODE_BITS = 07777
 };
 
+/* Version 2 adds the last three kinds. A tree without them is written as version 1, which every
+ * release reads. */
+enum { TREE_VERSION_PLAIN = 1, TREE_VERSION_LINKS_AND_HOLES = 2 };
+
 typedef enum tree_kind {
     TREE_FILE = 'F',
     TREE_LINK = 'L',
-    TREE_FOLDER = 'D',    /* What follows lies inside it, up to its TREE_FOLDER_END. */
-    TREE_FOLDER_END = 'E' /* Has the folder's attributes, which can only be applied last. */
+    TREE_FOLDER = 'D',      /* What follows lies inside it, up to its TREE_FOLDER_END. */
+    TREE_FOLDER_END = 'E',  /* Has the folder's attributes, which can only be applied last. */
+    TREE_HARD_LINK = 'H',   /* Another name for the earlier entry whose path is its payload. */
+    TREE_SPARSE_FILE = 'S', /* All holes, but for the extents that follow it. */
+    TREE_EXTENT = 'X' /* A run of data. It has the path of its file, and a size but no mode. */
 } tree_kind;
 
 typedef struct tree_attributes {
@@ -31,19 +38,30 @@ typedef struct tree_attributes {
     uint32_t group;
     uint32_t mtime_nanoseconds;
     int64_t mtime_seconds;
-    uint64_t size; /* Of a file; otherwise 0. */
+    uint64_t size; /* Of a file or an extent; otherwise 0. */
 } tree_attributes;
 
 typedef struct tree_entry {
     tree_kind kind;
     const char *path; /* From the root, which is "" and has only a TREE_FOLDER_END. */
     tree_attributes attributes;
-    const void *digest;  /* A file's SHA-256, or NULL. */
-    const void *payload; /* A file's handle or a link's target. The parser adds a NUL. */
+    uint64_t offset;     /* Of an extent in its file. */
+    const void *digest;  /* The SHA-256 of a file or an extent, or NULL. */
+    const void *payload; /* A handle or a link's target. The parser adds a NUL. */
     size_t payload_size;
 } tree_entry;
 
-/* A copy without digest and payload, in one block for free(). NULL without memory. */
+/* How many bytes the entry's handle holds; 0 if it has none. */
+uint64_t tree_stored_bytes(const tree_entry *entry);
+
+/* Whether the entry is one of a regular file's names. */
+bool tree_is_file(const tree_entry *entry);
+
+/* Why the parser would refuse the entry, or NULL. Its path and depth are the walk's to check. */
+const char *tree_entry_fault(const tree_entry *entry);
+
+/* A copy in one block for free(), with a link's target but no digest or handle. NULL without
+ * memory. */
 tree_entry *tree_entry_copy(const tree_entry *entry);
 
 typedef struct tree_writer {
@@ -54,7 +72,7 @@ typedef struct tree_writer {
 
 /* Set `write` and `context` and zero the rest. Write the header and then the entries, each within
  * the limits, ending with the root's. Failures are those of `write`. */
-ckpt_status tree_write_header(tree_writer *writer, uint64_t total_bytes);
+ckpt_status tree_write_header(tree_writer *writer, uint32_t version, uint64_t total_bytes);
 ckpt_status tree_write_entry(tree_writer *writer, const tree_entry *entry);
 
 typedef struct tree_parser {
@@ -63,11 +81,14 @@ typedef struct tree_parser {
     void *context;
 
     const char *fault;    /* After a failure: what is wrong, or NULL if `read` failed. */
-    uint64_t total_bytes; /* After the header: the sum of the files' sizes. */
+    uint32_t version;     /* After the header. */
+    uint64_t total_bytes; /* Likewise: the sum of tree_stored_bytes(). */
     bool is_finished;     /* The root's entry was given, and the whole stream is sound. */
 
     uint32_t checksum;
     uint64_t bytes_to_come;
+    uint64_t sparse_size;     /* Of the file whose extents may follow; otherwise 0. */
+    uint64_t sparse_position; /* Where its last extent ended. */
     size_t depth;
     size_t folder_length; /* How much of `path` names the open folder. */
     char path[TREE_MAX_PATH + 1];
@@ -80,8 +101,9 @@ typedef struct tree_parser {
 ckpt_status tree_parse_header(tree_parser *parser);
 
 /* Call until `is_finished` or a failure. `entry` is valid until the next call. Each part of its
- * path but the last was given earlier as a TREE_FOLDER, and none is empty, "." or "..". A name
- * that occurs twice is for the caller to notice. */
+ * path but the last was given earlier as a TREE_FOLDER, and none is empty, "." or "..". A hard
+ * link's target has no such part either, but may lead through a symbolic link or to nothing. That,
+ * and a name that occurs twice, are for the caller to notice. */
 ckpt_status tree_parse_entry(tree_parser *parser, tree_entry *entry);
 
 void tree_parser_free(tree_parser *parser);

@@ -61,7 +61,7 @@ read_piece(file_hasher *hasher, int fd, uint64_t offset, uint64_t left, size_t *
 }
 
 ckpt_status
-hasher_read(file_hasher *hasher, int fd, uint64_t size, ckpt_stream *stream,
+hasher_read(file_hasher *hasher, int fd, uint64_t offset, uint64_t size, ckpt_stream *stream,
             unsigned char digest[TREE_DIGEST_SIZE], cli_failure *failure)
 {
     ckpt_status status =
@@ -69,7 +69,7 @@ hasher_read(file_hasher *hasher, int fd, uint64_t size, ckpt_stream *stream,
     size_t count = 0;
 
     for (uint64_t done = 0; status == CKPT_OK && done < size; done += count) {
-        status = read_piece(hasher, fd, done, size - done, &count, failure);
+        status = read_piece(hasher, fd, offset + done, size - done, &count, failure);
         if (status == CKPT_OK)
             status = check_openssl(EVP_DigestUpdate(hasher->state, hasher->piece, count), failure);
         if (status == CKPT_OK && stream != NULL)

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPEN_ATTEMPTS = 4, FIRST_CAPACITY = 256 };
+enum { OPEN_ATTEMPTS = 4, FIRST_CAPACITY = 256, CHECK_BATCH = 4096 };
 
 struct stored_content {
     uint64_t size;
@@ -20,7 +20,9 @@ struct stored_content {
     uint32_t handle_size;
     uint32_t pack_offset;
     bool is_packed;
-    bool is_listed; /* Its object exists, and is large enough to hold it. */
+    bool is_listed;  /* Its object exists, and is large enough to hold it. */
+    bool is_changed; /* Its object was written after the commit, and not yet found sound. */
+    bool is_archived;
     bool is_sparse; /* Less than half of its pack is still referenced. */
 
     /* The handle's bytes, and then its object's name in the job's shared folder. */
@@ -206,10 +208,27 @@ read_latest(cli_session *session, save_base *base, cli_failure *failure)
     return status;
 }
 
+typedef struct base_listing {
+    const save_base *base;
+    int64_t commit_time_ms;
+} base_listing;
+
+static int
+note_commit_time(void *context, const ckpt_object_info *info)
+{
+    base_listing *listing = context;
+    bool is_metadata = strcmp(info->name, "_metadata") == 0;
+
+    if (is_metadata)
+        listing->commit_time_ms = info->time_ms;
+    return is_metadata;
+}
+
 static int
 note_listed(void *context, const ckpt_object_info *info)
 {
-    const save_base *base = context;
+    const base_listing *listing = context;
+    const save_base *base = listing->base;
     stored_content **end = base->contents + base->count;
     stored_content **first = (stored_content **)bsearch(
         info->name, (void *)base->contents, base->count, sizeof(stored_content *), compare_name_to);
@@ -231,43 +250,126 @@ note_listed(void *context, const ckpt_object_info *info)
         content->is_listed = content->is_packed
                                  ? content->pack_offset + content->size <= info->length
                                  : content->size == info->length;
+        content->is_changed = info->time_ms > listing->commit_time_ms;
+        content->is_archived = CKPT_HAS(ckpt_object_info, info, is_archived) && info->is_archived;
         content->is_sparse = content->is_listed && used < info->length / 2;
     }
     return 0;
 }
 
-/* Reusing an object that is lost would pass the damage on to every later checkpoint. */
+/* Both times come from listings, since a look-up of one object gives only whole seconds. A base
+ * that was disposed meanwhile has only that time, so it gets the end of its second. */
 static ckpt_status
-drop_unlisted(cli_session *session, save_base *base, cli_failure *failure)
+list_objects(cli_session *session, save_base *base, cli_failure *failure)
 {
     const ckpt_checkpoint_info *info = ckpt->completed->info(base->completed);
+    base_listing listing = {base, info->time_ms / 1000 * 1000 + 999};
     ckpt_status status;
-    size_t kept = 0;
-    size_t lost = 0;
     char *folder;
 
     if (asprintf(&folder, "%s/shared", info->job_url) < 0)
         return fail_no_memory(failure);
     sort_distinct(base, compare_places);
-    status = ckpt->objects->list(session->storage, folder, 0, note_listed, base, &session->call,
-                                 &failure->cause);
+    status = ckpt->objects->list(session->storage, info->pointer, 0, note_commit_time, &listing,
+                                 &session->call, &failure->cause);
+    if (status == CKPT_OK)
+        status = ckpt->objects->list(session->storage, folder, 0, note_listed, &listing,
+                                     &session->call, &failure->cause);
     free(folder);
-    if (status != CKPT_OK)
-        return status;
+    return status;
+}
+
+typedef struct content_check {
+    stored_content *contents[CHECK_BATCH];
+    ckpt_handle *handles[CHECK_BATCH];
+    size_t count;
+} content_check;
+
+static int
+open_nothing(void *context, size_t index, int *fd, uint64_t *offset)
+{
+    (void)context;
+    (void)index;
+    *fd = -1;
+    *offset = 0;
+    return 0;
+}
+
+static int
+note_checked(void *context, size_t index, int fd, ckpt_status status)
+{
+    const content_check *check = context;
+
+    (void)fd;
+    check->contents[index]->is_changed = status != CKPT_OK;
+    return 0;
+}
+
+/* A plain copy of a job gives its objects later times, just as overwriting does, so only their
+ * checksums tell. The first failure ends the check, and what it did not reach is sent again. */
+static ckpt_status
+check_changed(cli_session *session, save_base *base, cli_failure *failure)
+{
+    content_check *check = calloc(1, sizeof *check);
+    const ckpt_origin origin = {.size = sizeof origin, .completed = base->completed};
+    const ckpt_sink sink = {
+        .size = sizeof sink, .context = check, .open = open_nothing, .close = note_checked};
+    ckpt_status status = CKPT_OK;
+
+    if (check == NULL)
+        return fail_no_memory(failure);
+    for (size_t next = 0; status == CKPT_OK && next < base->count;) {
+        for (; next < base->count && check->count < CHECK_BATCH; next++) {
+            stored_content *content = base->contents[next];
+
+            if (content->is_changed && content->is_listed && !content->is_archived &&
+                ckpt->handle->from_bytes(content->handle, content->handle_size,
+                                         &check->handles[check->count], NULL) == CKPT_OK)
+                check->contents[check->count++] = content;
+        }
+        if (check->count > 0)
+            status = ckpt->handle->read_into(check->handles, check->count, &origin, &sink,
+                                             &session->call, NULL);
+        while (check->count > 0)
+            ckpt->handle->free(check->handles[--check->count]);
+    }
+    free(check);
+    return interrupt_check(failure);
+}
+
+static void
+warn_of_unusable(const save_base *base, size_t count, const char *reason)
+{
+    if (count > 0)
+        output_note("warning: %zu of the shared objects of '%s' cannot be reused: %s", count,
+                    ckpt->completed->info(base->completed)->pointer, reason);
+}
+
+/* Reusing an object that cannot be restored would pass the damage on to every later checkpoint. */
+static void
+drop_unusable(save_base *base)
+{
+    size_t kept = 0, lost = 0, archived = 0, changed = 0;
 
     for (size_t i = 0; i < base->count; i++) {
-        lost += !base->contents[i]->is_listed;
-        if (base->contents[i]->is_listed && !base->contents[i]->is_sparse)
-            base->contents[kept++] = base->contents[i];
-        else
-            free(base->contents[i]);
+        stored_content *content = base->contents[i];
+
+        if (!content->is_listed) {
+            lost++;
+        } else if (content->is_archived) {
+            archived++;
+        } else if (content->is_changed) {
+            changed++;
+        } else if (!content->is_sparse) {
+            base->contents[kept++] = content;
+            continue;
+        }
+        free(content);
     }
-    if (lost > 0)
-        output_note("warning: %zu of the shared objects of '%s' cannot be reused: missing from its "
-                    "job's folder, or of the wrong size",
-                    lost, info->pointer);
     base->count = kept;
-    return CKPT_OK;
+    warn_of_unusable(base, lost, "missing from its job's folder, or of the wrong size");
+    warn_of_unusable(base, archived, "archived");
+    warn_of_unusable(base, changed, "modified after its commit");
 }
 
 ckpt_status
@@ -279,16 +381,19 @@ base_open(cli_session *session, save_base *base, cli_failure *failure)
     status = read_latest(session, base, failure);
 
     /* An unreadable base must not prevent a new checkpoint, so only warn. */
-    if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED) {
+    if (stored_is_unreadable(status)) {
         fail(failure, status, "sending every file, as the latest checkpoint cannot be reused");
         output_warning(failure);
     }
-    if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED || status == CKPT_NOT_FOUND)
+    if (stored_is_unreadable(status) || status == CKPT_NOT_FOUND)
         return failure_dismiss(failure);
     if (status == CKPT_OK && base->count > 0)
-        status = drop_unlisted(session, base, failure);
+        status = list_objects(session, base, failure);
+    if (status == CKPT_OK)
+        status = check_changed(session, base, failure);
     if (status != CKPT_OK)
         return fail(failure, status, "looking for files to reuse");
+    drop_unusable(base);
     sort_distinct(base, compare_contents);
     return CKPT_OK;
 }

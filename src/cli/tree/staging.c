@@ -1,4 +1,4 @@
-/* Creates, publishes and removes the staging folder of a restore. */
+/* Chooses the place of a restore's staging folder, and publishes it. */
 #include "cli/tree/staging.h"
 
 #include "cli/base/output.h"
@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define NAME_TEMPLATE ".ckpt-restore-XXXXXX"
 
 enum { OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
@@ -51,38 +49,21 @@ can_replace(const char *target, const char *parent)
 }
 
 static ckpt_status
-create_in(const char *folder, staging_folder *staging, cli_failure *failure)
-{
-    char *path;
-
-    if (asprintf(&path, "%s/" NAME_TEMPLATE, folder) < 0)
-        return fail_no_memory(failure);
-    if (mkdtemp(path) == NULL) {
-        bool is_missing = errno == ENOENT;
-        ckpt_status status = fail_errno(failure, "create a folder in", folder);
-
-        free(path);
-        return is_missing ? CKPT_INVALID : status;
-    }
-    staging->path = path;
-    staging->fd = open(path, OPEN_FOLDER | O_NOFOLLOW);
-    return staging->fd >= 0 ? CKPT_OK : fail_errno(failure, "open", path);
-}
-
-static ckpt_status
 create_for_existing(const char *parent, staging_folder *staging, cli_failure *failure)
 {
     const char *target = staging->target;
-    ckpt_status status = walk_folder(AT_FDCWD, target, target, refuse_entry, NULL, failure);
+    ckpt_status status;
 
+    scratch_clear_abandoned(target);
+    status = walk_folder(AT_FDCWD, target, target, refuse_entry, NULL, failure);
     if (status != CKPT_OK)
         return status;
     if (can_replace(target, parent))
-        return create_in(parent, staging, failure);
+        return scratch_create(parent, &staging->scratch, failure);
     staging->target_fd = open(target, OPEN_FOLDER);
     if (staging->target_fd < 0)
         return fail_errno(failure, "open", target);
-    return create_in(target, staging, failure);
+    return scratch_create(target, &staging->scratch, failure);
 }
 
 ckpt_status
@@ -93,7 +74,7 @@ staging_open(const char *target, staging_folder *staging, cli_failure *failure)
     ckpt_status status;
     char *parent;
 
-    *staging = (staging_folder){.fd = -1, .target_fd = -1};
+    *staging = (staging_folder){.scratch = {.fd = -1, .marker_fd = -1}, .target_fd = -1};
     if (!exists && errno != ENOENT && errno != ENOTDIR)
         return fail_errno(failure, "examine", target);
     if (exists ? stat(target, &found) != 0 || !S_ISDIR(found.st_mode) : errno == ENOTDIR)
@@ -104,38 +85,16 @@ staging_open(const char *target, staging_folder *staging, cli_failure *failure)
     parent = staging->target != NULL ? strdup(staging->target) : NULL;
     if (parent == NULL)
         return fail_errno(failure, "examine", target);
-    if (exists)
-        status = create_for_existing(dirname(parent), staging, failure);
-    else
-        status = create_in(dirname(parent), staging, failure);
+
+    const char *above = dirname(parent);
+    scratch_clear_abandoned(above);
+    status = exists ? create_for_existing(above, staging, failure)
+                    : scratch_create(above, &staging->scratch, failure);
     free(parent);
     return status;
 }
 
 /* ---- Publishing ------------------------------------------------------------------------------ */
-
-/* Rename one entry without replacing another. Returns 0, or -1 with errno set. */
-static int
-move_entry(int from_fd, int to_fd, const char *name)
-{
-    struct stat found;
-    bool is_locked;
-    int result;
-
-    if (fstatat(from_fd, name, &found, AT_SYMLINK_NOFOLLOW) != 0)
-        return -1;
-
-    /* Moving a folder rewrites its "..", which takes permission to write to it. */
-    is_locked = S_ISDIR(found.st_mode) && (found.st_mode & S_IWUSR) == 0;
-    if (is_locked && fchmodat(from_fd, name, (found.st_mode & TREE_MODE_BITS) | S_IWUSR, 0) != 0)
-        return -1;
-    result = renameat2(from_fd, name, to_fd, name, RENAME_NOREPLACE);
-    if (result != 0 && errno == EINVAL) /* NFS does not support RENAME_NOREPLACE. */
-        result = renameat(from_fd, name, to_fd, name);
-    if (result == 0 && is_locked)
-        (void)fchmodat(to_fd, name, found.st_mode & TREE_MODE_BITS, 0); /* Restore its mode. */
-    return result;
-}
 
 static ckpt_status
 list_name(void *context, int folder_fd, const char *name, cli_failure *failure)
@@ -149,11 +108,11 @@ static ckpt_status
 move_all(const staging_folder *staging, const char *names, size_t size, cli_failure *failure)
 {
     for (const char *name = names; name < names + size; name += strlen(name) + 1) {
-        if (move_entry(staging->fd, staging->target_fd, name) == 0)
+        if (scratch_move_entry(staging->scratch.fd, staging->target_fd, name) == 0)
             continue;
         fail_errno(failure, "create", name);
         for (const char *moved = names; moved < name; moved += strlen(moved) + 1) {
-            if (move_entry(staging->target_fd, staging->fd, moved) != 0)
+            if (scratch_move_entry(staging->target_fd, staging->scratch.fd, moved) != 0)
                 output_note("'%s' is left behind in '%s'", moved, staging->target);
         }
         return CKPT_IO;
@@ -162,8 +121,7 @@ move_all(const staging_folder *staging, const char *names, size_t size, cli_fail
 }
 
 static ckpt_status
-publish_from_inside(const staging_folder *staging, const tree_attributes *root,
-                    cli_failure *failure)
+publish_from_inside(staging_folder *staging, const tree_attributes *root, cli_failure *failure)
 {
     char *names = NULL;
     size_t size = 0;
@@ -176,20 +134,29 @@ publish_from_inside(const staging_folder *staging, const tree_attributes *root,
     /* Check again that the target is empty. If another process wrote to it meanwhile, that is
      * CKPT_IO, not a usage error. */
     if (walk_folder(staging->target_fd, ".", staging->target, refuse_entry,
-                    strrchr(staging->path, '/') + 1, failure) != CKPT_OK)
+                    strrchr(staging->scratch.path, '/') + 1, failure) != CKPT_OK)
         status = CKPT_IO;
     else
-        status = walk_folder(staging->fd, ".", staging->path, list_name, list, failure);
+        status =
+            walk_folder(staging->scratch.fd, ".", staging->scratch.path, list_name, list, failure);
     if (fclose(list) != 0 && status == CKPT_OK)
         status = fail_no_memory(failure);
     if (status == CKPT_OK)
+        status = scratch_record_move(&staging->scratch, names, size, failure);
+
+    /* Another machine may have taken the folder for abandoned while it had no marker. */
+    if (status == CKPT_OK && access(staging->scratch.path, F_OK) != 0)
+        status = fail_errno(failure, "find", staging->scratch.path);
+    if (status == CKPT_OK)
         status = move_all(staging, names, size, failure);
     free(names);
+    if (status == CKPT_OK && (status = scratch_unmark(&staging->scratch, failure)) != CKPT_OK)
+        failure_advise(failure, "the tree is in place all the same");
     if (status != CKPT_OK)
         return status;
 
     /* Only warn: the tree is in place, and a volume's top folder often belongs to someone else. */
-    if (rmdir(staging->path) != 0 || attributes_apply(staging->target_fd, root) != 0)
+    if (rmdir(staging->scratch.path) != 0 || attributes_apply(staging->target_fd, root) != 0)
         output_note("'%s' keeps its own mode and time: %s", staging->target, strerror(errno));
     return CKPT_OK;
 }
@@ -198,7 +165,8 @@ static ckpt_status
 publish_by_rename(const staging_folder *staging, const tree_attributes *root, cli_failure *failure)
 {
     /* rename() replaces nothing but an empty folder. */
-    if (attributes_apply(staging->fd, root) != 0 || rename(staging->path, staging->target) != 0)
+    if (attributes_apply(staging->scratch.fd, root) != 0 ||
+        rename(staging->scratch.path, staging->target) != 0)
         return fail_errno(failure, "put the tree in place as", staging->target);
     return CKPT_OK;
 }
@@ -207,10 +175,13 @@ ckpt_status
 staging_publish(staging_folder *staging, const tree_attributes *root, bool sync,
                 cli_failure *failure)
 {
-    ckpt_status status;
+    ckpt_status status = scratch_unmark(&staging->scratch, failure);
+
+    if (status != CKPT_OK)
+        return status;
 
     /* One flush of the file system costs far less than one for each file. */
-    if (sync && syncfs(staging->fd) != 0)
+    if (sync && syncfs(staging->scratch.fd) != 0)
         return fail_errno(failure, "flush", staging->target);
     if (staging->target_fd >= 0)
         status = publish_from_inside(staging, root, failure);
@@ -219,56 +190,20 @@ staging_publish(staging_folder *staging, const tree_attributes *root, bool sync,
     if (status != CKPT_OK)
         return status;
 
-    free(staging->path);
-    staging->path = NULL;
-    if (sync && syncfs(staging->fd) != 0) {
+    free(staging->scratch.path);
+    staging->scratch.path = NULL;
+    if (sync && syncfs(staging->scratch.fd) != 0) {
         status = fail_errno(failure, "flush", staging->target);
         failure_advise(failure, "the tree is in place, but a crash may lose it");
     }
     return status;
 }
 
-/* ---- Removing -------------------------------------------------------------------------------- */
-
-static ckpt_status
-remove_entry(void *context, const walk_step *step, cli_failure *failure)
-{
-    int result;
-
-    (void)context;
-    if (!S_ISDIR(step->stat.st_mode))
-        result = unlinkat(step->parent_fd, step->name, 0);
-    else if (step->is_leaving)
-        result = unlinkat(step->parent_fd, step->name, AT_REMOVEDIR);
-    else /* It may have been made read-only already. */
-        result = fchmodat(step->parent_fd, step->name, 0700, 0);
-    return result == 0 ? CKPT_OK : fail_errno(failure, "remove", step->path);
-}
-
-static void
-remove_staged(const staging_folder *staging)
-{
-    cli_failure failure = {0};
-
-    if (staging->fd >= 0) {
-        (void)fchmod(staging->fd, 0700);
-        (void)walk_tree(staging->fd, remove_entry, NULL, &failure);
-    }
-    if (rmdir(staging->path) != 0)
-        output_note("'%s' is left behind: %s", staging->path,
-                    failure.context != NULL ? failure.context : strerror(errno));
-    failure_clear(&failure);
-}
-
 void
 staging_close(staging_folder *staging)
 {
-    if (staging->path != NULL)
-        remove_staged(staging);
-    if (staging->fd >= 0)
-        close(staging->fd);
+    scratch_close(&staging->scratch);
     if (staging->target_fd >= 0)
         close(staging->target_fd);
-    free(staging->path);
     free(staging->target);
 }

@@ -8,15 +8,16 @@
 
 #include "cli/base/failure.h"
 #include "cli/tree/format.h"
+#include "cli/tree/scratch.h"
 
 typedef struct staging_folder {
-    int fd;
-    char *path; /* NULL once the folder is gone. */
+    scratch_folder scratch;
     char *target;
     int target_fd; /* Only when the staging folder is inside it; otherwise -1. */
 } staging_folder;
 
-/* CKPT_INVALID unless `target` is absent or an empty folder. Close it whatever the result. */
+/* CKPT_INVALID unless `target` is absent or an empty folder, once what dead restores left in and
+ * beside it is cleared. Close it whatever the result. */
 ckpt_status staging_open(const char *target, staging_folder *staging, cli_failure *failure);
 
 /* Give the target what was staged, and the attributes of `root`. With `sync`, it is on disk on

@@ -8,7 +8,6 @@
 #include "cli/tree/upload.h"
 
 #include "cli/tree/hasher.h"
-#include "cli/tree/increment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +17,7 @@ enum { WINDOW_ENTRIES = 4096, WINDOW_BYTES = 4 << 20 };
 
 typedef struct pending_entry {
     tree_entry *entry;
-    char *target;        /* Of a link. */
-    ckpt_handle *handle; /* Of a file that is not empty. */
+    ckpt_handle *handle; /* Of an extent, or a file that is not empty. */
     bool is_reused;      /* The handle is the base's, and is declared already. */
     unsigned char digest[TREE_DIGEST_SIZE];
     size_t held_bytes;
@@ -36,8 +34,9 @@ typedef struct uploader {
     progress_bar *bar;
 
     file_hasher *hasher; /* NULL unless the save is incremental. */
-    save_base base;
+    const save_base *base;
     upload_reuse reused;
+    bool is_file_counted; /* A sparse file counts as reused once, whatever its extents. */
 
     pending_entry window[WINDOW_ENTRIES]; /* A ring. */
     size_t oldest;
@@ -59,6 +58,7 @@ send_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure
 {
     uint32_t scope = upload->hasher != NULL ? CKPT_STATE_SHARED : CKPT_STATE_EXCLUSIVE;
     uint64_t size = pending->entry->attributes.size;
+    uint64_t offset = pending->entry->offset;
     ckpt_stream *stream = NULL;
     ckpt_status status = ckpt->location->state_stream(upload->location, scope | CKPT_STATE_PACKED,
                                                       &stream, &failure->cause);
@@ -66,10 +66,10 @@ send_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure
     /* An incremental save cannot use write_file(): it reads the file later, when the bytes may
      * differ from those that were hashed. */
     if (status == CKPT_OK && upload->hasher != NULL) {
-        status = hasher_read(upload->hasher, fd, size, stream, pending->digest, failure);
+        status = hasher_read(upload->hasher, fd, offset, size, stream, pending->digest, failure);
         pending->entry->digest = pending->digest;
     } else if (status == CKPT_OK) {
-        status = ckpt->stream->write_file(stream, fd, 0, size, upload->call, &failure->cause);
+        status = ckpt->stream->write_file(stream, fd, offset, size, upload->call, &failure->cause);
     }
     if (status == CKPT_OK)
         status = ckpt->stream->finish(stream, CKPT_NO_WAIT, upload->call, &pending->handle,
@@ -84,18 +84,20 @@ reuse_or_send_file(uploader *upload, int fd, pending_entry *pending, cli_failure
     tree_entry *entry = pending->entry;
     uint64_t size = entry->attributes.size;
     unsigned char digest[TREE_DIGEST_SIZE];
-    ckpt_status status = hasher_read(upload->hasher, fd, size, NULL, digest, failure);
+    ckpt_status status =
+        hasher_read(upload->hasher, fd, entry->offset, size, NULL, digest, failure);
 
     if (status == CKPT_OK)
         status =
-            base_reuse(&upload->base, size, digest, upload->metadata, &pending->handle, failure);
+            base_reuse(upload->base, size, digest, upload->metadata, &pending->handle, failure);
     if (status != CKPT_OK)
         return fail(failure, status, "'%s'", entry->path);
 
     if (pending->handle != NULL) {
         pending->is_reused = true;
         entry->digest = memcpy(pending->digest, digest, sizeof digest);
-        upload->reused.files++;
+        upload->reused.files += !upload->is_file_counted;
+        upload->is_file_counted = true;
         upload->reused.bytes += size;
         progress_skip(upload->bar, size);
         return CKPT_OK;
@@ -115,7 +117,7 @@ start_file(uploader *upload, const scanned_entry *scanned, pending_entry *pendin
 
     if (status != CKPT_OK)
         return status;
-    if (base_has_size(&upload->base, scanned->entry.attributes.size))
+    if (base_has_size(upload->base, scanned->entry.attributes.size))
         status = reuse_or_send_file(upload, fd, pending, failure);
     else
         status = send_file(upload, fd, pending, failure);
@@ -132,8 +134,6 @@ attach_handle(uploader *upload, pending_entry *pending, cli_failure *failure)
         ckpt->handle->to_bytes(pending->handle, CKPT_BYTES_EARLY, upload->call, &entry->payload,
                                &entry->payload_size, &failure->cause);
 
-    if (status == CKPT_OK && entry->payload_size > TREE_MAX_HANDLE)
-        status = fail(failure, CKPT_TOO_LARGE, "its handle passes %d bytes", TREE_MAX_HANDLE);
     if (status == CKPT_OK && !pending->is_reused)
         status =
             ckpt->metadata->declare(upload->metadata, NULL, &pending->handle, 1, &failure->cause);
@@ -149,8 +149,19 @@ drop_oldest(uploader *upload)
     upload->count--;
     upload->held_bytes -= pending->held_bytes;
     ckpt->handle->free(pending->handle);
-    free(pending->target);
     free(pending->entry);
+}
+
+/* Commit nothing that a restore would refuse. */
+static ckpt_status
+check_readable(const tree_entry *entry, cli_failure *failure)
+{
+    const char *fault = tree_entry_fault(entry);
+
+    if (fault == NULL)
+        return CKPT_OK;
+    return fail(failure, CKPT_TOO_LARGE, "'%s' could not be restored from a _metadata that %s",
+                entry->path, fault);
 }
 
 static ckpt_status
@@ -162,6 +173,8 @@ write_oldest(uploader *upload, cli_failure *failure)
     if (pending->handle != NULL)
         status = attach_handle(upload, pending, failure);
     if (status == CKPT_OK)
+        status = check_readable(pending->entry, failure);
+    if (status == CKPT_OK)
         status = tree_write_entry(&upload->writer, pending->entry);
     drop_oldest(upload);
     return status;
@@ -171,7 +184,7 @@ static ckpt_status
 start_entry(uploader *upload, const scanned_entry *scanned, cli_failure *failure)
 {
     const tree_entry *entry = &scanned->entry;
-    uint64_t size = entry->attributes.size;
+    uint64_t size = tree_stored_bytes(entry);
     pending_entry *pending = &upload->window[(upload->oldest + upload->count) % WINDOW_ENTRIES];
 
     *pending = (pending_entry){.entry = tree_entry_copy(entry),
@@ -182,13 +195,8 @@ start_entry(uploader *upload, const scanned_entry *scanned, cli_failure *failure
     if (pending->entry == NULL)
         return fail_no_memory(failure);
 
-    if (entry->kind == TREE_LINK) {
-        pending->target = strdup(entry->payload);
-        if (pending->target == NULL)
-            return fail_no_memory(failure);
-        pending->entry->payload = pending->target;
-        pending->entry->payload_size = entry->payload_size;
-    }
+    if (entry->kind != TREE_EXTENT)
+        upload->is_file_counted = false;
     return size > 0 ? start_file(upload, scanned, pending, failure) : CKPT_OK;
 }
 
@@ -205,8 +213,8 @@ add_entry(void *context, const scanned_entry *scanned, cli_failure *failure)
 }
 
 ckpt_status
-upload_tree(cli_session *session, tree_scan *scan, ckpt_location *location, ckpt_metadata *metadata,
-            progress_bar *bar, upload_reuse *reused, cli_failure *failure)
+upload_tree(cli_session *session, tree_scan *scan, const save_base *base, ckpt_location *location,
+            ckpt_metadata *metadata, progress_bar *bar, upload_reuse *reused, cli_failure *failure)
 {
     uploader *upload = calloc(1, sizeof *upload);
     ckpt_status status;
@@ -215,6 +223,7 @@ upload_tree(cli_session *session, tree_scan *scan, ckpt_location *location, ckpt
         return fail_no_memory(failure);
     upload->call = &session->call;
     upload->scan = scan;
+    upload->base = base;
     upload->location = location;
     upload->metadata = metadata;
     upload->failure = failure;
@@ -224,13 +233,10 @@ upload_tree(cli_session *session, tree_scan *scan, ckpt_location *location, ckpt
 
     /* Declare at least once, so that a tree with no handles is recorded as referencing nothing. */
     status = ckpt->metadata->declare(metadata, NULL, NULL, 0, &failure->cause);
-    if (status == CKPT_OK && (session->command->flags & FLAG_INCREMENTAL) != 0) {
+    if (status == CKPT_OK && (session->command->flags & FLAG_INCREMENTAL) != 0)
         status = hasher_create(upload->call, &upload->hasher, failure);
-        if (status == CKPT_OK)
-            status = base_open(session, &upload->base, failure);
-    }
     if (status == CKPT_OK)
-        status = tree_write_header(&upload->writer, scan->total_bytes);
+        status = tree_write_header(&upload->writer, scan->version, scan->total_bytes);
     if (status == CKPT_OK)
         status = scan_each(scan, add_entry, upload, failure);
     while (status == CKPT_OK && upload->count > 0)
@@ -239,7 +245,6 @@ upload_tree(cli_session *session, tree_scan *scan, ckpt_location *location, ckpt
     while (upload->count > 0)
         drop_oldest(upload);
     *reused = upload->reused;
-    base_close(&upload->base);
     hasher_free(upload->hasher);
     free(upload);
     return status;

@@ -4,6 +4,7 @@
 
 #include "cli/base/progress.h"
 #include "cli/base/session.h"
+#include "cli/tree/increment.h"
 #include "cli/tree/scan.h"
 
 typedef struct upload_reuse {
@@ -11,9 +12,10 @@ typedef struct upload_reuse {
     uint64_t bytes;
 } upload_reuse;
 
-/* On success every handle is declared, and `metadata` is ready to be finalized. */
-ckpt_status upload_tree(cli_session *session, tree_scan *scan, ckpt_location *location,
-                        ckpt_metadata *metadata, progress_bar *bar, upload_reuse *reused,
-                        cli_failure *failure);
+/* `base` is empty unless the save is incremental. On success every handle is declared, and
+ * `metadata` is ready to be finalized. */
+ckpt_status upload_tree(cli_session *session, tree_scan *scan, const save_base *base,
+                        ckpt_location *location, ckpt_metadata *metadata, progress_bar *bar,
+                        upload_reuse *reused, cli_failure *failure);
 
 #endif

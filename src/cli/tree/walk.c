@@ -85,7 +85,7 @@ visit_entry(void *context, int folder_fd, const char *name, cli_failure *failure
     if (fstatat(folder_fd, name, &step.stat, AT_SYMLINK_NOFOLLOW) != 0)
         return fail_errno(failure, "examine", walk->path);
     status = walk->visit(walk->context, &step, failure);
-    if (status == CKPT_OK && S_ISDIR(step.stat.st_mode))
+    if (status == CKPT_OK && S_ISDIR(step.stat.st_mode) && !step.is_skipped)
         status = descend(walk, &step, failure);
     walk->path[folder_length] = '\0';
     return status;

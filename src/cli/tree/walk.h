@@ -14,9 +14,10 @@ typedef struct walk_step {
     const char *path; /* From the root. */
     struct stat stat;
     bool is_leaving; /* A folder is visited before it is opened, and again after its entries. */
+    bool is_skipped; /* Set it on a folder's first visit to pass over that folder. */
 } walk_step;
 
-typedef ckpt_status (*walk_fn)(void *context, const walk_step *step, cli_failure *failure);
+typedef ckpt_status (*walk_fn)(void *context, walk_step *step, cli_failure *failure);
 
 /* Visit all that lies below `root_fd`, up to the first failure. A tree that passes the limits in
  * format.h is CKPT_TOO_LARGE. */

@@ -1,0 +1,146 @@
+/* Remembers files by their inodes, and makes hard links that cannot leave the tree. */
+#include "cli/tree/links.h"
+
+#include "cli/tree/attributes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+enum { COPY_BYTES = 1 << 30 };
+
+/* ---- Finding --------------------------------------------------------------------------------- */
+
+typedef struct first_name {
+    /* Size and time are part of it, since some file systems repeat inode numbers. */
+    uint64_t identity[5];
+    char path[];
+} first_name;
+
+static int
+compare_identities(const void *left, const void *right)
+{
+    const first_name *a = left;
+    const first_name *b = right;
+
+    return memcmp(a->identity, b->identity, sizeof a->identity);
+}
+
+ckpt_status
+links_find_earlier(link_table *table, const walk_step *step, const char **path,
+                   cli_failure *failure)
+{
+    const struct stat *file = &step->stat;
+    size_t path_size = strlen(step->path) + 1;
+    first_name *name;
+    first_name **found;
+
+    *path = NULL;
+    if (file->st_nlink < 2)
+        return CKPT_OK;
+    name = malloc(sizeof *name + path_size);
+    if (name == NULL)
+        return fail_no_memory(failure);
+    *name = (first_name){{file->st_dev, file->st_ino, (uint64_t)file->st_size,
+                          (uint64_t)file->st_mtim.tv_sec, (uint64_t)file->st_mtim.tv_nsec}};
+    memcpy(name->path, step->path, path_size);
+
+    found = (first_name **)tsearch(name, &table->root, compare_identities);
+    if (found != NULL && *found == name)
+        return CKPT_OK;
+    free(name);
+    if (found == NULL)
+        return fail_no_memory(failure);
+    *path = (*found)->path;
+    return CKPT_OK;
+}
+
+void
+links_clear(link_table *table)
+{
+    tdestroy(table->root, free);
+    table->root = NULL;
+}
+
+/* ---- Creating -------------------------------------------------------------------------------- */
+
+static void
+close_keeping_errno(int fd)
+{
+    int cause = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
+}
+
+/* Open the folder that holds `path`, following no symbolic link. `path` is cut into its names, and
+ * *name is the last. */
+static int
+open_parent(int root_fd, char *path, char **name)
+{
+    enum { FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
+    int fd = openat(root_fd, ".", FLAGS);
+
+    for (*name = strsep(&path, "/"); fd >= 0 && path != NULL; *name = strsep(&path, "/")) {
+        int parent_fd = fd;
+
+        fd = openat(parent_fd, *name, FLAGS);
+        close_keeping_errno(parent_fd);
+    }
+    return fd;
+}
+
+static int
+copy_file(int folder_fd, const char *name, int root_fd, const tree_entry *entry)
+{
+    int from = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    int to =
+        from < 0 ? -1 : openat(root_fd, entry->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t count = to < 0 ? -1 : 1;
+
+    while (count > 0)
+        count = sendfile(to, from, NULL, COPY_BYTES);
+    close_keeping_errno(from);
+    if (count == 0 && attributes_apply(to, &entry->attributes) == 0)
+        return close(to);
+    close_keeping_errno(to);
+    return -1;
+}
+
+static int
+link_or_copy(int folder_fd, const char *name, int root_fd, const tree_entry *entry, bool *is_copy)
+{
+    struct stat target;
+
+    if (fstatat(folder_fd, name, &target, AT_SYMLINK_NOFOLLOW) != 0)
+        return -1;
+    if (S_ISDIR(target.st_mode)) {
+        errno = ENOENT;
+        return -1;
+    }
+    if (linkat(folder_fd, name, root_fd, entry->path, 0) == 0)
+        return 0;
+    *is_copy = S_ISREG(target.st_mode) &&
+               (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EMLINK);
+    return *is_copy ? copy_file(folder_fd, name, root_fd, entry) : -1;
+}
+
+int
+links_create(int root_fd, const tree_entry *entry, bool *is_copy)
+{
+    char target[TREE_MAX_TARGET + 1];
+    char *name;
+    int folder_fd =
+        open_parent(root_fd, memcpy(target, entry->payload, entry->payload_size + 1), &name);
+    int result;
+
+    *is_copy = false;
+    result = folder_fd < 0 ? -1 : link_or_copy(folder_fd, name, root_fd, entry, is_copy);
+    close_keeping_errno(folder_fd);
+    return result;
+}
