@@ -147,7 +147,7 @@ class CopyTest(GatedCase):
         deadline = time.monotonic() + TIMEOUT_S
         while self.bucket.head(stray):  # Until the store's clock shows that all there is older.
             self.assertLess(time.monotonic(), deadline)
-            self.ckpt("save", other, self.backup, "--keep", "1")
+            self.finish(self.start("save", other, self.backup, "--keep", "1"))
         self.gate.open()
         self.finish(process)
         self.assert_restores(f"{self.backup}/chk-1")
@@ -186,7 +186,8 @@ class CopyTest(GatedCase):
     def test_damage_in_an_object_that_the_store_copies_is_found_unless_shallow(self):
         source = self.save()
         key = max(self.keys("job/chk-1"), key=lambda each: len(self.bucket.get(each)))
-        self.bucket.put(key, flipped(self.bucket.get(key)))
+        labels = {k: v for k, v in self.bucket.head(key).items() if k.startswith("x-amz-meta-")}
+        self.bucket.put(key, flipped(self.bucket.get(key)), labels)
         for flags in ([], ["--deep"]):
             self.ckpt_fails(DAMAGED, "cp", source, self.backup, *flags)
             self.assertEqual(self.keys("backup/chk-1"), [])

@@ -190,6 +190,20 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     return status == CKPT_OK ? check_lease(location, error) : status;
 }
 
+/* A later run of the same copy takes the claim over and keeps its writer. That is no dispose. */
+static bool
+is_held_by_later_run(const ckpt_metadata *metadata, const ckpt_deadline *deadline)
+{
+    const ckpt_location *location = metadata->location;
+    const char *url = location->lease ? ckpt_lease_url(location->lease) : location->pending_url;
+    ckpt_claim claim;
+
+    return metadata->is_copy &&
+           ckpt_claim_read(location->resolver.storage->store, url, &claim, deadline, NULL) ==
+               CKPT_OK &&
+           claim.state == CKPT_CLAIM_HELD && ckpt_same_writer(claim.token, metadata->token.writer);
+}
+
 /* Reads the claim and the manifest. A dispose that overtakes a commit always deletes the manifest,
  * so CKPT_CONFLICT means that the commit has failed. If the claim is revoked and the manifest is
  * still there, the outcome is unknown: the revoker may yet keep or delete the checkpoint. */
@@ -202,6 +216,12 @@ look_for_dispose(const ckpt_metadata *metadata, const ckpt_deadline *deadline, b
     ckpt_store *store = location->resolver.storage->store;
     ckpt_stored stored = {0};
     ckpt_status claim = ckpt_location_check_claim(location, deadline, error);
+
+    if (claim == CKPT_CONFLICT && is_held_by_later_run(metadata, deadline)) {
+        ckpt_error_clear(error);
+        claim = CKPT_OK;
+    }
+
     ckpt_status status = claim == CKPT_OK || claim == CKPT_CONFLICT
                              ? ckpt_stored_load(store, folder, &stored, deadline, error)
                              : claim;
