@@ -195,3 +195,15 @@ class FlinkCopyTest(GatedCase):
                 # It is the very copy that the bucket itself would have given.
                 again = self.ckpt_json("cp", source, copy)
                 self.assertEqual((again["bytes_copied"], again["bytes_sent"]), (0, 0))
+
+    def test_a_copy_into_a_job_that_is_acquired_meanwhile_does_not_commit(self):
+        source = self.ckpt("latest", CASES["v220-claim"].url)
+        owner = ("-o", f"epoch={self.ckpt('acquire', self.s3_job)}")
+        self.ckpt_fails(CONFLICT, "cp", source, self.s3_job)
+        process = self.start_until(
+            lambda each: each.entry.header("x-amz-copy-source"), "cp", source, self.s3_job, *owner
+        )
+        self.ckpt("acquire", self.s3_job)
+        self.gate.open()
+        self.assertIn("superseded", self.finish(process, CONFLICT)[1])
+        self.assertEqual(self.stored_keys("chk-3/_metadata"), [])

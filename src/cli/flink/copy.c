@@ -87,6 +87,10 @@ flink_copy(cli_session *session, const ckpt_completed *source, const flink_check
         status = check_target(&job, &is_committed);
     if (status == CKPT_OK && (status = copy_files(&job)) == CKPT_DAMAGED)
         status = explain_damage(&job, source);
+
+    /* The copy holds no claim, so a new owner of the job has had nothing to revoke meanwhile. */
+    if (status == CKPT_OK && !is_committed)
+        status = check_target(&job, &is_committed);
     if (status == CKPT_OK && !is_committed)
         status = ckpt->unclaimed->commit(session->storage, job.folder.url, job.layout.bytes,
                                          job.layout.size, &session->call, &failure->cause);
