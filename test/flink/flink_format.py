@@ -7,6 +7,7 @@ made of the handles below, each of which is bytes. `old` picks the tag that earl
 """
 
 import struct
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -228,6 +229,12 @@ def metadata(operators=(), checkpoint_id=1, version=6, masters=(), savepoint=Non
     body = listed([operator.encode(version) for operator in operators])
     tail = bytes.fromhex("aced0005") + (trailer or properties(savepoint)) if version >= 4 else b""
     return head + body + tail
+
+
+def named(key):
+    """`key` with its last segment turned into a UUID, as Flink names its files."""
+    folder, slash, label = key.rpartition("/")
+    return f"{folder}{slash}{uuid.uuid5(uuid.NAMESPACE_OID, label)}"
 
 
 def checkpoint(files, checkpoint_id=1, **options):

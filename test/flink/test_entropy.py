@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import flink_format as flink
 from cli_case import CONFLICT, CliCase
+from flink_format import named
 
 JOB = "a" * 32
 
@@ -30,7 +31,7 @@ class Layout:
 
     @property
     def state(self):
-        return [self.key(0, "chk-7/own"), self.key(1, "shared/used")]
+        return [self.key(0, named("chk-7/own")), self.key(1, named("shared/used"))]
 
 
 LAYOUTS = [
@@ -61,7 +62,7 @@ class EntropyTest(CliCase):
     def test_gc_finds_garbage_under_a_random_segment(self):
         for number, layout in enumerate(LAYOUTS):
             with self.subTest(layout):
-                dead = layout.key(2, "shared/dead")
+                dead = layout.key(2, named("shared/dead"))
                 root = self.write_tree(str(number), layout, garbage=[dead])
                 report = json.loads(self.finish(self.start("gc", "--json", root))[0])
                 found = [each["uri"] for each in report["garbage"]]
@@ -70,7 +71,7 @@ class EntropyTest(CliCase):
     def test_rm_refuses_only_the_folder_that_the_checkpoint_needs(self):
         for number, layout in enumerate(LAYOUTS):
             with self.subTest(layout):
-                dead = layout.key(2, "chk-7/dead")
+                dead = layout.key(2, named("chk-7/dead"))
                 root = self.write_tree(str(number), layout, garbage=[dead])
                 errors = self.ckpt_fails(CONFLICT, "rm", root / layout.key(0, "chk-7"))
                 self.assertIn(f"'file://{root}/{layout.checkpoint}'", errors)

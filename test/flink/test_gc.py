@@ -8,6 +8,7 @@ import time
 import flink_format as flink
 from cli_case import DAMAGED, DONE, FAILED, USAGE, GatedCase
 from flink_cases import BUCKET, CASES, bucket
+from flink_format import named
 from proxy import refuse
 
 DAY_S = 24 * 3600
@@ -34,7 +35,11 @@ class RealCheckpointsTest(GcCase):
         """Garbage for each job that has a checkpoint."""
         keys = [each["key"] for each in case.facts["metadata"] if "/chk-" in each["key"]]
         jobs = {key.rpartition("/chk-")[0] for key in keys}
-        return {f"{job}/{name}" for job in jobs for name in ("shared/planted", "chk-1/planted")}
+        return {
+            f"{job}/{name}"
+            for job in jobs
+            for name in (named("shared/planted"), named("chk-1/planted"))
+        }
 
     def check(self, case, url, list_keys):
         before = list_keys()
@@ -110,15 +115,17 @@ class RulesTest(GcCase):
         return report
 
     def test_only_what_is_unreferenced_and_older_than_the_newest_checkpoint_goes(self):
-        self.commit("job/chk-7", "job/shared/a", "job/shared/b")
-        self.put("job/shared/c")
-        self.put("job/shared/d", days=2)
+        self.commit("job/chk-7", named("job/shared/a"), named("job/shared/b"))
+        self.put(named("job/shared/c"))
+        self.put(named("job/shared/d"), days=2)
         self.assertEqual(self.gc(self.root, "--older-than", "6d")["garbage"], [])
-        self.assert_kept(self.assert_deletes("job/shared/c"), "d", "newest checkpoint")
+        self.assert_kept(
+            self.assert_deletes(named("job/shared/c")), named("d"), "newest checkpoint"
+        )
 
     def test_the_report_is_grouped_unless_each_is_asked_for(self):
         self.commit("job/chk-7")
-        for key in ("shared/a", "shared/b", "taskowned/c", "chk-1/d"):
+        for key in (named("shared/a"), named("shared/b"), named("taskowned/c"), named("chk-1/d")):
             self.put(f"job/{key}", bytes(1024))
         self.assertEqual(
             [" ".join(line.split()) for line in self.ckpt("gc", self.root).splitlines()],
@@ -131,7 +138,9 @@ class RulesTest(GcCase):
                 "This was a dry run. With --delete it would free 3.0 KiB.",
             ],
         )
-        self.assertIn(f"{self.root}/job/shared/b\n", self.ckpt("gc", self.root, "--list"))
+        self.assertIn(
+            f"{self.root}/job/shared/{named('b')}\n", self.ckpt("gc", self.root, "--list")
+        )
         self.assertIn("Freed 3.0 KiB.", self.ckpt("gc", self.root, "--delete"))
 
     def test_an_age_needs_a_unit(self):
@@ -144,7 +153,7 @@ class RulesTest(GcCase):
 
     def test_an_age_is_spelt_like_an_option(self):
         self.commit("job/chk-7")
-        self.put("job/shared/five-days-old")
+        self.put(named("job/shared/five-days-old"))
         for count, ages in enumerate(
             [
                 ("5.1d", "6 days", "121H", "7300m", "7300 Minutes", "440000s", "440000000ms"),
@@ -157,39 +166,67 @@ class RulesTest(GcCase):
 
     def test_what_a_running_job_has_yet_to_commit_stays(self):
         self.commit("job/chk-7", days=0)
-        for key in ("shared/for-6", "chk-6/a", "chk-5/deeper/a"):
+        for key in (named("shared/for-6"), named("chk-6/a"), named("chk-5/deeper/a")):
             self.put(f"job/{key}", days=0.5)
-        for key in ("chk-5/a", "chk-8/a", "shared/op_Sum_1/db/a", "dstl/a", "shared/b_$folder$"):
+        for key in (
+            named("chk-5/a"),
+            named("chk-8/a"),
+            named("shared/op_Sum_1/db/a"),
+            named("dstl/a"),
+            "shared/b_$folder$",
+        ):
             self.put(f"job/{key}")
         report = self.assert_deletes()
-        for key in ("for-6", "chk-6", "chk-5"):
+        for key in (named("for-6"), "chk-6", "chk-5"):
             self.assert_kept(report, key, "grace period")
         self.assert_kept(report, "chk-8", "pending")
-        self.assert_kept(report, "dstl/a", "changelog")
+        self.assert_kept(report, named("dstl/a"), "changelog")
 
     def test_the_folders_of_file_merging_stay_while_they_are_named(self):
-        keyed = flink.incremental([flink.segment(self.put("job/shared/keyed/a"), 0, 1, True)])
-        folders = [f"file:{self.root}/job/{name}" for name in ("taskowned/tm", "shared/named")]
+        keyed = flink.incremental(
+            [flink.segment(self.put(named("job/shared/job_keyed/a")), 0, 1, True)]
+        )
+        folders = [f"file:{self.root}/job/{name}" for name in ("taskowned/tm", "shared/job_named")]
         subtask = flink.Subtask(keyed, state=flink.operator_state(flink.EMPTY_SEGMENT, folders))
         self.put("job/chk-2/_metadata", flink.metadata([flink.Operator([subtask])]), days=3)
-        for folder in ("keyed", "named", "named-no-more"):
-            self.put(f"job/shared/{folder}/open")
-        self.assert_deletes("job/shared/named-no-more/open")
+        for folder in ("job_keyed", "job_named", "job_gone"):
+            self.put(named(f"job/shared/{folder}/open"))
+        self.assert_deletes(named("job/shared/job_gone/open"))
 
     def test_files_that_a_later_job_claimed_stay(self):
-        self.commit(f"{NEW_JOB}/chk-9", f"{OLD_JOB}/shared/claimed", f"{OLD_JOB}/chk-3/claimed")
-        self.put(f"{OLD_JOB}/shared/dead")
+        self.commit(
+            f"{NEW_JOB}/chk-9",
+            named(f"{OLD_JOB}/shared/claimed"),
+            named(f"{OLD_JOB}/chk-3/claimed"),
+        )
+        self.put(named(f"{OLD_JOB}/shared/dead"))
         for under in ("", OLD_JOB, NEW_JOB):
             self.assert_deletes(under=under)
 
         self.commit(f"{OLD_JOB}/chk-4")
         for under in (OLD_JOB, ""):
-            self.put(f"{OLD_JOB}/shared/dead")
-            self.assert_deletes(f"{OLD_JOB}/shared/dead", under=under)
+            self.put(named(f"{OLD_JOB}/shared/dead"))
+            self.assert_deletes(named(f"{OLD_JOB}/shared/dead"), under=under)
+
+    def test_the_files_of_a_copy_go_once_nothing_references_them(self):
+        for name in ("v220-claim", "v220-file-merging"):
+            with self.subTest(name):
+                source = self.ckpt("latest", CASES[name].copy_to(self.scratch))
+                for copy in ("first/chk-1", "job/chk-1"):
+                    source = self.ckpt("cp", source, self.root / name / copy)
+                job = self.root / name / "job"
+                self.assertNotEqual(files_under(job / "shared"), set())
+                (job / "chk-1/_metadata").unlink()
+                for key in files_under(job):
+                    os.utime(job / key, (1, 1))
+                self.commit(f"{name}/job/chk-2")
+                self.gc(job, "--delete")
+                left = {key for key in files_under(job) if key.startswith(("shared/", "chk-"))}
+                self.assertEqual(left, {"chk-2/_metadata"})
 
     def test_any_metadata_that_cannot_be_read_stops_deletion(self):
         self.commit(f"{OLD_JOB}/chk-4")
-        self.put(f"{OLD_JOB}/shared/dead")
+        self.put(named(f"{OLD_JOB}/shared/dead"))
         for body, status, words in [
             (flink.checkpoint({})[:30], DAMAGED, "damaged"),
             (flink.checkpoint({}, version=99), FAILED, "format 99"),
@@ -203,7 +240,7 @@ class RulesTest(GcCase):
                 self.assertIn(words, self.errors)
 
     def test_a_renamed_copy_keeps_its_files_and_so_does_the_original(self):
-        self.commit(f"{OLD_JOB}/chk-4", f"{OLD_JOB}/shared/a")
+        self.commit(f"{OLD_JOB}/chk-4", named(f"{OLD_JOB}/shared/a"))
         shutil.copytree(self.root / OLD_JOB, self.root / "backups/monday")
         shutil.copytree(self.root / OLD_JOB, self.root / NEW_JOB)
         shutil.rmtree(self.root / OLD_JOB / "chk-4")
@@ -211,9 +248,22 @@ class RulesTest(GcCase):
         self.assert_deletes()
 
     def test_entropy_injection_is_followed_from_above_the_marker(self):
-        self.commit("job/chk-7", "Ab12/job/shared/a", "x9Yz/job/chk-7/b", "0000/job/chk-6/c")
-        dead = ["Ab12/job/shared/dead", "Qq77/job/shared/dead", "Qq77/job/chk-5/dead"]
-        for key in (*dead, "Qq77/job/chk-8/pending", "staging/job/shared/another-jobs"):
+        self.commit(
+            "job/chk-7",
+            named("Ab12/job/shared/a"),
+            named("x9Yz/job/chk-7/b"),
+            named("0000/job/chk-6/c"),
+        )
+        dead = [
+            named("Ab12/job/shared/dead"),
+            named("Qq77/job/shared/dead"),
+            named("Qq77/job/chk-5/dead"),
+        ]
+        for key in (
+            *dead,
+            named("Qq77/job/chk-8/pending"),
+            named("staging/job/shared/another-jobs"),
+        ):
             self.put(key)
 
         (outside,) = self.assert_deletes(under="job")["outside"]
@@ -226,9 +276,9 @@ class RulesTest(GcCase):
         self.assertEqual(report["outside"], [])
 
     def test_one_prefix_is_not_taken_for_entropy(self):
-        self.commit("job/chk-7", "prod/job/shared/a", "prod/job/shared/b")
-        self.put("prod/job/shared/c")
-        self.put("test/job/shared/d")
+        self.commit("job/chk-7", named("prod/job/shared/a"), named("prod/job/shared/b"))
+        self.put(named("prod/job/shared/c"))
+        self.put(named("test/job/shared/d"))
         self.assert_deletes()
 
 
@@ -256,11 +306,12 @@ class BucketTest(GcCase):
         return self.finish(process)[0]
 
     def test_a_stray_is_reported_and_goes_only_with_its_folder(self):
-        self.put("chk-3/", "chk-3/stray")
+        stray = named("chk-3/stray")
+        self.put("chk-3/", stray)
         self.commit(3)
         self.commit(4)
-        self.assert_kept(self.gc(self.s3_root, "--delete", *NOW), "chk-3/stray", "stray")
-        self.assertIn("chk-3/stray", self.keys())
+        self.assert_kept(self.gc(self.s3_root, "--delete", *NOW), stray, "stray")
+        self.assertIn(stray, self.keys())
 
         self.bucket.delete(f"{self.prefix}/job/chk-3/_metadata")  # As Flink disposes of it.
         (garbage,) = self.gc(self.s3_root, "--delete", *NOW)["garbage"]
@@ -268,9 +319,9 @@ class BucketTest(GcCase):
         self.assertEqual(self.keys(), {"chk-4/_metadata"})
 
     def test_what_lands_after_an_abort_goes_with_its_uploads(self):
-        key = f"{self.prefix}/job/chk-5/large"
+        key = named(f"{self.prefix}/job/chk-5/large")
         self.bucket.begin_upload(key)
-        self.put("chk-5/_upload.large", "chk-5/late")
+        self.put(f"chk-5/_upload.{named('large')}", named("chk-5/late"))
         self.commit(6)
         self.assertRegex(self.ckpt("ls", self.s3_job), r"incomplete .*/chk-5")
         self.gc(self.s3_root, "--delete", *NOW)
@@ -278,29 +329,31 @@ class BucketTest(GcCase):
         self.assertEqual(self.bucket.list_uploads(key), [])
 
     def test_a_checkpoint_subsumed_as_it_is_read_gives_way_to_its_successor(self):
-        self.put("shared/reused", "shared/dead")
+        self.put(named("shared/reused"), named("shared/dead"))
         self.commit(2)
-        self.commit(9, "shared/reused")
+        self.commit(9, named("shared/reused"))
         process = self.collect_until(lambda x: x.command == "GET" and "chk-9/_metadata" in x.path)
-        self.subsume(9, 10, "shared/reused")
+        self.subsume(9, 10, named("shared/reused"))
         self.resume(process)
-        self.assertEqual(self.keys(), {"chk-2/_metadata", "chk-10/_metadata", "shared/reused"})
+        self.assertEqual(
+            self.keys(), {"chk-2/_metadata", "chk-10/_metadata", named("shared/reused")}
+        )
 
     def test_a_checkpoint_that_another_job_claims_as_it_is_read_gives_way_to_that_jobs(self):
-        self.put("shared/reused", "shared/dead")
+        self.put(named("shared/reused"), named("shared/dead"))
         self.commit(2)
-        self.commit(9, "shared/reused")
+        self.commit(9, named("shared/reused"))
         process = self.collect_until(lambda x: x.command == "GET" and "chk-9/_metadata" in x.path)
         claimed = f"{self.prefix}/job/chk-9/_metadata"
         self.bucket.put(f"{self.prefix}/heir/chk-10/_metadata", self.bucket.get(claimed))
         self.bucket.delete(claimed)
         self.resume(process)
-        self.assertEqual(self.keys(), {"chk-2/_metadata", "shared/reused"})
+        self.assertEqual(self.keys(), {"chk-2/_metadata", named("shared/reused")})
 
     def test_a_listing_may_miss_both_a_checkpoint_and_its_successor(self):
-        self.put("shared/reused", "shared/dead")
+        self.put(named("shared/reused"), named("shared/dead"))
         self.commit(2)
-        self.commit(9, "shared/reused")
+        self.commit(9, named("shared/reused"))
         listings = []
 
         def rule(exchange):
@@ -309,23 +362,25 @@ class BucketTest(GcCase):
                 if len(listings) == 2:
                     self.bucket.delete(f"{self.prefix}/job/chk-9/_metadata")
                     reply = exchange.forward()
-                    self.commit(10, "shared/reused")
+                    self.commit(10, named("shared/reused"))
                     return exchange.answer(reply)
             return exchange.reply()
 
         self.finish(self.start_through(rule, "gc", self.s3_root, "--delete", *NOW))
-        self.assertEqual(self.keys(), {"chk-2/_metadata", "chk-10/_metadata", "shared/reused"})
+        self.assertEqual(
+            self.keys(), {"chk-2/_metadata", "chk-10/_metadata", named("shared/reused")}
+        )
 
     def test_a_folder_that_comes_into_use_again_stays(self):
-        self.put("chk-1/left-by-an-earlier-run")
+        self.put(named("chk-1/left-by-an-earlier-run"))
         self.commit(500)
         process = self.collect_until(lambda exchange: "_claims/1" in exchange.path)
-        self.put("chk-1/pending")
+        self.put(named("chk-1/pending"))
         self.assertIn("in use after all", self.resume(process))
-        self.assertIn("chk-1/pending", self.keys())
+        self.assertIn(named("chk-1/pending"), self.keys())
 
     def test_metadata_that_the_store_withholds_stops_deletion(self):
-        self.put("shared/dead")
+        self.put(named("shared/dead"))
         self.commit(1)
 
         def rule(exchange):
@@ -335,4 +390,4 @@ class BucketTest(GcCase):
 
         process = self.start_through(rule, "gc", self.s3_root, "--delete", *NOW)
         self.assertIn("AccessDenied", self.finish(process, FAILED)[1])
-        self.assertIn("shared/dead", self.keys())
+        self.assertIn(named("shared/dead"), self.keys())

@@ -6,13 +6,14 @@ import flink_format as flink
 from cli_case import DAMAGED, DONE, NOT_FOUND, GatedCase
 
 COLLECT_ALL = ("--delete", "--older-than", "0")
+DEAD = flink.named("dead")
 
 
 class HalfDeletedTest(GatedCase):
     def setUp(self):
         super().setUp()
         self.old = f"{self.s3_job}/chk-9"
-        for name in ("current", "dead"):
+        for name in ("current", DEAD):
             self.bucket.put(self.key(f"shared/{name}"), b"x")
         for number, name in ((9, "deleted"), (10, "current")):
             metadata = flink.checkpoint({f"{self.s3_job}/shared/{name}": 1}, number)
@@ -51,4 +52,4 @@ class HalfDeletedTest(GatedCase):
 
     def test_one_that_stays_is_damaged(self):
         self.finish(self.start("gc", self.s3_root, *COLLECT_ALL), DAMAGED)
-        self.assertIsNotNone(self.bucket.head(self.key("shared/dead")))
+        self.assertIsNotNone(self.bucket.head(self.key(f"shared/{DEAD}")))

@@ -67,17 +67,20 @@ ckpt_name_has_id(const char *name, int64_t id)
     return has_tag(name + TAG_DIGITS, (uint64_t)id);
 }
 
+/* Flink names its files with UUIDs. A copy by `ckpt cp` adds a hyphen and COPY_DIGITS digits. */
 static bool
-is_uuid(const char *name)
+is_flink_name(const char *name)
 {
-    static const size_t groups[] = {8, 4, 4, 4, 12};
+    enum { UUID_GROUPS = 5, COPY_DIGITS = 20 };
+    static const size_t groups[] = {8, 4, 4, 4, 12, COPY_DIGITS};
 
-    for (size_t i = 0; i < CKPT_COUNT(groups); name += groups[i++] + 1) {
-        if (strspn(name, HEX) != groups[i] ||
-            name[groups[i]] != (i + 1 < CKPT_COUNT(groups) ? '-' : '\0'))
-            return false;
+    for (size_t i = 0; i < CKPT_COUNT(groups) && strspn(name, HEX) == groups[i]; i++) {
+        name += groups[i];
+        if (*name != '-')
+            return *name == '\0' && i + 1 >= UUID_GROUPS;
+        name++;
     }
-    return true;
+    return false;
 }
 
 /* The last segment of `path`, or if that is an upload's record, the name that it is for. */
@@ -94,8 +97,9 @@ ckpt_is_shared_path(const char *path)
 
     /* Flink's file merging and its ForSt backend have a folder for each subtask. */
     if (strchr(path, '/'))
-        return is_uuid(name) && (ckpt_starts_with(path, "job_") || ckpt_starts_with(path, "op_"));
-    return ckpt_name_is_ours(name) || is_uuid(name);
+        return is_flink_name(name) &&
+               (ckpt_starts_with(path, "job_") || ckpt_starts_with(path, "op_"));
+    return ckpt_name_is_ours(name) || is_flink_name(name);
 }
 
 bool
@@ -104,7 +108,7 @@ ckpt_is_location_path(const char *path)
     const char *name = object_name(path);
 
     /* Flink's file systems write `_metadata` under temporary names that start with it. */
-    return ckpt_is_folder_marker(path) || is_uuid(name) ||
+    return ckpt_is_folder_marker(path) || is_flink_name(name) ||
            (!strchr(path, '/') && (ckpt_name_is_ours(name) || strcmp(name, CKPT_MANIFEST) == 0 ||
                                    strcmp(name, CKPT_PENDING) == 0 ||
                                    ckpt_starts_with(name + (name[0] == '.'), CKPT_METADATA) ||
