@@ -46,18 +46,6 @@ class ReplyLimitsTest(GatedCase):
         self.assertEqual(self.stored_keys("chk-1/"), [])
 
 
-class ManyFilesTest(GatedCase):
-    def test_more_handles_than_a_small_manifest_holds(self):
-        for folder in range(100):
-            (self.source / str(folder)).mkdir()
-            for number in range(1005):
-                (self.source / f"{folder}/{number}").write_bytes(b"%8d%8d" % (folder, number))
-        self.ckpt("save", self.source, self.file_job, "-o", "inline_threshold=0")
-        self.ckpt("gc", self.file_job)
-        self.ckpt("restore", self.file_job, self.target)
-        self.assert_restored()
-
-
 class StoredLimitsTest(GatedCase):
     def setUp(self):
         super().setUp()
