@@ -5,7 +5,7 @@ import hashlib
 
 import archive
 from archive import Stored
-from cli_case import NOT_FOUND, CliCase
+from cli_case import DAMAGED, CliCase
 from frozen import STORED, ckpt_json, describe, run_host, summary
 
 # A release's line is added with its file, and never changes.
@@ -101,6 +101,6 @@ class StoredTest(CliCase):
             self.assertEqual(describe(self.restored / job), describe(source))
 
     def check_labels(self, tree, objects):
-        """Only its label tells that a `_metadata` with no manifest is debris."""
-        tree.put("debris/chk-1/_metadata", objects["jobs/plain/chk-1/_metadata"])
-        self.ckpt_fails(NOT_FOUND, "latest", f"{tree.url}/debris")
+        """Only its label tells that a `_metadata` has lost its manifest."""
+        tree.put("lost/chk-1/_metadata", objects["jobs/plain/chk-1/_metadata"])
+        self.ckpt_fails(DAMAGED, "latest", f"{tree.url}/lost")

@@ -164,7 +164,7 @@ with_no_epoch_one_may_only_read_dispose_and_collect(fixture *f)
     assert_true(dispose_id(f, 1) > 0);
     assert_int_equal(
         collect(f, "job", CKPT_COLLECT_NO_GRACE | CKPT_COLLECT_DELETE, CKPT_OK)->garbage, 2);
-    assert_ids(f, "3");
+    assert_ids(f, "101");
     assert_restores(f, latest(f, NULL), small_state(f, 3));
 }
 

@@ -363,7 +363,8 @@ a_thousand_tasks_are_written_and_read_in_parallel(fixture *f)
     ckpt_tasks *tasks = start_manager(f, open_worker(f, "job", is_proxied ? options : NULL));
     const fleet *all = register_fleet(f, tasks, MANY_TASKS, 50);
 
-    SUCCEEDS(ckpt->tasks->create_resources, tasks, NULL);
+    /* A task's first write waits for a check of the epoch, which goes out alone. */
+    SUCCEEDS(ckpt->tasks->write, tasks, all->checkpoints, all->count, &bounded_call);
     if (is_proxied)
         proxy_gather(&between, AT_ONCE);
     SUCCEEDS(ckpt->tasks->write, tasks, all->checkpoints, all->count, &bounded_call);
@@ -451,7 +452,12 @@ a_late_duplicate_never_replaces_a_newer_write(fixture *f)
             SUCCEEDS(ckpt->tasks->clear, tasks, NULL);
         proxy_take_requests(f, &between);
         SUCCEEDS(write_one, tasks, same);
-        requests[i] = proxy_take_requests(f, &between);
+        /* A creation follows a read of the epoch. */
+        bytes sent = proxy_take_requests(f, &between);
+        const char *put = strstr((const char *)sent.data, "PUT /");
+        assert_non_null(put);
+        size_t skipped = (size_t)(put - (const char *)sent.data);
+        requests[i] = slice(sent, skipped, sent.size - skipped);
         for (size_t older = 0; older <= i; older++)
             assert_int_equal(proxy_replay(&between, requests[older]), PRECONDITION_FAILED);
     }

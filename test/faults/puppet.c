@@ -208,6 +208,20 @@ dispose(void)
 }
 
 static void
+acquire(void)
+{
+    ckpt->storage->acquire(storage, &call, &(uint64_t){0}, &error);
+}
+
+static void
+retain(void)
+{
+    ckpt_retention plan = {.size = sizeof plan, .count = strtoull(first, NULL, 10)};
+
+    ckpt->storage->retain(storage, &plan, &call, &error);
+}
+
+static void
 collect(void)
 {
     ckpt_collection plan = {.size = sizeof plan,
@@ -502,7 +516,8 @@ static const struct {
     VERB(throttles),      VERB(setting),
     VERB(hedges),         VERB(counter),
     VERB(await_output),   VERB(cancel),
-    VERB(join),
+    VERB(join),           VERB(acquire),
+    VERB(retain),
 };
 
 static void
