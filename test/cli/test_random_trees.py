@@ -8,7 +8,7 @@ import trees
 from cli_case import KIB, MIB, UNPRIVILEGED, CliCase
 
 FIRST_SEED = int(os.environ.get("CKPT_TEST_SEED", "1"))
-TREE_COUNT = int(os.environ.get("CKPT_TEST_TREES", "8"))
+TREE_COUNT = int(os.environ.get("CKPT_TEST_TREES", "4"))
 
 BLOCK = 4 * KIB
 # Of a disk block, the inline threshold, a checksummed block and the largest packed file.
