@@ -74,7 +74,8 @@ class GcTest(CliCase):
                 for number in range(10):
                     self.write(str(number % 3), 32 * KIB)
                     files = {path.name: path.read_bytes() for path in self.source.iterdir()}
-                    kept = [*kept[-1:], (self.ckpt(*save), files)]
+                    output, _ = self.finish(self.start(*save))  # It notes what it held back.
+                    kept = [*kept[-1:], (output.strip(), files)]
                     for pointer, files in kept:
                         self.ckpt("restore", pointer, self.target)
                         restored = {path.name: path.read_bytes() for path in self.target.iterdir()}

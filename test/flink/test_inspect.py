@@ -347,7 +347,8 @@ class LatestTest(FlinkCase):
         newest = self.finish_checkpoint(JOB, 10)
         self.finish_checkpoint(JOB, 9)
         self.assertEqual(self.ckpt("latest", f"{self.s3_root}/{JOB}"), newest)
-        self.assertEqual(self.ckpt("latest", self.s3_root), newest)
+        output, _ = self.finish(self.start("latest", self.s3_root))  # Close times give a warning.
+        self.assertEqual(output, f"{newest}\n")
         listed = self.ckpt_json("ls", self.s3_root)["checkpoints"]
         self.assertEqual([each["checkpoint_id"] for each in listed], [9, 10, 500])
 
