@@ -1,11 +1,14 @@
 /*
  * For LD_PRELOAD: plays a machine whose wall clock is $CLOCK_SKEW_S seconds off. With $COARSE_FILES
  * its file system also keeps only the day of a write, and gives every file one inode number. With
- * $WRITE_ERRNO, writes at an offset fail with that number.
+ * $WRITE_ERRNO, writes at an offset fail with that number. With $STOP_AT_COMMIT, the process stops
+ * itself just before it publishes a `_manifest`.
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -56,5 +59,13 @@ pwrite(int fd, const void *data, size_t size, off_t offset)
         return syscall(SYS_pwrite64, fd, data, size, offset);
     errno = (int)strtol(number, NULL, 10);
     return -1;
+}
+
+int
+link(const char *from, const char *to)
+{
+    if (getenv("STOP_AT_COMMIT") != NULL && strstr(to, "/_manifest") != NULL)
+        (void)raise(SIGSTOP);
+    return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,6 +1,7 @@
 """A folder store that several machines or users share: its clock, and who may read it."""
 
 import os
+import signal
 import stat
 import struct
 
@@ -37,6 +38,24 @@ class ClockTest(CliCase):
             self.ckpt("verify", "--deep", self.file_job)
         self.ckpt("restore", self.file_job, self.target)
         self.assert_restored()
+
+    def test_a_save_under_way_keeps_its_state_from_the_other_machine(self):
+        for held_skew, other_skew in ((-600, 0), (0, 600)):
+            with self.subTest(held=held_skew, other=other_skew):
+                job = self.scratch / f"job{held_skew}"
+                save = ["save", self.source, job, "--incremental", "--keep=1"]
+                self.write("state", MIB)
+                self.ckpt(*save)
+                self.write("state", MIB)
+                env = skewed(held_skew) | {"STOP_AT_COMMIT": "1"}
+                held = self.start(*save, "--id=10", env=env)
+                event = os.waitid(os.P_PID, held.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                self.assertEqual(event.si_code, os.CLD_STOPPED)
+                self.write("state", MIB)
+                self.finish(self.start(*save, "--id=5", env=skewed(other_skew)))
+                held.send_signal(signal.SIGCONT)
+                self.finish(held)
+                self.ckpt("verify", "--deep", job / "chk-10")
 
     def test_a_fast_clock_does_not_age_what_gc_finds(self):
         self.write("state", MIB)

@@ -119,7 +119,11 @@ revoke_in_full_store(ckpt_removal *run, ckpt_status refusal)
 {
     ckpt_store *store = run->storage->store;
     ckpt_listing claims = {0};
-    ckpt_status status = ckpt_claims_list(store, run->job, &claims, run->deadline, run->error);
+    ckpt_status status = ckpt_folder_read_clock(store, run->job, run->deadline, run->error);
+
+    if (status == CKPT_OK)
+        status = ckpt_claims_list(store, run->job, &claims, run->deadline, run->error);
+
     const ckpt_entry *lease = ckpt_claims_find(&claims, run->id, CKPT_LEASE_SUFFIX);
 
     if (status == CKPT_OK &&
