@@ -186,7 +186,8 @@ prepare_write(write_run *run, task_write *write, ckpt_error **error)
 {
     char token[CKPT_TASK_TOKEN_DIGITS + 1];
 
-    write->awaits_check = write->etag[0] || !run->tasks->storage->epoch;
+    /* Where conditions may be ignored, a placeholder could replace a checkpoint. */
+    write->awaits_check = write->etag[0] || run->tasks->storage->options.single_writer;
     if (write->awaits_check)
         return CKPT_OK;
 

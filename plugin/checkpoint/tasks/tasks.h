@@ -4,7 +4,7 @@
  *
  * That also fences an earlier owner, as the new one rewrites every record; see epoch.h. So the
  * epoch needs checking only before the first write, and after a conflict. A creation cannot be
- * fenced that way, so an owner first creates a placeholder, which reads as no checkpoint, and then
+ * fenced that way, so a writer first creates a placeholder, which reads as no checkpoint, and then
  * replaces it.
  */
 #ifndef CKPT_CHECKPOINT_TASKS_TASKS_H
