@@ -2,6 +2,7 @@
 
 #include "checkpoint/catalog/stored.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/format/names.h"
 #include "store/folder.h"
 
 #include <stdlib.h>
@@ -20,6 +21,28 @@ is_commit_object(const char *name)
     return strcmp(name, CKPT_METADATA) == 0 || strcmp(name, CKPT_MANIFEST) == 0;
 }
 
+static bool
+is_foreign(const char *name)
+{
+    return !ckpt_is_location_path(name);
+}
+
+static void
+drop_from_listing(ckpt_listing *objects, bool (*is_dropped)(const char *name))
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < objects->entries.count; i++) {
+        ckpt_entry *entry = &objects->entries.items[i];
+
+        if (is_dropped(entry->name))
+            free(entry->name);
+        else
+            objects->entries.items[kept++] = *entry;
+    }
+    objects->entries.count = kept;
+}
+
 /* Deletes `_metadata` and the manifest, and drops them from the listing. Once the manifest is gone,
  * even a late `_metadata` cannot make the checkpoint look complete again. */
 static ckpt_status
@@ -27,7 +50,6 @@ uncommit(ckpt_removal *run, uint64_t *removed)
 {
     static const char *const both[] = {CKPT_METADATA, CKPT_MANIFEST};
     ckpt_status status = CKPT_OK;
-    size_t kept = 0;
 
     /* Delete `_metadata` first, or else the checkpoint would look damaged in between. */
     for (size_t i = 0; status == CKPT_OK && i < CKPT_COUNT(both); i++) {
@@ -37,15 +59,7 @@ uncommit(ckpt_removal *run, uint64_t *removed)
                                     run->error);
         *removed += status == CKPT_OK;
     }
-    for (size_t i = 0; i < run->objects.entries.count; i++) {
-        ckpt_entry *entry = &run->objects.entries.items[i];
-
-        if (is_commit_object(entry->name))
-            free(entry->name);
-        else
-            run->objects.entries.items[kept++] = *entry;
-    }
-    run->objects.entries.count = kept;
+    drop_from_listing(&run->objects, is_commit_object);
     return status;
 }
 
@@ -79,6 +93,10 @@ remove_checkpoint(ckpt_removal *run, uint64_t *removed)
 
     if (status != CKPT_OK)
         return status;
+
+    /* Nobody asked for this folder to go, so only what a save writes is garbage. */
+    if (run->disposal->abandoned)
+        drop_from_listing(&run->objects, is_foreign);
 
     uint64_t doubts = store->doubtful_deletes;
     uint64_t before = *removed;

@@ -335,6 +335,7 @@ typedef struct {
     const char *in_use; /* Why some of it has to stay, or NULL. */
     uint64_t bytes;
     int64_t newest_us;
+    bool has_foreign_name;
 } contents;
 
 /* Adds the entries under `prefix` to `found`. `referenced` has a flag per entry, or is NULL. */
@@ -354,8 +355,7 @@ add_contents(sweep *gc, const ckpt_listing *listing, const bool *referenced, con
             found->in_use = HELD;
         else if (!found->in_use && has_external_name(gc))
             found->in_use = POSSIBLE_COPY;
-        else if (!found->in_use && !ckpt_is_location_path(entries[i].name + strlen(prefix)))
-            found->in_use = "it holds a name that neither ckpt nor Flink makes";
+        found->has_foreign_name |= !ckpt_is_location_path(entries[i].name + strlen(prefix));
         /* The catalog entry has counted the objects directly in the folder. */
         if (strchr(entries[i].name + strlen(prefix), '/'))
             found->bytes += entries[i].size;
@@ -373,7 +373,7 @@ find_contents(sweep *gc, const ckpt_catalog_entry *entry, contents *found, ckpt_
     char *prefix = name ? ckpt_url_child(name, "") : strdup("");
     ckpt_status status = prefix ? CKPT_OK : ckpt_no_memory(error);
 
-    *found = (contents){NULL, entry->bytes, entry->newest_us};
+    *found = (contents){NULL, entry->bytes, entry->newest_us, false};
     if (status == CKPT_OK)
         status =
             add_contents(gc, &marks->candidates.listing, marks->referenced, prefix, found, error);
@@ -393,6 +393,10 @@ classify_location(sweep *gc, const ckpt_catalog_entry *entry, const ckpt_folder_
         return "its claim has not expired";
     if (inside->in_use)
         return inside->in_use;
+
+    /* A claim shows that the folder is a failed save's, and its dispose leaves such names. */
+    if (inside->has_foreign_name && !ckpt_claim_is_taken(&folder->abandoned))
+        return "it holds a name that neither ckpt nor Flink makes";
     if (entry->id < 0)
         return "it is an unfinished savepoint or copy, which nothing shows to be abandoned";
 
