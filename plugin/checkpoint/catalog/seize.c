@@ -239,6 +239,15 @@ doom(attempt *now)
     return is_full(run, status) ? CKPT_OK : status;
 }
 
+/* A holder that has not committed stays revoked. MinIO lets If-Match pass where there is no object,
+ * so our revocation may have brought back the claim of a location that was disposed meanwhile. */
+static bool
+may_undo(const ckpt_removal *run)
+{
+    return run->claim.state == CKPT_CLAIM_REVOKED &&
+           (!run->claim.token[0] || ckpt_listing_find(&run->objects, CKPT_METADATA));
+}
+
 static ckpt_status
 try_to_seize(attempt *now)
 {
@@ -263,8 +272,7 @@ try_to_seize(attempt *now)
         status = check_still_abandoned(run);
     if (status == CKPT_OK)
         status = ckpt_removal_check_epoch(run);
-    if ((status == CKPT_CONFLICT || status == CKPT_INVALID) &&
-        run->claim.state == CKPT_CLAIM_REVOKED)
+    if ((status == CKPT_CONFLICT || status == CKPT_INVALID) && may_undo(run))
         ckpt_seize_undo(run);
     if (status != CKPT_OK)
         return status;
