@@ -1,5 +1,6 @@
 #include "checkpoint/catalog/stored.h"
 
+#include "base/text.h"
 #include "checkpoint/claim/claim.h"
 #include "checkpoint/format/layout.h"
 #include "store/batch.h"
@@ -46,6 +47,28 @@ manifest_matches_label(const ckpt_stored *stored)
                                                  : strcmp(wanted, stored->manifest.token) == 0);
 }
 
+/* Whether a claim above `id` may once have been released. Nobody takes a released claim at the
+ * first attempt. */
+static ckpt_status
+find_retaken_claim(ckpt_store *store, const char *job, int64_t id, const ckpt_listing *claims,
+                   const ckpt_deadline *deadline, bool *is_found, ckpt_error **error)
+{
+    ckpt_status status = CKPT_OK;
+
+    for (size_t i = 0; status == CKPT_OK && !*is_found && i < claims->entries.count; i++) {
+        int64_t other = ckpt_claims_id(&claims->entries.items[i]);
+        if (other <= id)
+            continue;
+
+        char *url = ckpt_claim_url(job, other);
+        ckpt_claim claim;
+        status = url ? ckpt_claim_read(store, url, &claim, deadline, error) : ckpt_no_memory(error);
+        *is_found = status == CKPT_OK && !ckpt_ends_with(claim.token, "-1");
+        free(url);
+    }
+    return status;
+}
+
 /* Whether the claims show that the checkpoint of `writer` in this folder was disposed. */
 static ckpt_status
 find_disposal(ckpt_store *store, const char *job, int64_t id, const char *writer,
@@ -64,6 +87,8 @@ find_disposal(ckpt_store *store, const char *job, int64_t id, const char *writer
         *is_found = ckpt_claims_highest(&claims, true) >= id;
     else
         *is_found = claim.state == CKPT_CLAIM_DISPOSING || !ckpt_same_writer(claim.token, writer);
+    if (status == CKPT_OK)
+        status = find_retaken_claim(store, job, id, &claims, deadline, is_found, error);
     ckpt_listing_clear(&claims);
     free(url);
     return status;
@@ -127,10 +152,11 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
     stored->has_metadata = !ops[METADATA].error;
     stored->metadata = ops[METADATA].object;
 
-    /* Read the manifest again if it is damaged, or if only `_metadata` was found. The two reads
+    /* Read the manifest again if it is damaged, or is not that of `_metadata`. The two reads
      * were concurrent, so a commit may have landed between them. */
     for (int reads = 1; status == CKPT_OK; reads++) {
-        bool missed = reads == 1 && stored->has_metadata && !stored->has_manifest;
+        bool missed = reads == 1 && stored->has_metadata &&
+                      (!stored->has_manifest || !manifest_matches_label(stored));
         if (!missed && !(stored->damage && reads < MAX_READS))
             break;
         status = ckpt_store_run_all(store, &ops[MANIFEST], 1, deadline, error);

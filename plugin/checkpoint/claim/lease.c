@@ -122,6 +122,7 @@ ckpt_lease_take(ckpt_storage *storage, const char *job, int64_t id, bool may_reu
         made->token = *token;
     else if (status == CKPT_OK)
         status = ckpt_random_hex(made->token.writer, CKPT_WRITER_DIGITS, error);
+    made->token.varies_writer = !made->token.superseded[0];
     if (status == CKPT_OK)
         status = ckpt_token_put(store, &claim, &made->token, deadline, error);
     if (status != CKPT_OK) {

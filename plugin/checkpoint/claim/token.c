@@ -10,6 +10,8 @@
 
 #define TOKEN_MEMBER "\"token\":\""
 
+enum { VARYING_DIGITS = 4, FIXED_DIGITS = CKPT_WRITER_DIGITS - VARYING_DIGITS };
+
 bool
 ckpt_same_writer(const char *text, const char *other_token)
 {
@@ -47,6 +49,9 @@ attempt(ckpt_store *store, const ckpt_token_object *object, const char *etag, ck
 
     /* Another attempt would replace the token that later checks compare with. */
     CKPT_ASSERT(token->landed[0] == '\0');
+    if (token->varies_writer && token->attempts > 0)
+        (void)snprintf(token->writer + FIXED_DIGITS, VARYING_DIGITS + 1, "%04x",
+                       token->attempts & 0xffff);
     (void)snprintf(text, sizeof text, "%s-%u", token->writer, ++token->attempts);
     ckpt_status status = object->render(object->subject, text, &bytes, error);
     ckpt_body body = ckpt_body_of(bytes.data, bytes.length);
@@ -79,7 +84,8 @@ read_existing(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT
     char member[sizeof TOKEN_MEMBER + CKPT_WRITER_DIGITS];
 
     /* Look for the whole member: a revoked claim names its former holder in another. */
-    (void)snprintf(member, sizeof member, TOKEN_MEMBER "%s", token->writer);
+    (void)snprintf(member, sizeof member, TOKEN_MEMBER "%.*s",
+                   token->varies_writer ? FIXED_DIGITS : CKPT_WRITER_DIGITS, token->writer);
     const char *ours = strstr(ckpt_buffer_text(&op.data), member);
     ours = ours ? ours + strlen(TOKEN_MEMBER) : NULL;
 
@@ -124,6 +130,8 @@ ckpt_token_put(ckpt_store *store, const ckpt_token_object *object, ckpt_token *t
             (status = ckpt_sleep(ckpt_backoff_ms(++failures), &pauses, error)) != CKPT_OK)
             ckpt_error_wrap(error, status, "writing %s", object->url);
     }
+    if (status == CKPT_OK && token->varies_writer)
+        memcpy(token->writer, token->landed, CKPT_WRITER_DIGITS);
     if (status == CKPT_OK)
         ckpt_error_clear(error);
     return status;

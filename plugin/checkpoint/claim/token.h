@@ -16,6 +16,10 @@ typedef struct {
     unsigned attempts;
     char landed[CKPT_TOKEN_SIZE];     /* The token that was stored; empty until then. */
     char superseded[CKPT_TOKEN_SIZE]; /* An earlier copy run's token, to be replaced. */
+
+    /* For a new claim: each attempt ends the writer differently, and the one that lands decides it.
+     * A late attempt then does not look like the claim of that writer's `_metadata`. */
+    bool varies_writer;
 } ckpt_token;
 
 /* Writes the object's bytes, which must be JSON with `token` as its member "token". */
