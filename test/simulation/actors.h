@@ -2,28 +2,76 @@
 #ifndef TEST_SIMULATION_ACTORS_H
 #define TEST_SIMULATION_ACTORS_H
 
-#include "world.h"
+#include "ledger.h"
 
 /* The mix of actions in one schedule. Varying it by seed finds more bugs than a fixed mix. */
 typedef struct workload {
     int jobs;
+    int rounds; /* Of each actor. */
     unsigned given_id_percent;
     unsigned savepoint_percent; /* Of the saves with a given id. */
     unsigned retain_percent;
     unsigned reuse_percent;
+    unsigned remember_percent; /* Of saves: those that declare a handle from an earlier save. */
+    unsigned discard_percent;  /* Of saves: those that declare a handle which they discard. */
+    unsigned abort_percent;
     unsigned large_percent;
     unsigned disruption_percent; /* Of all rounds: those with a crash or a lost connection. */
     uint64_t longest_pause_us;
+    uint64_t largest_skew_us;
+    bool has_flink_job;
+    bool has_copies;
 } workload;
 
-void actors_begin(workload chosen);
+extern workload mix;
 
+/* Each round simulates a new process, working on a random job. If that has an owner, the process
+ * mostly has its epoch, and otherwise an earlier one or none. */
+void play_rounds(actor *self, void (*round)(actor *self, int job), unsigned sluggish_percent);
+
+int random_job(void);
+void random_pause(void);
+
+/* Few ids, so that savers collide. */
+int64_t contested_id(void);
+
+/* Sometimes returns a short random deadline, to interrupt the call partway. Otherwise NULL. */
+const ckpt_call *maybe_deadline(ckpt_call *call);
+
+/* Traces a call. One that began when its epoch `was_superseded` must not succeed. */
+void note_result(const actor *self, const char *verb, const char *object, bool was_superseded,
+                 ckpt_status status);
+
+/* saver.c */
+void savers_begin(void);
 void play_saver(actor *self);
-void play_disposer(actor *self);
-void play_collector(actor *self);
-void play_restorer(actor *self);
+void play_owner(actor *self);
 
-/* Runs last. Checks that every save can be disposed and all garbage collected. */
+/* Returns NULL if it got no location. */
+const save *save_once(actor *self, int job);
+ckpt_status acquire(actor *self, int job);
+
+/* remover.c */
+void play_disposer(actor *self);
+void play_retainer(actor *self);
+void play_collector(actor *self);
+ckpt_status dispose(const actor *self, const save *victim);
+
+/* `newest` may be NULL. */
+ckpt_status retain(const actor *self, int job, const ckpt_completed *newest, uint64_t count);
+ckpt_status collect(actor *self, const char *url, uint64_t grace_us);
+
+/* restorer.c */
+void play_restorer(actor *self);
+void restore_once(actor *self, int job);
+
+/* copier.c */
+void play_copier(actor *self);
+
+/* Copies `source` to checkpoint `id` of `job`. */
+ckpt_status copy_checkpoint(const actor *self, const save *source, int job, int64_t id);
+
+/* janitor.c. Runs last, and checks that the job can go on and that all garbage can be removed. */
 void play_janitor(actor *self);
 
 #endif

@@ -1,7 +1,10 @@
 #include "content.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 enum { PART_BYTES = 5 << 20, LONGEST_HANDLE = 96 };
 
@@ -21,22 +24,34 @@ static char filler[PART_BYTES];
 ckpt_storage *
 open_storage(actor *owner, int job)
 {
-    static const char *const options[] = {
-        "inline_threshold", "0", "part_size", "5MiB", "claim_lease", "8s", "timeout", "10s", NULL};
+    char epoch[24];
+    const char *const options[] = {"inline_threshold",
+                                   "0",
+                                   "part_size",
+                                   "5MiB",
+                                   "claim_lease",
+                                   "8s",
+                                   "timeout",
+                                   "10s",
+                                   owner && owner->epoch ? "epoch" : NULL,
+                                   epoch,
+                                   NULL};
     char name[16];
     ckpt_config config = {sizeof config, ROOT, name, .options = options, .log_context = owner};
     ckpt_storage *storage = NULL;
 
+    (void)snprintf(epoch, sizeof epoch, "%" PRIu64, owner ? owner->epoch : 0);
     (void)snprintf(name, sizeof name, "job%d", job);
     if (ckpt->storage->open(&config, &storage, NULL) != CKPT_OK)
         violation("a storage cannot be opened");
     return storage;
 }
 
-int
-job_of(const char *url)
+const char *
+job_url(char url[URL_SIZE], int job, const char *rest)
 {
-    return url[strlen(ROOT "/job")] - '0';
+    (void)snprintf(url, URL_SIZE, ROOT "/job%d%s", job, rest);
+    return url;
 }
 
 ckpt_status
@@ -69,7 +84,7 @@ write_metadata(ckpt_metadata *metadata, const content *written, bool large)
     for (size_t i = 0; status == CKPT_OK && i < written->count; i++) {
         const struct state *state = &written->states[i];
         const void *bytes;
-        size_t size;
+        size_t size = 0;
 
         status = ckpt->handle->to_bytes(state->handle, CKPT_BYTES_EARLY, NULL, &bytes, &size, NULL);
         if (status == CKPT_OK)
@@ -122,18 +137,26 @@ read_metadata(ckpt_completed *completed, content *found)
 }
 
 ckpt_status
-read_states(ckpt_completed *completed, const content *found)
+read_state(ckpt_completed *completed, const struct state *state)
 {
-    ckpt_status status = CKPT_OK;
+    uint64_t mark = 0;
+    ckpt_status status = read_start(completed, state->handle, &mark, sizeof mark);
 
-    for (size_t i = 0; status == CKPT_OK && i < found->count; i++) {
-        uint64_t mark = 0;
-
-        status = read_start(completed, found->states[i].handle, &mark, sizeof mark);
-        if (status == CKPT_OK && mark != found->states[i].mark)
-            violation("%s restores wrong bytes", ckpt->completed->info(completed)->pointer);
-    }
+    if (status == CKPT_OK && mark != state->mark)
+        violation("%s restores wrong bytes", ckpt->completed->info(completed)->pointer);
     return status;
+}
+
+const char *
+locate_state(char url[URL_SIZE], const struct state *state, ckpt_origin origin)
+{
+    ckpt_place place = {.size = sizeof place};
+
+    origin.size = sizeof origin;
+    if (ckpt->handle->locate(state->handle, &origin, &place, NULL) != CKPT_OK)
+        violation("a handle cannot be located");
+    ckpt_text_copy(url, URL_SIZE, place.url);
+    return url;
 }
 
 void

@@ -6,15 +6,15 @@
 
 #define ROOT "mem://simulation"
 
-enum { JOBS = 2, MAX_STATES = 4 };
+enum { JOBS = 2, MAX_STATES = 5, URL_SIZE = 96 };
 
 extern const ckpt_plugin *ckpt;
 
 /* Opens a storage for `owner`. With NULL, it bypasses the network and sees the store instantly. */
 ckpt_storage *open_storage(actor *owner, int job);
 
-/* The number of the job that `url` is in. */
-int job_of(const char *url);
+/* Writes the URL of `job`, followed by `rest`, and returns it. */
+const char *job_url(char url[URL_SIZE], int job, const char *rest);
 
 typedef struct content {
     uint32_t save; /* Its index in the ledger. */
@@ -34,7 +34,10 @@ ckpt_status write_metadata(ckpt_metadata *metadata, const content *written, bool
 ckpt_status read_metadata(ckpt_completed *completed, content *found);
 
 /* Wrong bytes are a violation. */
-ckpt_status read_states(ckpt_completed *completed, const content *found);
+ckpt_status read_state(ckpt_completed *completed, const struct state *state);
+
+/* Writes the URL of the object that holds the state, and returns it. */
+const char *locate_state(char url[URL_SIZE], const struct state *state, ckpt_origin origin);
 void free_content(content *each);
 
 #endif

@@ -2,73 +2,91 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "network.h"
-#include "store/memory/memory.h"
 
-enum { MAX_SAVES = 128, MAX_IDS = 256 };
+#define EACH_SAVE(each) for (save *each = ledger.saves; each < ledger.saves + ledger.count; each++)
 
-tally totals;
+struct totals totals;
 
 static struct ledger {
-    ckpt_storage *inspector;
     save saves[MAX_SAVES];
-    uint32_t save_count;
+    uint32_t count;
     removal *removals;
     bool has_given_ids;
-    unsigned claims[JOBS][MAX_IDS]; /* How often each id was claimed. */
-
-    /* Which saves the store holds. Recomputed only after it has changed. */
-    bool changed;
-    bool visible[MAX_SAVES];
+    uint64_t owners[JOBS];
+    uint64_t epochs[JOBS]; /* One bit for each that has been returned. */
 } ledger;
 
 void
 ledger_begin(void)
 {
-    ledger = (struct ledger){.inspector = open_storage(NULL, 0)};
-}
-
-void
-ledger_end(void)
-{
-    ckpt->objects->remove_prefix(ledger.inspector, ROOT "/job0", NULL, NULL, NULL);
-    ckpt->objects->remove_prefix(ledger.inspector, ROOT "/job1", NULL, NULL, NULL);
-    ckpt->storage->close(ledger.inspector);
+    ledger = (struct ledger){0};
 }
 
 static void
-apply_removal(const removal *call, save *each)
+allow_removal(save *each, uint64_t epoch)
 {
-    each->may_go |= each->job == call->job && each->id >= call->lowest && each->id <= call->highest;
+    if (epoch < ledger.owners[each->job])
+        return;
+    each->may_go = true;
+    each->remover_epoch = ckpt_max(each->remover_epoch, epoch);
+}
+
+static bool
+covers(const removal *call, const save *each)
+{
+    return each->job == call->job && each->id >= call->lowest && each->id <= call->highest;
+}
+
+static uint64_t
+count_sound_above(const removal *call, int64_t id)
+{
+    uint64_t count = 0;
+
+    EACH_SAVE(each)
+    count += each->id > id && (call->sound >> each->number & 1);
+    return count;
+}
+
+static void
+apply_removals(void)
+{
+    for (removal *call = ledger.removals; call; call = call->next) {
+        EACH_SAVE(each)
+        {
+            if (covers(call, each) && each->visible &&
+                (!each->damaged_us || each->damaged_us >= call->began_us))
+                call->sound |= UINT64_C(1) << each->number;
+        }
+        EACH_SAVE(each)
+        {
+            if (!covers(call, each) || count_sound_above(call, each->id) < call->keep)
+                continue;
+            allow_removal(each, call->epoch);
+            each->was_given_up |= call->keep == 0 || each->was_visible;
+        }
+    }
 }
 
 save *
-ledger_add_save(int job, const ckpt_location *location, bool automatic)
+ledger_add_save(int job, int64_t id, const char *pointer, uint64_t epoch, bool automatic)
 {
-    int64_t id = ckpt->location->id(location);
-
-    if (ledger.save_count == MAX_SAVES || id >= MAX_IDS)
+    if (ledger.count == MAX_SAVES)
         violation("the ledger is full");
-    for (size_t i = 0; automatic && i < ledger.save_count; i++) {
-        const save *earlier = &ledger.saves[i];
-
-        if (earlier->job == job && earlier->id == id && !ledger.has_given_ids)
+    EACH_SAVE(earlier)
+    {
+        if (automatic && earlier->job == job && earlier->id == id && !ledger.has_given_ids)
             violation("the next id of job%d, %" PRId64 ", was used before", job, id);
     }
-
-    save *made = &ledger.saves[ledger.save_count];
-    *made = (save){ledger.save_count++, job, id, .writing = true};
-    (void)snprintf(made->prefix, sizeof made->prefix, "%s/", ckpt->location->pointer(location));
-    made->exposed = !automatic && ledger.claims[job][id] > 1 &&
-                    (ledger.removals || network_pending_changes(ROOT, true) > 0);
-    totals.exposed += made->exposed;
     ledger.has_given_ids |= !automatic && id < SAVEPOINT_IDS;
-    for (const removal *call = ledger.removals; call; call = call->next)
-        apply_removal(call, made);
+
+    save *made = &ledger.saves[ledger.count];
+    *made = (save){ledger.count, ledger.count, job, id, epoch, .writing = true};
+    (void)snprintf(made->prefix, sizeof made->prefix, "%s/", pointer);
+    ledger.count++;
+    apply_removals();
     return made;
 }
 
@@ -78,19 +96,19 @@ ledger_save(uint32_t number)
     return &ledger.saves[number];
 }
 
-size_t
+uint32_t
 ledger_save_count(void)
 {
-    return ledger.save_count;
+    return ledger.count;
 }
 
 void
 ledger_begin_removal(removal *call)
 {
+    call->began_us = now_us();
     call->next = ledger.removals;
     ledger.removals = call;
-    for (size_t i = 0; i < ledger.save_count; i++)
-        apply_removal(call, &ledger.saves[i]);
+    apply_removals();
 }
 
 void
@@ -103,10 +121,59 @@ ledger_end_removal(const removal *call)
     *link = call->next;
 }
 
+void
+ledger_give_up(const save *entry, uint64_t epoch)
+{
+    allow_removal(&ledger.saves[entry->number], epoch);
+    ledger.saves[entry->number].was_given_up = true;
+}
+
+void
+ledger_note_owner(int job, uint64_t epoch)
+{
+    if (epoch == 0 || epoch >= 64 || (ledger.epochs[job] >> epoch & 1))
+        violation("fencing: acquire gave the epoch %" PRIu64 ", which is not new", epoch);
+    ledger.epochs[job] |= UINT64_C(1) << epoch;
+    ledger.owners[job] = ckpt_max(ledger.owners[job], epoch);
+
+    EACH_SAVE(each)
+    {
+        if (each->job != job || !each->visible || each->epoch >= epoch)
+            continue;
+        each->is_inherited = true;
+        each->may_go &= each->remover_epoch >= epoch;
+    }
+}
+
+uint64_t
+ledger_owner(int job)
+{
+    return ledger.owners[job];
+}
+
+void
+ledger_note_folder(const char *prefix, int64_t number, uint64_t damaged_us)
+{
+    EACH_SAVE(each)
+    {
+        if (strcmp(each->prefix, prefix) != 0)
+            continue;
+
+        bool visible = each->content == number;
+        if (visible && !each->visible && each->epoch < ledger.owners[each->job])
+            violation("fencing: %s of the superseded epoch %" PRIu64 " has appeared", prefix,
+                      each->epoch);
+        each->visible = visible;
+        each->was_visible |= visible;
+        each->damaged_us = damaged_us;
+    }
+    apply_removals();
+}
+
 static bool
 must_exist(const save *each)
 {
-    return each->outcome == COMMITTED && !each->may_go && !each->exposed;
+    return (each->outcome == COMMITTED || each->is_inherited) && !each->may_go;
 }
 
 const save *
@@ -114,9 +181,8 @@ ledger_highest_kept(int job)
 {
     const save *highest = NULL;
 
-    for (size_t i = 0; i < ledger.save_count; i++) {
-        const save *each = &ledger.saves[i];
-
+    EACH_SAVE(each)
+    {
         if (each->job == job && must_exist(each) && each->id < SAVEPOINT_IDS &&
             (!highest || each->id > highest->id))
             highest = each;
@@ -127,82 +193,36 @@ ledger_highest_kept(int job)
 bool
 ledger_is_writing(int job, int64_t id)
 {
-    for (size_t i = 0; i < ledger.save_count; i++) {
-        if (ledger.saves[i].job == job && ledger.saves[i].id == id && ledger.saves[i].writing)
+    EACH_SAVE(each)
+    {
+        if (each->job == job && each->id == id && each->writing)
+            return true;
+    }
+    return false;
+}
+
+bool
+ledger_was_given_up(const char *url)
+{
+    EACH_SAVE(each)
+    {
+        if (each->was_given_up && ckpt_starts_with(url, each->prefix))
             return true;
     }
     return false;
 }
 
 void
-ledger_note_change(const ckpt_op *op)
-{
-    const char *claim = strstr(op->url, "/_claims/");
-    uint64_t id;
-
-    ledger.changed |= claim == NULL;
-    if (claim && op->body && op->body->length > 0 && (op->if_absent || op->if_match) &&
-        ckpt_parse_u64(claim + strlen("/_claims/"), &id) && id < MAX_IDS)
-        ledger.claims[job_of(op->url)][id]++;
-}
-
-static int
-inspect(void *context, const ckpt_checkpoint_info *info)
-{
-    ckpt_completed *completed = NULL;
-    content found = {0};
-    (void)context;
-
-    if (!(info->flags & CKPT_CHECKPOINT_COMPLETE))
-        return 0;
-
-    ckpt_status status =
-        ckpt->storage->resolve(ledger.inspector, info->pointer, NULL, &completed, NULL);
-    if (status == CKPT_OK && (status = read_metadata(completed, &found)) == CKPT_OK) {
-        ledger.visible[found.save] = true;
-        if (!ledger.saves[found.save].exposed)
-            status = read_states(completed, &found);
-    }
-    if (status != CKPT_OK)
-        violation("promise 1: %s looks complete, but restoring it gives %s", info->pointer,
-                  ckpt->error->status_name(status));
-    free_content(&found);
-    ckpt->completed->free(completed);
-    return 0;
-}
-
-void
 ledger_check(void)
 {
-    if (ledger.changed) {
-        ledger.changed = false;
-        memset(ledger.visible, 0, sizeof ledger.visible);
-        if (ckpt->storage->list(ledger.inspector, ROOT, inspect, NULL, NULL, NULL) != CKPT_OK)
-            violation("the store cannot be listed");
-    }
-    for (size_t i = 0; i < ledger.save_count; i++) {
-        const save *each = &ledger.saves[i];
-
-        if (must_exist(each) && !ledger.visible[i])
-            violation("promises 2 and 3: %s was committed, and is not there", each->prefix);
-        if (each->outcome == FAILED && !each->exposed && ledger.visible[i])
+    EACH_SAVE(each)
+    {
+        if (must_exist(each) && !each->visible)
+            violation("promises 2 and 3: %s was %s, and is not there", each->prefix,
+                      each->is_inherited ? "inherited by a new owner" : "committed");
+        if (each->outcome == COMMITTED && !each->was_visible)
+            violation("promise 3: %s was said to be committed, and never was", each->prefix);
+        if (each->outcome == FAILED && each->visible)
             violation("promise 3: %s was said to have failed, and is there", each->prefix);
     }
-}
-
-size_t
-count_stored(const char *prefix)
-{
-    static const ckpt_op_kind kinds[] = {CKPT_OP_LIST, CKPT_OP_UPLOAD_LIST};
-    static ckpt_observer observer;
-    size_t count = 0;
-
-    for (size_t i = 0; i < CKPT_COUNT(kinds); i++) {
-        ckpt_op op = {.kind = kinds[i], .url = prefix, .recursive = true};
-
-        ckpt_memory_apply(&observer, &op);
-        count += op.listing.entries.count;
-        ckpt_op_clear(&op);
-    }
-    return count;
 }

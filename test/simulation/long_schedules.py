@@ -1,22 +1,26 @@
 """Thousands of schedules, and proof that the simulation notices a broken protocol."""
 
 import os
+import re
 import subprocess
 import unittest
 from pathlib import Path
 
 PROGRAMS = Path(os.environ["CKPT_TEST_BUILD"]) / "test/simulation"
 SCHEDULES = 5000
+RULES = set(re.findall(r'without\("(\w+)"\)', Path(__file__).with_name("mutants.sed").read_text()))
 
 
-def simulate(program, *arguments):
+def simulate(program, *arguments, without=""):
     command = [PROGRAMS / program, *map(str, arguments)]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    environment = os.environ | {"WITHOUT": without}
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
 
 
 class Schedules(unittest.TestCase):
     def test_the_promises_hold(self):
-        finished = simulate("simulation", SCHEDULES)
+        # With no rule switched off, this also shows that the edits themselves break nothing.
+        finished = simulate("mutants", SCHEDULES)
         self.assertEqual(finished.returncode, 0, finished.stdout)
 
     def test_a_seed_decides_every_step(self):
@@ -24,10 +28,14 @@ class Schedules(unittest.TestCase):
         self.assertEqual(first, again)
         self.assertNotEqual(first, other)
 
-    def test_a_finalize_that_ignores_its_claim_is_caught(self):
-        finished = simulate("without_claim_check", SCHEDULES)
-        self.assertRegex(finished.stdout, r"not ok 1 - seed \d+: promise 1")
-
-    def test_a_collector_that_lists_claims_first_is_caught(self):
-        finished = simulate("with_claims_listed_first", SCHEDULES)
-        self.assertRegex(finished.stdout, r"not ok 1 - seed \d+: promise 1")
+    def test_each_missing_rule_is_caught(self):
+        self.assertTrue(RULES)
+        for rule in sorted(RULES):
+            with self.subTest(rule):
+                edited = (path.read_text() for path in PROGRAMS.glob("mutated/*.c"))
+                self.assertTrue(
+                    any(f'without("{rule}")' in text for text in edited),
+                    "its edit in mutants.sed no longer matches the source",
+                )
+                finished = simulate("mutants", SCHEDULES, without=rule)
+                self.assertRegex(finished.stdout, r"not ok 1 - seed \d+: ")

@@ -10,71 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "actors.h"
 #include "base/text.h"
 #include "ledger.h"
-#include "network.h"
+#include "scenarios.h"
 
-enum { DEFAULT_SCHEDULES = 300, ENOUGH_TO_SEE_ALL = 100 };
-
-#define ONE_OF(...)                                                                                \
-    ((const unsigned[]){                                                                           \
-        __VA_ARGS__}[random_below(sizeof((const unsigned[]){__VA_ARGS__}) / sizeof(unsigned))])
+enum { DEFAULT_SCHEDULES = 1000, ENOUGH_TO_SEE_ALL = 300 };
 
 const ckpt_plugin *ckpt;
 const ckpt_plugin *ckpt_plugin_v1(void);
-
-static void
-after_step(void)
-{
-    network_poll();
-    ledger_check();
-}
-
-static void
-add_actors(unsigned count, const char *role, void (*play)(actor *self))
-{
-    while (count-- > 0)
-        world_add_actor(role, play);
-}
-
-static void
-run_schedule(uint64_t seed, bool tracing)
-{
-    network_conditions conditions;
-    workload mix;
-
-    /* Use separate statements, since an initializer's order of evaluation is unspecified. */
-    world_begin(seed, tracing);
-    conditions.slow_percent = ONE_OF(0, 3, 10, 30);
-    conditions.fault_percent = ONE_OF(0, 2, 10, 25);
-    conditions.page_size = ONE_OF(0, 0, 0, 4);
-    conditions.whole_seconds = chance(30);
-    conditions.absent_matches = chance(30);
-    mix.jobs = (int)ONE_OF(1, 1, JOBS);
-    mix.given_id_percent = ONE_OF(0, 0, 30, 100);
-    mix.savepoint_percent = ONE_OF(0, 0, 50);
-    mix.retain_percent = ONE_OF(0, 50, 100);
-    mix.reuse_percent = ONE_OF(50, 100);
-    mix.large_percent = chance(2) ? 20 : 0;
-    mix.disruption_percent = ONE_OF(0, 15, 50);
-    mix.longest_pause_us = ONE_OF(20, 500, 3000, 8000) * MS;
-
-    ledger_begin();
-    network_begin(conditions, ledger_note_change);
-    actors_begin(mix);
-    add_actors(ONE_OF(2, 3), "saver", play_saver);
-    add_actors(ONE_OF(0, 1, 2), "disposer", play_disposer);
-    add_actors(ONE_OF(0, 1, 2), "collector", play_collector);
-    add_actors(1, "restorer", play_restorer);
-    world_run(after_step);
-
-    network_begin((network_conditions){0}, ledger_note_change);
-    actors_begin((workload){.jobs = mix.jobs, .longest_pause_us = MS});
-    add_actors(1, "janitor", play_janitor);
-    world_run(after_step);
-    ledger_end();
-}
 
 int
 main(int argc, char **argv)
@@ -90,16 +33,15 @@ main(int argc, char **argv)
     }
     ckpt = ckpt_plugin_v1();
     puts("1..1");
+    is_tracing = tracing;
     for (uint64_t seed = first; seed < first + count; seed++)
-        run_schedule(seed, tracing);
+        run_schedule(seed);
 
-    bool reached_all = totals.commits && totals.refusals && totals.unknowns && totals.crashes &&
-                       totals.restores && totals.disposals && totals.collected;
-    bool passed = reached_all || count < ENOUGH_TO_SEE_ALL;
-    printf("%sok 1 - %" PRIu64 " schedules: %" PRIu64 " commits, %" PRIu64 " refused, %" PRIu64
-           " unknown, %" PRIu64 " exposed, %" PRIu64 " crashes, %" PRIu64 " restores, %" PRIu64
-           " disposals, %" PRIu64 " collected\n",
-           passed ? "" : "not ", count, totals.commits, totals.refusals, totals.unknowns,
-           totals.exposed, totals.crashes, totals.restores, totals.disposals, totals.collected);
+#define IS_REACHED(name) totals.name > 0 &&
+#define PRINT(name) printf(", %" PRIu64 " " #name, totals.name);
+    bool passed = (EACH_TOTAL(IS_REACHED) true) || count < ENOUGH_TO_SEE_ALL;
+    printf("%sok 1 - %" PRIu64 " schedules", passed ? "" : "not ", count);
+    EACH_TOTAL(PRINT)
+    putchar('\n');
     return !passed;
 }

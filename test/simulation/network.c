@@ -33,7 +33,7 @@ struct exchange {
 };
 
 static struct {
-    network_conditions network_conditions;
+    network_conditions conditions;
     void (*changed)(const ckpt_op *op);
     LIST_HEAD(, exchange) exchanges;
     LIST_HEAD(, attempt) outbound;
@@ -43,8 +43,16 @@ static struct {
 void
 network_begin(network_conditions conditions, void (*changed)(const ckpt_op *op))
 {
-    network.network_conditions = conditions;
+    network.conditions = conditions;
     network.changed = changed;
+}
+
+void
+store_apply(ckpt_op *op)
+{
+    store_is_running = true;
+    ckpt_memory_apply(&network.observer, op);
+    store_is_running = false;
 }
 
 static bool
@@ -55,14 +63,13 @@ is_change(const ckpt_op *op)
 }
 
 size_t
-network_pending_changes(const char *prefix, bool abandoned)
+network_pending_changes(const char *prefix)
 {
     size_t count = 0;
     attempt *each;
 
     LIST_FOREACH (each, &network.outbound, link)
-        count += is_change(&each->op) && ckpt_starts_with(each->op.url, prefix) &&
-                 (!abandoned || each->exchange == NULL);
+        count += is_change(&each->op) && ckpt_starts_with(each->op.url, prefix);
     return count;
 }
 
@@ -96,7 +103,7 @@ new_attempt(exchange *owner)
     op->consume = keep_bytes;
     op->context = &op->data;
     if (op->kind == CKPT_OP_LIST && op->page_size == 0)
-        op->page_size = network.network_conditions.page_size;
+        op->page_size = network.conditions.page_size;
     if (original->labels)
         op->labels = memcpy(&made->labels, original->labels, sizeof made->labels);
     if (original->names) {
@@ -136,9 +143,8 @@ static uint64_t
 travel_time_us(const actor *sender)
 {
     uint64_t blocked_us = sender->cut_off_until_us - ckpt_min(sender->cut_off_until_us, now_us());
-    uint64_t most_us = !chance(sender->sluggish ? 100 : network.network_conditions.slow_percent)
-                           ? 10 * MS
-                       : chance(70) ? 300 * MS
+    uint64_t most_us = !chance(sender->sluggish ? 100 : network.conditions.slow_percent) ? 10 * MS
+                       : chance(70)                                                      ? 300 * MS
                                     : 3 * SECOND;
 
     return blocked_us + 1 + random_below(most_us);
@@ -147,7 +153,7 @@ travel_time_us(const actor *sender)
 static void
 coarsen(int64_t *time_us)
 {
-    *time_us -= network.network_conditions.whole_seconds ? *time_us % (int64_t)SECOND : 0;
+    *time_us -= network.conditions.whole_seconds ? *time_us % (int64_t)SECOND : 0;
 }
 
 /* Applies the operation, imitating S3 where the memory store is stricter or more precise. */
@@ -158,13 +164,13 @@ apply(ckpt_op *op)
     ckpt_op present = {.kind = CKPT_OP_STAT, .url = op->url};
 
     if (if_match && !op->source) {
-        ckpt_memory_apply(&network.observer, &present);
-        if (present.error && network.network_conditions.absent_matches)
+        store_apply(&present);
+        if (present.error && network.conditions.absent_matches)
             op->if_match = NULL;
         else if (!present.error && present.object.size == 0 && strcmp(if_match, EMPTY_ETAG) == 0)
             op->if_match = present.object.etag;
     }
-    ckpt_memory_apply(&network.observer, op);
+    store_apply(op);
     op->if_match = if_match;
     ckpt_op_clear(&present);
 
@@ -285,7 +291,10 @@ send_attempt(void *context)
     attempt *request = each->attempt = new_attempt(each);
     uint64_t delay_us = travel_time_us(each->sender);
 
-    if (chance(network.network_conditions.fault_percent)) {
+    if (is_change(each->op) && chance(network.conditions.held_percent) &&
+        strstr(each->op->url, network.conditions.held_part))
+        delay_us += random_below(ONE_OF(400, 2000, 5000) * MS);
+    if (chance(network.conditions.fault_percent)) {
         request->reply_is_lost = chance(40);
         if (!request->reply_is_lost) {
             schedule(random_below(delay_us + 20 * MS), give_up_attempt, each);
@@ -318,7 +327,7 @@ REPLACEMENT(void, ckpt_store_submit, (ckpt_store *store, ckpt_op *op))
 
     if (sender == NULL || sender->crashed || op->kind == CKPT_OP_REMOVE_FOLDERS) {
         if (sender == NULL)
-            ckpt_memory_apply(store->observer, op);
+            store_apply(op);
         else if (sender->crashed)
             ckpt_error_set(&op->error, CKPT_CANCELLED, "crashed");
         ckpt_op_complete(op);

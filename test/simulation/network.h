@@ -11,6 +11,8 @@
 typedef struct network_conditions {
     unsigned slow_percent;  /* Of requests and replies: those that can take seconds. */
     unsigned fault_percent; /* Of all attempts: those that are lost, unanswered or late. */
+    unsigned held_percent;  /* Of changes: those that are held up on their way for seconds. */
+    const char *held_part;  /* Only changes with this in their URLs are held up. */
     unsigned page_size;     /* Of listings, so that a listing is not atomic. */
     bool whole_seconds;     /* Truncate time stamps to seconds, as S3 does. */
     bool absent_matches;    /* As on MinIO, If-Match passes where there is no object. */
@@ -22,8 +24,10 @@ void network_begin(network_conditions conditions, void (*changed)(const ckpt_op 
 /* Ends the operations that are cancelled, and those of crashed actors. */
 void network_poll(void);
 
-/* The number of changes to URLs that start with `prefix` that have yet to reach the store. With
- * `abandoned`, only those that nobody waits for. */
-size_t network_pending_changes(const char *prefix, bool abandoned);
+/* The number of changes to URLs that start with `prefix` that have yet to reach the store. */
+size_t network_pending_changes(const char *prefix);
+
+/* Applies `op` at once, bypassing the network. */
+void store_apply(ckpt_op *op);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/identity.h"
 #include "base/workers.h"
 
 enum { MAX_EVENTS = 4096, MAX_STEPS = 1000000, STACK_BYTES = 256 * 1024 };
@@ -20,9 +21,12 @@ typedef struct event {
     void *context;
 } event;
 
+bool is_tracing;
+bool store_is_running;
+
 static struct {
     uint64_t seed;
-    bool tracing;
+    world_conditions conditions;
     uint64_t random_state;
     uint64_t now_us;
     event events[MAX_EVENTS];
@@ -44,12 +48,10 @@ allocate(size_t size)
 }
 
 void
-trace(const char *format, ...)
+print_step(const char *format, ...)
 {
     va_list arguments;
 
-    if (!world.tracing)
-        return;
     printf("# %10.3f ", (double)(world.now_us % DAY) / SECOND);
     va_start(arguments, format);
     vprintf(format, arguments);
@@ -142,6 +144,17 @@ pause_for(uint64_t duration_us)
     block(NULL, duration_us + 1);
 }
 
+/* Waits for the plugin, and then sometimes stands still, as in a long garbage collection. */
+static void
+wait_for(const void *condition, uint64_t timeout_us)
+{
+    block(condition, timeout_us);
+    if (random_below(1000) < world.conditions.freeze_permille) {
+        trace("%s freezes", world.running->name);
+        pause_for(random_below(ONE_OF(1, 2, 4, 4, 20) * SECOND));
+    }
+}
+
 static void
 enter_actor(void)
 {
@@ -150,13 +163,11 @@ enter_actor(void)
 }
 
 void
-world_begin(uint64_t seed, bool tracing)
+world_begin(uint64_t seed)
 {
     world.seed = seed;
-    world.tracing = tracing;
     world.random_state = seed * 0xd1342543de82ef95;
     world.now_us = (seed + 1) * DAY;
-    world.actor_count = 0;
 }
 
 actor *
@@ -208,8 +219,9 @@ run_next_event(void)
 }
 
 void
-world_run(void (*after_step)(void))
+world_run(world_conditions conditions, void (*after_step)(void))
 {
+    world.conditions = conditions;
     for (size_t steps = 0;; steps++) {
         run_actors();
         after_step();
@@ -224,6 +236,7 @@ world_run(void (*after_step)(void))
         if (!world.actors[i].finished)
             violation("%s waits for ever", world.actors[i].name);
     }
+    world.actor_count = 0;
 }
 
 /* ---- Replacements for the plugin's clocks, waits, randomness and workers --------------------- */
@@ -231,15 +244,39 @@ world_run(void (*after_step)(void))
 // clang-format off
 REPLACEMENT(int, clock_gettime, (clockid_t clock, struct timespec *time))
 {
-    (void)clock;
-    *time = (struct timespec){(time_t)(world.now_us / SECOND), (long)(world.now_us % SECOND) * 1000};
+    bool is_skewed = clock == CLOCK_REALTIME && world.running && !store_is_running;
+    uint64_t time_us = world.now_us + (uint64_t)(is_skewed ? world.running->skew_us : 0);
+
+    *time = (struct timespec){(time_t)(time_us / SECOND), (long)(time_us % SECOND) * 1000};
     return 0;
+}
+
+/* "<actor>.<process>". */
+REPLACEMENT(void, ckpt_identity_of_self, (char identity[CKPT_IDENTITY_SIZE]))
+{
+    identity[0] = '\0';
+    if (world.running)
+        (void)snprintf(identity, CKPT_IDENTITY_SIZE, "%td.%u", world.running - world.actors,
+                       world.running->process);
+}
+
+REPLACEMENT(bool, ckpt_identity_has_ended, (const char *other, const char *self))
+{
+    char *rest;
+    const actor *named = &world.actors[strtoul(other, &rest, 10)];
+
+    (void)self;
+    if (*rest != '.')
+        return false;
+    bool has_ended = named->crashed || named->process != strtoul(rest + 1, NULL, 10);
+    return chance(has_ended ? world.conditions.seen_death_percent
+                            : world.conditions.false_death_percent);
 }
 
 REPLACEMENT(int, pthread_cond_wait, (pthread_cond_t *condition, pthread_mutex_t *mutex))
 {
     pthread_mutex_unlock(mutex);
-    block(condition, 0);
+    wait_for(condition, 0);
     return pthread_mutex_lock(mutex);
 }
 
@@ -249,7 +286,7 @@ REPLACEMENT(int, pthread_cond_timedwait,
     uint64_t until_us = (uint64_t)until->tv_sec * SECOND + (uint64_t)until->tv_nsec / 1000;
 
     pthread_mutex_unlock(mutex);
-    block(condition, until_us - world.now_us + 1);
+    wait_for(condition, until_us - world.now_us + 1);
     return pthread_mutex_lock(mutex);
 }
 

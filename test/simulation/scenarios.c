@@ -1,0 +1,248 @@
+/*
+ * A race needs two or three particular actors to meet, which in a crowd they seldom do. So each
+ * schedule plays one scenario, with a small cast.
+ */
+#include "scenarios.h"
+
+#include "actors.h"
+#include "base/text.h"
+#include "flink.h"
+#include "inspector.h"
+#include "mishaps.h"
+#include "network.h"
+#include "tasks.h"
+
+static network_conditions network;
+
+static void
+after_step(void)
+{
+    network_poll();
+    ledger_check();
+}
+
+static void
+add(unsigned count, const char *role, void (*play)(actor *self))
+{
+    while (count-- > 0)
+        world_add_actor(role, play);
+}
+
+static void
+play_alone(const char *role, void (*play)(actor *self))
+{
+    network_begin((network_conditions){0}, inspector_note_change);
+    add(1, role, play);
+    world_run((world_conditions){0}, after_step);
+}
+
+static void
+contest_ids(void)
+{
+    mix.jobs = 1;
+    mix.rounds = 3;
+    mix.given_id_percent = ONE_OF(30, 100, 100);
+    mix.savepoint_percent = ONE_OF(0, 0, 50);
+    add(2, "saver", play_saver);
+    add(ONE_OF(1, 2), "disposer", play_disposer);
+    add(ONE_OF(0, 0, 1), "restorer", play_restorer);
+}
+
+static void
+race_for_shared_state(void)
+{
+    mix.remember_percent = ONE_OF(0, 60, 100);
+    mix.discard_percent = ONE_OF(0, 0, 20);
+    mix.abort_percent = ONE_OF(10, 40);
+    add(2, "saver", play_saver);
+    add(ONE_OF(0, 1), "collector", play_collector);
+    add(1, "retainer", play_retainer);
+}
+
+static void
+fail_over(void)
+{
+    mix.jobs = 1;
+    add(ONE_OF(1, 2), "saver", play_saver);
+    add(ONE_OF(1, 1, 2), "owner", play_owner);
+    add(ONE_OF(0, 1), "disposer", play_disposer);
+    add(ONE_OF(0, 0, 1), "retainer", play_retainer);
+    add(ONE_OF(0, 0, 0, 1), "collector", play_collector);
+}
+
+/* The old owner is about to dispose a checkpoint when the new one takes over. */
+static void
+fail_over_during_retention(void)
+{
+    network.held_part = "_claims/";
+    network.held_percent = 25;
+    network.slow_percent = 0;
+    mix = (workload){.jobs = 1, .rounds = 3, .retain_percent = 100, .longest_pause_us = 20 * MS};
+    add(1, "saver", play_saver);
+    add(1, "disposer", play_disposer);
+    add(1, "owner", play_owner);
+}
+
+/* A commit that is only a little slow succeeds with no second look at its claim. */
+static void
+overtake_commits(void)
+{
+    network = (network_conditions){.held_part = "_metadata", .held_percent = 100};
+    mix.jobs = 1;
+    mix.longest_pause_us = 500 * MS;
+    add(1, "saver", play_saver);
+    if (chance(50))
+        add(2, "disposer", play_disposer);
+    else
+        add(1, "owner", play_owner);
+}
+
+/* A saver reuses state that has become garbage, just as that is purged. */
+static void
+revive_garbage(void)
+{
+    network.held_part = chance(50) ? "shared/" : "purge";
+    network.held_percent = 50;
+    mix = (workload){.jobs = 1,
+                     .rounds = 3,
+                     .remember_percent = 70,
+                     .abort_percent = 50,
+                     .longest_pause_us = SECOND};
+    add(1, "saver", play_saver);
+    add(1, "retainer", play_retainer);
+}
+
+static void
+fail_over_tasks(void)
+{
+    mix.jobs = 1;
+    add(2, "task", play_task_writer);
+    add(ONE_OF(1, 2), "owner", play_owner);
+}
+
+static void
+copy_between_jobs(void)
+{
+    mix.jobs = JOBS;
+    mix.has_copies = true;
+    mix.abort_percent = 0;
+    network.fault_percent = ONE_OF(2, 10, 25);
+    add(ONE_OF(0, 1), "saver", play_saver);
+    add(ONE_OF(1, 1, 2), "copier", play_copier);
+    add(ONE_OF(0, 1, 2), "collector", play_collector);
+}
+
+static void
+lose_objects(void)
+{
+    mix.rounds = 3;
+    add(ONE_OF(1, 2), "saver", play_saver);
+    add(1, "decay", play_decay);
+    add(ONE_OF(0, 1), "retainer", play_retainer);
+    add(ONE_OF(0, 1), "restorer", play_restorer);
+    add(ONE_OF(0, 0, 1), "collector", play_collector);
+}
+
+static void
+share_with_strangers(void)
+{
+    mix.abort_percent = 40;
+    add(1, "saver", play_saver);
+    add(1, "stranger", play_stranger);
+    add(1, "collector", play_collector);
+    add(1, "retainer", play_retainer);
+}
+
+static void
+collect_beside_flink(void)
+{
+    /* Without a claim, nothing stops a late duplicate from bringing a deleted checkpoint back. */
+    network.fault_percent = 0;
+    mix.jobs = 1;
+    mix.has_flink_job = true;
+    play_alone("flink", play_flink_past);
+    add(1, "flink", play_flink);
+    add(ONE_OF(1, 2), "collector", play_collector);
+}
+
+static void
+do_everything(void)
+{
+    mix.savepoint_percent = ONE_OF(0, 0, 50);
+    mix.remember_percent = ONE_OF(0, 30);
+    add(ONE_OF(2, 3), "saver", play_saver);
+    add(ONE_OF(0, 1), "disposer", play_disposer);
+    add(ONE_OF(1, 2), "collector", play_collector);
+    add(1, "restorer", play_restorer);
+}
+
+static void (*const SCENARIOS[])(void) = {
+    contest_ids,
+    race_for_shared_state,
+    fail_over,
+    fail_over_tasks,
+    copy_between_jobs,
+    lose_objects,
+    share_with_strangers,
+    collect_beside_flink,
+    do_everything,
+    fail_over_during_retention,
+    overtake_commits,
+    revive_garbage,
+};
+
+/* Uses separate statements, since an initializer's order of evaluation is unspecified. */
+static void
+choose_conditions(world_conditions *world)
+{
+    static const char *const held_parts[] = {"",          "",        "",     "_metadata",
+                                             "_manifest", "shared/", "purge"};
+
+    network.slow_percent = ONE_OF(0, 3, 10, 30);
+    network.fault_percent = ONE_OF(0, 0, 2, 10, 25);
+    network.held_part = held_parts[random_below(CKPT_COUNT(held_parts))];
+    network.held_percent = *network.held_part ? 50 : ONE_OF(0, 5, 20);
+    network.page_size = ONE_OF(0, 0, 0, 4);
+    network.whole_seconds = chance(30);
+    network.absent_matches = chance(30);
+
+    world->freeze_permille = ONE_OF(0, 10, 30);
+    world->seen_death_percent = ONE_OF(0, 100);
+    world->false_death_percent = ONE_OF(0, 0, 50);
+
+    mix = (workload){.rounds = 2, .abort_percent = 10};
+    mix.jobs = (int)ONE_OF(1, 1, JOBS);
+    mix.given_id_percent = ONE_OF(0, 0, 30, 100);
+    mix.retain_percent = ONE_OF(0, 50, 100);
+    mix.reuse_percent = ONE_OF(50, 100);
+    mix.large_percent = random_below(200) == 0 ? 20 : 0;
+    mix.disruption_percent = ONE_OF(0, 15, 50);
+    mix.longest_pause_us = ONE_OF(20, 500, 3000, 8000) * MS;
+    mix.largest_skew_us = ONE_OF(0, 2, 900) * SECOND;
+}
+
+void
+run_schedule(uint64_t seed)
+{
+    world_conditions world;
+
+    world_begin(seed);
+    ledger_begin();
+    inspector_begin();
+    mishaps_begin();
+    savers_begin();
+    tasks_begin();
+    flink_begin();
+
+    choose_conditions(&world);
+    SCENARIOS[seed % CKPT_COUNT(SCENARIOS)]();
+    network_begin(network, inspector_note_change);
+    world_run(world, after_step);
+
+    mix = (workload){.jobs = mix.jobs,
+                     .longest_pause_us = MS,
+                     .has_flink_job = mix.has_flink_job,
+                     .has_copies = mix.has_copies};
+    play_alone("janitor", play_janitor);
+    inspector_end();
+}

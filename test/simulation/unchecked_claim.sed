@@ -1,2 +1,0 @@
-# Finalize proceeds even if another writer holds the claim.
-s/!(lease && early_check_holds(/!(lease || early_check_holds(/
