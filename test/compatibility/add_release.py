@@ -58,6 +58,19 @@ def save_trees(source, jobs):
     )
 
 
+def save_as_owner(source, job):
+    """A job with an epoch and a purge log, whose tree has a hard link and a hole."""
+    epoch = ckpt_json("acquire", job)["epoch"]
+    for size in (30 * KIB, 31 * KIB):
+        fill(source / "file", size)
+        if not (source / "hard link").exists():
+            os.link(source / "file", source / "hard link")
+        fill(source / "sparse", 4096)
+        os.truncate(source / "sparse", 2 * MIB)
+        ckpt_json("save", source, job, "--incremental", "--keep", "1", "-o", f"epoch={epoch}")
+    return {"epoch": epoch, "restored": describe(source)}
+
+
 def main():
     path = STORED / f"{ckpt_json('--version')['plugin_release']}.tar.xz"
     if path.exists():
@@ -71,7 +84,8 @@ def main():
         for tree in trees:
             run_host("write", tree.url)
             restored = save_trees(scratch / tree.kind, f"{tree.url}/jobs")
-            facts[tree.kind] = {"restored": restored, "listed": summary(tree.url)}
+            owned = save_as_owner(scratch / f"{tree.kind}-owned", f"{tree.url}/owned")
+            facts[tree.kind] = {"restored": restored, "owned": owned, "listed": summary(tree.url)}
             if not tree.get("jobs/plain/chk-1/_metadata").labels:
                 sys.exit(f"{tree.url} keeps no labels; set TMPDIR to a file system with attributes")
         archive.write(path, trees, facts)

@@ -5,7 +5,7 @@ import hashlib
 
 import archive
 from archive import Stored
-from cli_case import DAMAGED, CliCase
+from cli_case import CONFLICT, DAMAGED, CliCase
 from frozen import STORED, ckpt_json, describe, run_host, summary
 
 # A release's line is added with its file, and never changes.
@@ -60,6 +60,8 @@ class StoredTest(CliCase):
                 self.check_collection(tree.url)
                 self.check_contents(tree.url, facts[kind]["restored"])
                 self.check_going_on(tree.url)
+                if "owned" in facts[kind]:
+                    self.check_ownership(f"{tree.url}/owned", facts[kind]["owned"])
                 if tree.kind == kind:
                     self.check_labels(tree, objects)
 
@@ -99,6 +101,14 @@ class StoredTest(CliCase):
             self.assertEqual([saved[name] for name in names], [next_id, 4, older])
             ckpt_json("restore", f"{url}/jobs/{job}", self.restored / job)
             self.assertEqual(describe(self.restored / job), describe(source))
+
+    def check_ownership(self, job, facts):
+        target = self.restored / "owned"
+        ckpt_json("restore", job, target)
+        self.assertEqual(describe(target), facts["restored"])
+        self.assertEqual((target / "file").stat().st_nlink, 2)
+        self.ckpt_fails(CONFLICT, "save", target, job)
+        self.assertEqual(ckpt_json("acquire", job)["epoch"], facts["epoch"] + 1)
 
     def check_labels(self, tree, objects):
         """Only its label tells that a `_metadata` has lost its manifest."""

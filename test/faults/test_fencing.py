@@ -20,9 +20,9 @@ def writes_task_record(exchange):
 
 class PausedOwnerTest(StageCase):
     def take_over_during(self, picks, *call):
-        """Hold the old owner's request that `picks` selects, until the witness has acquired."""
+        """Hold the old owner's requests that `picks` selects, until the witness has acquired."""
         gate = Gate()
-        self.stage.inject(picks, lambda exchange: (gate.hold(), exchange.reply()))
+        self.stage.inject(picks, lasting=lambda exchange: (gate.hold(), exchange.reply()))
         self.host.start(*call)
         gate.wait_until_reached()
         self.witness("acquire")

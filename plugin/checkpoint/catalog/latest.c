@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_JOB = 4, STABLE_LISTINGS = 2, CLOSE_US = 1000000 };
+enum { DEEPEST_JOB = 4, STABLE_LISTINGS = 2, SECOND_US = 1000000 };
 
 typedef CKPT_ARRAY(int64_t) id_list;
 
@@ -130,6 +130,18 @@ has_time_of_copy(const ckpt_completed *completed)
            !stored->metadata.labels.manifest[0] && !stored->metadata.lacks_labels;
 }
 
+/* How far from a rival's an unrecorded time has to be, not to pass for that of a copy of both. With
+ * no label to show that a `_metadata` is the original, as for Flink's, allow for a long copy. */
+static int64_t
+doubt_us(const ckpt_completed *completed)
+{
+    const ckpt_stored *stored = &completed->stored;
+
+    if (stored->manifest.time_us)
+        return 0;
+    return (stored->metadata.labels.manifest[0] ? 1 : 30) * (int64_t)SECOND_US;
+}
+
 /* Keeps the newer of `found` and state->best as state->best, and releases the other. */
 static ckpt_status
 keep_newer(search *state, ckpt_completed *found)
@@ -141,10 +153,9 @@ keep_newer(search *state, ckpt_completed *found)
     if (!best)
         return CKPT_OK;
 
-    bool are_recorded = best->stored.manifest.time_us && found->stored.manifest.time_us;
-    bool are_close =
-        !are_recorded && llabs(commit_time_us(best) - commit_time_us(found)) <= CLOSE_US;
-    if (are_close && (status = refine_commit_time(state, best)) == CKPT_OK)
+    int64_t gap_us = llabs(commit_time_us(best) - commit_time_us(found));
+    bool are_close = gap_us < doubt_us(best) + doubt_us(found);
+    if (are_close && gap_us <= SECOND_US && (status = refine_commit_time(state, best)) == CKPT_OK)
         status = refine_commit_time(state, found);
 
     bool is_newer = commit_time_us(found) >= commit_time_us(best);

@@ -160,7 +160,7 @@ fence_holder(attempt *now)
     const ckpt_disposal *disposal = run->disposal;
     ckpt_status status = CKPT_OK;
 
-    if (disposal->is_fenced && run->claim.state == CKPT_CLAIM_REVOKED &&
+    if (disposal->abandoned && disposal->is_fenced && run->claim.state == CKPT_CLAIM_REVOKED &&
         strcmp(run->claim.nonce, disposal->abandoned->nonce) == 0)
         return CKPT_OK;
 
