@@ -11,7 +11,7 @@ from frozen import STORED, ckpt_json, describe, run_host, summary
 # A release's line is added with its file, and never changes.
 SHA256_OF_RELEASE = {
     "1.0.0": "e9c43dfb2b5417b82b4500143d86e31fad7b24a260f8728b24c72afd6fea7290",
-    "1.1.0": "",
+    "1.1.0": "e11b8392a1d3bb7a3eae92ffcaf13a13090f8ce246d0ec85f7209cc559d903de",
 }
 ARCHIVES = {path: archive.read(path) for path in sorted(STORED.iterdir())}
 ORPHAN = f"jobs/incremental/shared/{'0' * 32}"
