@@ -7,6 +7,7 @@
 #include "checkpoint/copy/copy.h"
 
 #include "checkpoint/copy/placement.h"
+#include "checkpoint/format/layout.h"
 #include "checkpoint/restore/check.h"
 #include "checkpoint/restore/reader.h"
 #include "checkpoint/save/holder.h"
@@ -144,6 +145,27 @@ copy_state(copy_run *run, const ckpt_resolver *target)
     return status;
 }
 
+/* An interrupted dispose may leave a checkpoint complete, with its deletes still on their way. */
+static ckpt_status
+check_not_disposing(const copy_run *run, const ckpt_completed *found)
+{
+    int64_t id = ckpt_checkpoint_id(ckpt_url_name(run->folder), "");
+
+    if (id < 0)
+        return CKPT_OK;
+
+    char *url = ckpt_claim_url(found->job, id);
+    ckpt_claim claim;
+    ckpt_status status =
+        url ? ckpt_claim_read(run->source->storage->store, url, &claim, run->deadline, run->error)
+            : ckpt_no_memory(run->error);
+    free(url);
+    if (status == CKPT_OK && claim.state == CKPT_CLAIM_DISPOSING)
+        return ckpt_fail(run->error, CKPT_CONFLICT, "%s is being disposed; copy to another name",
+                         run->folder);
+    return status;
+}
+
 /* Succeeds if the folder already holds a complete copy of the source, after copying any missing
  * objects. CKPT_NOT_FOUND if it has no complete checkpoint. */
 static ckpt_status
@@ -157,8 +179,10 @@ accept_finished(copy_run *run, ckpt_completed **copy)
         return ckpt_error_wrap(run->error, CKPT_CONFLICT, "%s is taken", run->folder);
     if (status != CKPT_OK)
         return status;
-    status = describes_copy(run, found->resolver.manifest) ? copy_state(run, &found->resolver)
+    status = describes_copy(run, found->resolver.manifest) ? check_not_disposing(run, found)
                                                            : refuse_other(run);
+    if (status == CKPT_OK)
+        status = copy_state(run, &found->resolver);
     if (status == CKPT_OK)
         *copy = found;
     else
@@ -291,14 +315,20 @@ static ckpt_status
 give_up(copy_run *run, ckpt_location *location, ckpt_status failure, ckpt_completed **copy)
 {
     ckpt_error **error = run->error;
-    bool is_ours = location && failure != CKPT_CONFLICT &&
-                   ckpt_location_check_claim(location, run->deadline, NULL) == CKPT_OK;
+    ckpt_status claim = location && failure != CKPT_CONFLICT
+                            ? ckpt_location_check_claim(location, run->deadline, NULL)
+                            : CKPT_CONFLICT;
+
+    /* State is also missing when the copy has been disposed, and then the source is not to blame.
+     */
+    if (location && failure == CKPT_DAMAGED && claim == CKPT_CONFLICT)
+        failure = ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another", run->folder);
 
     run->error = NULL;
     ckpt_status finished = accept_finished(run, copy);
     run->error = error;
 
-    if (is_ours && finished == CKPT_NOT_FOUND)
+    if (claim == CKPT_OK && finished == CKPT_NOT_FOUND)
         ckpt_location_dispose(location, run->deadline, NULL);
     return finished == CKPT_OK ? CKPT_OK : failure;
 }
