@@ -70,7 +70,7 @@ copy_once(actor *self, int job)
     if (chance(70))
         retain(self, job, NULL, 0);
     if (chance(70))
-        copy_checkpoint(self, &copy, job, original->id + (int64_t)random_below(2));
+        copy_checkpoint(self, &copy, job, original->id + chance(30));
 }
 
 void

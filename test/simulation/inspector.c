@@ -14,11 +14,12 @@ typedef struct folder {
     char prefix[URL_SIZE];
     enum { EMPTY, SOUND, UNUSUAL } state; /* Unusual is debris or damage. */
     int64_t content;
+    bool is_ambiguous;
 } folder;
 
 static folder folders[MAX_SAVES];
 static size_t folder_count;
-static bool has_savepoint_debris;
+static bool has_ambiguous_debris;
 
 ckpt_storage *
 inspector(void)
@@ -33,13 +34,13 @@ inspector_begin(void)
 {
     (void)inspector();
     folder_count = 0;
-    has_savepoint_debris = false;
+    has_ambiguous_debris = false;
 }
 
 bool
 may_show_damage(void)
 {
-    return has_losses() || has_savepoint_debris;
+    return has_losses() || has_ambiguous_debris;
 }
 
 void
@@ -51,6 +52,17 @@ inspector_end(void)
         ckpt->objects->remove_prefix(inspector(), job_url(url, job, ""), NULL, NULL, NULL);
 }
 
+/* The one exception to promise 1. Only its claim shows that a `_metadata` with no manifest landed
+ * after a dispose. A savepoint has none, and on MinIO a late request can bring a deleted one back.
+ * Such debris is reported as damage, which errs on the safe side, until it is disposed again. */
+static bool
+is_ambiguous_debris(const folder *each)
+{
+    if (strstr(each->prefix, "/savepoint-"))
+        return ledger_was_given_up(each->prefix);
+    return each->content < 0 && (each->is_ambiguous || network_has_revived_claim());
+}
+
 /* Restores the checkpoint. Sets *damaged_us if that fails only because objects were lost. */
 static ckpt_status
 restore(folder *each, uint64_t *damaged_us)
@@ -60,11 +72,9 @@ restore(folder *each, uint64_t *damaged_us)
     content found = {0};
     ckpt_status status = ckpt->storage->resolve(inspector(), each->prefix, NULL, &completed, NULL);
 
-    /* The one exception. A savepoint has no claim to record its dispose, so a `_metadata` that
-     * lands after that cannot be told from one that has lost its manifest. */
-    if (status == CKPT_DAMAGED && strstr(each->prefix, "/savepoint-") &&
-        ledger_was_given_up(each->prefix)) {
-        has_savepoint_debris = true;
+    if (status == CKPT_DAMAGED && !time_of_loss(each->prefix, "_manifest") &&
+        is_ambiguous_debris(each)) {
+        has_ambiguous_debris = each->is_ambiguous = true;
         status = CKPT_NOT_FOUND;
     }
     if (status == CKPT_NOT_FOUND)

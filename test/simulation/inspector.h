@@ -19,7 +19,7 @@ void inspector_note_change(const ckpt_op *op);
 /* Looks at the folder again, though it has not changed. */
 void inspector_look_at(const char *prefix);
 
-/* Whether the store has held anything that a collector rightly calls damage. */
+/* Whether the store has held anything that is rightly called damage. */
 bool may_show_damage(void);
 
 bool is_stored(const char *url);

@@ -66,7 +66,7 @@ retain_newest(actor *self, int job)
         violation("retention fails in job%d at rest", job);
 
     /* Only its mark tells this collection of what the other job has borrowed. */
-    if (mix.jobs > 1 && chance(30))
+    if (mix.jobs > 1 && job == 0)
         collect(self, job_url(url, job, ""), 0);
 }
 

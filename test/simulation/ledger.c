@@ -159,8 +159,10 @@ ledger_note_folder(const char *prefix, int64_t number, uint64_t damaged_us)
         if (strcmp(each->prefix, prefix) != 0)
             continue;
 
+        /* A late duplicate can bring `_metadata` back until its dispose deletes the manifest. */
         bool visible = each->content == number;
-        if (visible && !each->visible && each->epoch < ledger.owners[each->job])
+        bool is_new = visible && !each->visible && !(each->is_inherited && each->may_go);
+        if (is_new && each->epoch < ledger.owners[each->job])
             violation("fencing: %s of the superseded epoch %" PRIu64 " has appeared", prefix,
                       each->epoch);
         each->visible = visible;

@@ -36,6 +36,7 @@ SIMULATION_MUTATED = \
 	test/simulation/mutated/claim.c \
 	test/simulation/mutated/collect.c \
 	test/simulation/mutated/commit.c \
+	test/simulation/mutated/copy.c \
 	test/simulation/mutated/dispose.c \
 	test/simulation/mutated/holder.c \
 	test/simulation/mutated/placement.c \

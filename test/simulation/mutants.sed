@@ -33,5 +33,6 @@ s/= spare_uncommitted(/= without("sparing_of_open_claims") ? CKPT_OK : spare_unc
 s/= check_soundness(/= without("soundness_check") ? CKPT_OK : check_soundness(/
 s/!ckpt_is_shared_path(place.rest)/& \&\& !without("foreign_names_in_shared")/
 
-# copy/placement.c
+# copy/
+s/? check_not_disposing(run, found)/? (without("check_of_finished_copy") ? CKPT_OK : check_not_disposing(run, found))/
 s/!ckpt_index_get(&existing->purged, extent->name)/without("avoidance_of_purged_names") || &/

@@ -38,6 +38,7 @@ static struct {
     LIST_HEAD(, exchange) exchanges;
     LIST_HEAD(, attempt) outbound;
     ckpt_observer observer;
+    bool has_revived_claim;
 } network;
 
 void
@@ -45,6 +46,13 @@ network_begin(network_conditions conditions, void (*changed)(const ckpt_op *op))
 {
     network.conditions = conditions;
     network.changed = changed;
+    network.has_revived_claim = false;
+}
+
+bool
+network_has_revived_claim(void)
+{
+    return network.has_revived_claim;
 }
 
 void
@@ -171,6 +179,7 @@ apply(ckpt_op *op)
             op->if_match = present.object.etag;
     }
     store_apply(op);
+    network.has_revived_claim |= if_match && !op->if_match && op->body && op->body->length > 0;
     op->if_match = if_match;
     ckpt_op_clear(&present);
 
@@ -284,6 +293,16 @@ arrive(void *context)
              request);
 }
 
+static bool
+is_held_up(const ckpt_op *op)
+{
+    const char *text = network.conditions.held_text;
+
+    return is_change(op) && chance(network.conditions.held_percent) &&
+           (strstr(op->url, text) || strstr(ckpt_op_activity(op), text) ||
+            (op->body && strstr(op->body->bytes, text)));
+}
+
 static void
 send_attempt(void *context)
 {
@@ -291,8 +310,7 @@ send_attempt(void *context)
     attempt *request = each->attempt = new_attempt(each);
     uint64_t delay_us = travel_time_us(each->sender);
 
-    if (is_change(each->op) && chance(network.conditions.held_percent) &&
-        strstr(each->op->url, network.conditions.held_part))
+    if (is_held_up(&request->op))
         delay_us += random_below(ONE_OF(400, 2000, 5000) * MS);
     if (chance(network.conditions.fault_percent)) {
         request->reply_is_lost = chance(40);

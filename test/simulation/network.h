@@ -12,7 +12,7 @@ typedef struct network_conditions {
     unsigned slow_percent;  /* Of requests and replies: those that can take seconds. */
     unsigned fault_percent; /* Of all attempts: those that are lost, unanswered or late. */
     unsigned held_percent;  /* Of changes: those that are held up on their way for seconds. */
-    const char *held_part;  /* Only changes with this in their URLs are held up. */
+    const char *held_text;  /* Only changes whose activity, URL or body has this are held up. */
     unsigned page_size;     /* Of listings, so that a listing is not atomic. */
     bool whole_seconds;     /* Truncate time stamps to seconds, as S3 does. */
     bool absent_matches;    /* As on MinIO, If-Match passes where there is no object. */
@@ -26,6 +26,9 @@ void network_poll(void);
 
 /* The number of changes to URLs that start with `prefix` that have yet to reach the store. */
 size_t network_pending_changes(const char *prefix);
+
+/* Whether an If-Match has created a claim where there was none, as it can on MinIO. */
+bool network_has_revived_claim(void);
 
 /* Applies `op` at once, bypassing the network. */
 void store_apply(ckpt_op *op);

@@ -5,7 +5,6 @@
 #include "actors.h"
 #include "flink.h"
 #include "inspector.h"
-#include "mishaps.h"
 #include "network.h"
 
 /* Picks one of the last three locations, which may be in use, or one that may not exist yet. */
@@ -66,7 +65,7 @@ note_finding(void *context, const ckpt_finding *finding)
     (void)context;
     trace("    %s: %s", finding->url, finding->reason);
     totals.collected += finding->is_garbage != 0;
-    if (finding->kind == CKPT_FOUND_DAMAGED && !has_losses())
+    if (finding->kind == CKPT_FOUND_DAMAGED && !may_show_damage())
         violation("promise 3: retention calls %s damaged", finding->url);
 }
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "actors.h"
-#include "mishaps.h"
+#include "inspector.h"
 
 void
 restore_once(actor *self, int job)
@@ -25,7 +25,7 @@ restore_once(actor *self, int job)
         status = read_state(completed, &found.states[i]);
     trace("%s restores job%d/chk-%" PRId64 ": %s", self->name, job, id,
           ckpt->error->status_name(status));
-    if (status == CKPT_DAMAGED && !has_losses())
+    if (status == CKPT_DAMAGED && !may_show_damage())
         violation("promise 3: job%d/chk-%" PRId64 " is called damaged", job, id);
     totals.restores += status == CKPT_OK;
     free_content(&found);

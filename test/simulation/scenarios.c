@@ -74,9 +74,7 @@ fail_over(void)
 static void
 fail_over_during_retention(void)
 {
-    network.held_part = "_claims/";
-    network.held_percent = 25;
-    network.slow_percent = 0;
+    network = (network_conditions){.held_text = "disposing", .held_percent = 80};
     mix = (workload){.jobs = 1, .rounds = 3, .retain_percent = 100, .longest_pause_us = 20 * MS};
     add(1, "saver", play_saver);
     add(1, "disposer", play_disposer);
@@ -87,7 +85,7 @@ fail_over_during_retention(void)
 static void
 overtake_commits(void)
 {
-    network = (network_conditions){.held_part = "_metadata", .held_percent = 100};
+    network = (network_conditions){.held_text = "_metadata", .held_percent = 100};
     mix.jobs = 1;
     mix.longest_pause_us = 500 * MS;
     add(1, "saver", play_saver);
@@ -101,13 +99,14 @@ overtake_commits(void)
 static void
 revive_garbage(void)
 {
-    network.held_part = chance(50) ? "shared/" : "purge";
-    network.held_percent = 50;
+    network.held_text = chance(70) ? "deleting" : "purge";
+    network.held_percent = 70;
+    network.slow_percent = 0;
     mix = (workload){.jobs = 1,
-                     .rounds = 3,
-                     .remember_percent = 70,
-                     .abort_percent = 50,
-                     .longest_pause_us = SECOND};
+                     .rounds = 4,
+                     .remember_percent = 80,
+                     .abort_percent = 40,
+                     .longest_pause_us = 2 * SECOND};
     add(1, "saver", play_saver);
     add(1, "retainer", play_retainer);
 }
@@ -130,6 +129,18 @@ copy_between_jobs(void)
     add(ONE_OF(0, 1), "saver", play_saver);
     add(ONE_OF(1, 1, 2), "copier", play_copier);
     add(ONE_OF(0, 1, 2), "collector", play_collector);
+}
+
+/* A checkpoint is copied back while the deletes of its dispose are on their way. */
+static void
+copy_past_deletes(void)
+{
+    network = (network_conditions){.held_text = "deleting", .held_percent = 70};
+    mix.jobs = JOBS;
+    mix.has_copies = true;
+    mix.abort_percent = 0;
+    mix.disruption_percent = 50;
+    add(1, "copier", play_copier);
 }
 
 static void
@@ -189,19 +200,20 @@ static void (*const SCENARIOS[])(void) = {
     fail_over_during_retention,
     overtake_commits,
     revive_garbage,
+    copy_past_deletes,
 };
 
 /* Uses separate statements, since an initializer's order of evaluation is unspecified. */
 static void
 choose_conditions(world_conditions *world)
 {
-    static const char *const held_parts[] = {"",          "",        "",     "_metadata",
-                                             "_manifest", "shared/", "purge"};
+    static const char *const held_texts[] = {"",          "",        "",      "_metadata",
+                                             "_manifest", "shared/", "purge", "deleting"};
 
     network.slow_percent = ONE_OF(0, 3, 10, 30);
     network.fault_percent = ONE_OF(0, 0, 2, 10, 25);
-    network.held_part = held_parts[random_below(CKPT_COUNT(held_parts))];
-    network.held_percent = *network.held_part ? 50 : ONE_OF(0, 5, 20);
+    network.held_text = held_texts[random_below(CKPT_COUNT(held_texts))];
+    network.held_percent = *network.held_text ? 50 : ONE_OF(0, 5, 20);
     network.page_size = ONE_OF(0, 0, 0, 4);
     network.whole_seconds = chance(30);
     network.absent_matches = chance(30);
