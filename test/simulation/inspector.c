@@ -1,5 +1,6 @@
 #include "inspector.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -107,7 +108,7 @@ inspect(folder *each)
     char url[URL_SIZE + sizeof "_metadata"];
     uint64_t damaged_us = 0;
 
-    strcpy(stpcpy(url, each->prefix), "_metadata");
+    (void)snprintf(url, sizeof url, "%s_metadata", each->prefix);
     if (is_stored(url)) {
         ckpt_status status = restore(each, &damaged_us);
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument
 #define EACH_SAVE(each) for (save *each = ledger.saves; each < ledger.saves + ledger.count; each++)
 
 struct totals totals;

@@ -255,6 +255,9 @@ run_schedule(uint64_t seed)
                      .longest_pause_us = MS,
                      .has_flink_job = mix.has_flink_job,
                      .has_copies = mix.has_copies};
-    play_alone("janitor", play_janitor);
+
+    /* The janitor costs as much as a small scenario, and matters most where jobs share state. */
+    if (chance(mix.jobs > 1 ? 70 : 30))
+        play_alone("janitor", play_janitor);
     inspector_end();
 }
