@@ -3,6 +3,7 @@
 #include "checkpoint/catalog/stored.h"
 #include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/format/names.h"
 #include "store/folder.h"
 
 #include <string.h>
@@ -192,7 +193,9 @@ check_still_abandoned(const ckpt_removal *run)
     /* For a writer that takes no claims, a new object is the only sign that it is still active. */
     for (size_t i = 0; status == CKPT_OK && !run->claim.token[0] && i < run->objects.entries.count;
          i++) {
-        if (run->objects.entries.items[i].time_us > run->disposal->newest_us)
+        const ckpt_entry *object = &run->objects.entries.items[i];
+
+        if (object->time_us > run->disposal->newest_us && ckpt_is_location_path(object->name))
             status = ckpt_fail(run->error, CKPT_CONFLICT, "%s is being written", run->folder);
     }
     return status;
