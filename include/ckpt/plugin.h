@@ -420,8 +420,9 @@ typedef struct ckpt_storage_api {
      *  Once it has returned, earlier epochs get CKPT_CONFLICT for a claim, a commit, a dispose,
      *  a retention or a task checkpoint, and latest() changes only by the new owner's doing. So
      *  call this first and latest() after. It disposes the unfinished checkpoints of earlier
-     *  owners, and waits a second if there are any. A storage with no epoch can still read,
-     *  dispose() and collect() such a job, and nothing else. After a failure, call it again. */
+     *  owners, and waits a second if there are any. A storage with no epoch can still read
+     *  such a job, write and discard state as a worker, dispose() and collect(). After a failure,
+     * call it again. */
     ckpt_status (*acquire)(ckpt_storage *storage, const ckpt_call *call, uint64_t *epoch,
                            ckpt_error **error);
 

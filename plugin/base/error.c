@@ -128,6 +128,7 @@ ckpt_error_annotate(ckpt_error **error, const ckpt_error_details *details)
         .http_status = details->http_status ? details->http_status : old->http_status,
         .s3_code = details->s3_code ? details->s3_code : old->s3_code,
         .reason = details->reason ? details->reason : old->reason,
+        .is_read_only = details->is_read_only || old->is_read_only,
         .is_full = details->is_full || old->is_full,
     };
     replace(error, (*error)->status, (*error)->message, "", "", &merged);

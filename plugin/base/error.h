@@ -18,6 +18,7 @@ typedef struct {
     int32_t http_status;
     const char *s3_code;
     const char *reason; /* If NULL, the message is the reason. */
+    bool is_read_only;  /* Its file system takes no writes. */
     bool is_full;       /* The store refused a write for lack of space or quota. */
 } ckpt_error_details;
 

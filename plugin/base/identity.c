@@ -9,7 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BOOT_ID_LENGTH = 36, LARGEST_FILE = 4096, FIELDS_FROM_STATE_TO_START = 19 };
+enum {
+    BOOT_ID_LENGTH = 36,
+    LARGEST_FILE = 4096,
+    STATE_FIELD = 3,
+    THREADS_FIELD = 20,
+    START_FIELD = 22
+};
 
 typedef struct {
     uint64_t pid;
@@ -27,8 +33,13 @@ read_facts(const char *path, process_facts *facts)
     /* The program's name, in parentheses, may itself hold spaces and parentheses. */
     const char *field = is_read ? strrchr(text.data, ')') : NULL;
     facts->is_zombie = field && ckpt_starts_with(field, ") Z");
-    for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_START; i++)
+    for (int i = STATE_FIELD; field && i <= START_FIELD; i++) {
         field = strchr(field + 1, ' ');
+
+        /* A process shows as a zombie once its first thread has ended, even if others run on. */
+        if (field && i == THREADS_FIELD)
+            facts->is_zombie &= ckpt_starts_with(field, " 1 ");
+    }
     is_read = field && ckpt_scan_u64(field + 1, &facts->started);
     ckpt_buffer_free(&text);
     return is_read;

@@ -26,6 +26,7 @@ class SafeOutputTest(CliCase):
             ["rm", f"{job}/chk-1"],
             ["gc", job, "--list"],
             ["doctor", job],
+            ["acquire", job],
         ]
         listed = self.ckpt("--help").partition("Commands:\n")[2].partition("\n\n")[0]
         self.assertCountEqual([each[0] for each in commands], re.findall(r"(?m)^  (\w+)", listed))

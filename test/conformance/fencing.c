@@ -198,6 +198,19 @@ an_earlier_epoch_writes_no_task_checkpoint(fixture *f)
     assert_last(f, owner, OTHER_TASK, pattern(f, 4, 10));
 }
 
+static void
+clearing_the_tasks_does_not_let_an_earlier_epoch_in(fixture *f)
+{
+    ckpt_tasks *old = start_manager(f, acquire(f, 1));
+
+    write_task(old, TASK, pattern(f, 1, 10));
+    ckpt_tasks *owner = start_manager(f, acquire(f, 2));
+    SUPERSEDED(ckpt->tasks->clear, open_manager(f, f->storage), NULL);
+    SUCCEEDS(ckpt->tasks->clear, owner, NULL);
+    SUPERSEDED(write_one, old, checkpoint_of(TASK, 1, pattern(f, 2, 10)));
+    assert_none(f, owner, TASK);
+}
+
 static uint64_t
 requests_of_commit_and_task_write(fixture *f, ckpt_storage *storage)
 {
@@ -231,6 +244,7 @@ const test_case fencing_tests[] = {
     ON_ALL_STORES(with_no_epoch_one_may_only_read_dispose_and_collect),
     ON_ALL_STORES(an_owner_can_copy_to_a_job_that_nobody_acquired),
     ON_ALL_STORES(an_earlier_epoch_writes_no_task_checkpoint),
+    ON_ALL_STORES(clearing_the_tasks_does_not_let_an_earlier_epoch_in),
     ON_ALL_STORES(an_epoch_adds_no_request_to_a_commit_or_a_task_write),
     END_OF_TESTS,
 };

@@ -183,6 +183,29 @@ one_that_lost_its_manifest_is_passed_over(fixture *f)
 }
 
 static void
+one_that_lost_its_labels_and_its_manifest_is_passed_over(fixture *f)
+{
+    save_next_shared(f, f->storage, 1);
+    save_next_shared(f, f->storage, 2);
+    bytes metadata = stored_get(f, "job/chk-2/_metadata");
+
+    stored_delete(f, "job/chk-2/_metadata");
+    stored_put(f, "job/chk-2/_metadata", metadata);
+    stored_delete(f, "job/chk-2/_manifest");
+    assert_lookup_fails(f->storage, url_of(f, "job/chk-2"), CKPT_DAMAGED);
+    assert_passes_over_chk_2(f, "_manifest is missing");
+}
+
+static void
+one_whose_metadata_was_overwritten_is_passed_over(fixture *f)
+{
+    save_next_shared(f, f->storage, 1);
+    save_next_shared(f, f->storage, 2);
+    stored_put(f, "job/chk-2/_metadata", pattern(f, 99, stored_get(f, "job/chk-2/_metadata").size));
+    assert_passes_over_chk_2(f, "checksum");
+}
+
+static void
 one_whose_object_was_overwritten_is_passed_over(fixture *f)
 {
     save_next_shared(f, f->storage, 1);
@@ -237,6 +260,8 @@ const test_case retention_tests[] = {
     ON_VISIBLE_STORES(one_that_lost_an_object_of_its_own_is_passed_over),
     ON_VISIBLE_STORES(one_that_lost_a_shared_object_is_passed_over),
     ON_VISIBLE_STORES(one_that_lost_its_manifest_is_passed_over),
+    ON_VISIBLE_STORES(one_that_lost_its_labels_and_its_manifest_is_passed_over),
+    ON_VISIBLE_STORES(one_whose_metadata_was_overwritten_is_passed_over),
     ON_VISIBLE_STORES(one_whose_object_was_overwritten_is_passed_over),
     ON_VISIBLE_STORES(one_whose_object_was_written_back_unchanged_counts),
     ON_ALL_STORES(a_reader_that_retention_overtakes_finds_no_checkpoint),

@@ -99,6 +99,11 @@ an_overwritten_object_is_not_inherited(fixture *f)
     assert_commit_fails(f, claim_next(f, f->storage), base, saved_handle(f, base), CKPT_DAMAGED);
     assert_commit_fails(f, claim_next(f, f->storage), NULL, saved_handle(f, base), CKPT_DAMAGED);
 
+    /* A newer checkpoint that does not reference it says nothing about it. */
+    let_time_pass(f, 0);
+    save_next_shared(f, f->storage, 2);
+    assert_commit_fails(f, claim_next(f, f->storage), NULL, saved_handle(f, base), CKPT_DAMAGED);
+
     stored_put(f, key, original);
     assert_restores(f, commit(f, claim_next(f, f->storage), base, saved_handle(f, base)),
                     small_state(f, 1));
@@ -114,6 +119,7 @@ reusing_unchanged_state_reads_none_of_it(fixture *f)
     uint64_t before = counters_of(f->storage).bytes_received;
 
     commit(f, claim_next(f, f->storage), base, handle);
+    commit(f, claim_next(f, f->storage), NULL, handle);
     retain_reporting(f, f->storage, 1, CKPT_OK);
     assert_true(counters_of(f->storage).bytes_received - before < BLOCK_SIZE / 8);
 }

@@ -131,6 +131,7 @@ load_entries(ckpt_store *store, const char *url, const char *start, ckpt_catalog
     const ckpt_folder_query query = {url, CKPT_LIST_TREE, &catalog->listing, start};
     ckpt_status status = ckpt_folder_list_by(store, &query, deadline, error);
 
+    catalog->shows_claims = !start && !ckpt_is_checkpoint_folder(url);
     for (size_t i = 0; status == CKPT_OK && i < catalog->listing.entries.count; i++)
         status = add_object(catalog, url, &catalog->listing.entries.items[i], error);
     if (status != CKPT_OK || catalog->entries.count == 0)
@@ -254,7 +255,9 @@ ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog, ckpt_catalog_
         end = end_of_group(catalog, first);
         for (size_t i = first; i < end; i++) {
             if (is_stored(&entries[i]))
-                loaded[count++] = (ckpt_stored){.folder = strdup(entries[i].folder)};
+                loaded[count++] =
+                    (ckpt_stored){.folder = strdup(entries[i].folder),
+                                  .has_no_claim = catalog->shows_claims && !entries[i].claimed_us};
         }
         status = ckpt_stored_load_many(store, loaded, count, deadline, error);
         for (size_t i = first, next = 0; status == CKPT_OK && !stop && i < end; i++) {

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     ckpt_listing listing;
     CKPT_ARRAY(ckpt_catalog_entry) entries; /* By job, then id. */
+    bool shows_claims;                      /* The listing covers the claims of all its entries. */
 } ckpt_catalog;
 
 /* Makes an entry for each folder that is named like a checkpoint, has a `_metadata`, or is claimed.

@@ -16,7 +16,7 @@ typedef struct {
     ckpt_completed *best;
     ckpt_error **error;
     int deepest;
-    bool has_close_rival; /* Objects copied together get times this close, in any order. */
+    bool has_close_rival; /* See doubt_us(). */
     bool has_copied_rival;
 } search;
 
@@ -120,7 +120,7 @@ commit_time_us(const ckpt_completed *completed)
     return stored->manifest.time_us ? stored->manifest.time_us : stored->metadata.time_us;
 }
 
-/* A plain copy drops the labels, and gives each object the time of the copy. */
+/* A copy that passes through a client drops the labels. */
 static bool
 has_time_of_copy(const ckpt_completed *completed)
 {
@@ -130,16 +130,11 @@ has_time_of_copy(const ckpt_completed *completed)
            !stored->metadata.labels.manifest[0] && !stored->metadata.lacks_labels;
 }
 
-/* How far from a rival's an unrecorded time has to be, not to pass for that of a copy of both. With
- * no label to show that a `_metadata` is the original, as for Flink's, allow for a long copy. */
+/* Copying two jobs gives their objects times this close, in any order. */
 static int64_t
 doubt_us(const ckpt_completed *completed)
 {
-    const ckpt_stored *stored = &completed->stored;
-
-    if (stored->manifest.time_us)
-        return 0;
-    return (stored->metadata.labels.manifest[0] ? 1 : 30) * (int64_t)SECOND_US;
+    return completed->stored.manifest.time_us ? 0 : 30 * (int64_t)SECOND_US;
 }
 
 /* Keeps the newer of `found` and state->best as state->best, and releases the other. */

@@ -108,8 +108,28 @@ find_retirement(ckpt_store *store, const char *job, int64_t id, const ckpt_deadl
     return status;
 }
 
-/* Decides about a `_metadata` that lacks its manifest. It is debris if it landed after a dispose,
- * and otherwise a checkpoint that has lost an object. */
+/* Without a label, only a claim shows that the `_metadata` is ours and not another program's. */
+static ckpt_status
+classify_unlabelled(ckpt_store *store, const ckpt_stored *stored, const char *job, int64_t id,
+                    const ckpt_deadline *deadline, bool *is_ours, bool *is_debris,
+                    ckpt_error **error)
+{
+    char *url = ckpt_claim_url(job, id);
+    ckpt_claim claim = {0};
+    ckpt_status status = url ? CKPT_OK : ckpt_no_memory(error);
+
+    if (status == CKPT_OK && !stored->has_no_claim)
+        status = ckpt_claim_read(store, url, &claim, deadline, error);
+    if (status == CKPT_OK && stored->metadata.lacks_labels)
+        status = find_retirement(store, job, id, deadline, is_debris, error);
+    *is_ours = claim.token[0] != '\0';
+    *is_debris |= *is_ours && claim.state == CKPT_CLAIM_DISPOSING;
+    free(url);
+    return status;
+}
+
+/* Decides about a `_metadata` that lacks its manifest. If it is ours, it is debris if it landed
+ * after a dispose, and otherwise a checkpoint that has lost an object. */
 static ckpt_status
 classify_orphan(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadline *deadline,
                 ckpt_error **error)
@@ -118,20 +138,21 @@ classify_orphan(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt
     int64_t id = ckpt_checkpoint_id(ckpt_url_name(stored->folder), "");
     char *job = ckpt_url_parent(stored->folder);
     ckpt_status status = job ? CKPT_OK : ckpt_no_memory(error);
+    bool is_ours = *label;
     bool is_debris = false;
 
     if (status == CKPT_OK && id >= 0)
         status = *label ? find_disposal(store, job, id, label, deadline, &is_debris, error)
-                        : find_retirement(store, job, id, deadline, &is_debris, error);
+                        : classify_unlabelled(store, stored, job, id, deadline, &is_ours,
+                                              &is_debris, error);
     free(job);
     stored->complete = !is_debris;
-    if (status != CKPT_OK || is_debris || !*label)
+    if (status != CKPT_OK || is_debris || !is_ours)
         return status;
 
     /* A dispose deletes `_metadata` first, and may have done so since we saw it. */
     status = ckpt_store_run_all(store, &ops[METADATA], 1, deadline, error);
     stored->has_lost_manifest = stored->complete = stored->has_metadata =
-
         !ops[METADATA].error && strcmp(ops[METADATA].object.etag, stored->metadata.etag) == 0;
     if (stored->complete)
         ckpt_error_set_at(&stored->damage, CKPT_DAMAGED, ops[MANIFEST].url, "%s",
@@ -166,8 +187,7 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
 
     stored->complete = stored->has_metadata;
     if (status == CKPT_OK && stored->has_metadata && !stored->damage &&
-        (!manifest_matches_label(stored) ||
-         (stored->metadata.lacks_labels && !stored->has_manifest)))
+        (!stored->has_manifest || !manifest_matches_label(stored)))
         status = classify_orphan(store, stored, ops, deadline, error);
 
     if (stored->complete && stored->has_manifest &&

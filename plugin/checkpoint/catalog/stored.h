@@ -5,9 +5,10 @@
 #include "checkpoint/format/manifest.h"
 #include "store/store.h"
 
-/* Starts zeroed except for `folder`, which it owns. */
+/* Starts zeroed except for its first two members. It owns `folder`. */
 typedef struct {
     char *folder;
+    bool has_no_claim; /* The caller may set this too, to save a request. */
     bool has_metadata;
     ckpt_object metadata;
     bool has_manifest;

@@ -35,10 +35,12 @@ ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower,
     if (status == CKPT_OK)
         status = op.url && !bytes.failed ? ckpt_store_run(store, &op, deadline, error)
                                          : ckpt_no_memory(error);
+    if (status == CKPT_DENIED || (op.error && op.error->details.is_read_only))
+        status = CKPT_OK;
     ckpt_ops_release(&op, 1);
     ckpt_buffer_free(&bytes);
     free(path);
-    return status == CKPT_DENIED ? CKPT_OK : status;
+    return status;
 }
 
 static ckpt_status

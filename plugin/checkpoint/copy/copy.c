@@ -266,8 +266,8 @@ follow_manifest(const copy_run *run, ckpt_metadata *metadata)
     return status;
 }
 
-/* Deletes our manifest if a writer that takes no claims, such as Flink, has committed here
- * meanwhile. The manifest would make that checkpoint look damaged. */
+/* Deletes our manifest and claim if a writer that takes no claims, such as Flink, has committed
+ * here meanwhile. Either would make that checkpoint look damaged. */
 static void
 withdraw_manifest(const copy_run *run, const ckpt_metadata *metadata)
 {
@@ -276,8 +276,11 @@ withdraw_manifest(const copy_run *run, const ckpt_metadata *metadata)
 
     if (ckpt_stored_load(store, run->folder, &stored, run->deadline, NULL) == CKPT_OK &&
         stored.damage && stored.has_manifest && !stored.metadata.labels.manifest[0] &&
-        ckpt_same_writer(stored.manifest.token, metadata->token.writer))
+        ckpt_same_writer(stored.manifest.token, metadata->token.writer)) {
         ckpt_store_delete(store, metadata->manifest_url, run->deadline, NULL);
+        if (metadata->location->lease)
+            ckpt_location_release_claim(metadata->location);
+    }
     ckpt_stored_clear(&stored);
 }
 

@@ -14,7 +14,7 @@ ckpt_manifest_add(ckpt_manifest *manifest, ckpt_handle *handle, const char *path
         free(copy);
         return ckpt_no_memory(error);
     }
-    *reference = (ckpt_reference){ckpt_handle_retain(handle), copy, false};
+    *reference = (ckpt_reference){.handle = ckpt_handle_retain(handle), .path = copy};
     return CKPT_OK;
 }
 

@@ -12,8 +12,12 @@
 
 typedef struct {
     ckpt_handle *handle;
-    char *path;    /* Relative to the checkpoint's folder. NULL if at its scope's default URL. */
-    bool is_fresh; /* Not stored. The location that is being committed uploaded it itself. */
+    char *path; /* Relative to the checkpoint's folder. NULL if at its scope's default URL. */
+
+    /* Not stored. The location that is being committed uploaded it itself, or it was declared with
+     * a checkpoint as its origin. */
+    bool is_fresh;
+    bool has_origin;
 } ckpt_reference;
 
 /* Starts zeroed. */

@@ -39,7 +39,7 @@ ckpt_check_bytes(const ckpt_resolver *resolver, ckpt_handle *const *handles, siz
 static ckpt_status
 find_object(check_run *run, const char *url, const ckpt_entry **found)
 {
-    const char *name = run->check->job_listing ? ckpt_url_below(url, run->resolver->job) : NULL;
+    const char *name = ckpt_url_below(url, run->resolver->job);
 
     if ((*found = name ? ckpt_listing_find(run->check->job_listing, name) : NULL))
         return CKPT_OK;
@@ -65,12 +65,11 @@ check_object(check_run *run, size_t first, size_t end)
     const ckpt_manifest *manifest = run->resolver->manifest;
     const ckpt_reference *all = manifest->references.items;
     const ckpt_check *check = run->check;
-    ckpt_check_depth depth =
-        check->depth ? check->depth(check->context, &all[first]) : CKPT_CHECK_CHANGES;
+    int64_t sound_us = 0;
     const ckpt_entry *object = NULL;
     char *url = NULL;
 
-    if (depth == CKPT_CHECK_NOTHING)
+    if (!check->select(check->context, &all[first], &sound_us))
         return CKPT_OK;
     ckpt_status status =
         ckpt_resolver_url(run->resolver, &all[first].handle->extent, &url, run->error);
@@ -84,7 +83,7 @@ check_object(check_run *run, size_t first, size_t end)
     else if (status == CKPT_OK && object->is_archived)
         status = ckpt_fail_at(run->error, CKPT_DAMAGED, url, "is in an archive storage class");
     free(url);
-    if (status != CKPT_OK || depth != CKPT_CHECK_CHANGES || object->time_us <= check->sound_us)
+    if (status != CKPT_OK || object->time_us <= sound_us)
         return status;
 
     for (size_t i = first; i < end; i++) {

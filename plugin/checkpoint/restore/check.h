@@ -4,20 +4,15 @@
 
 #include "checkpoint/format/resolver.h"
 
-typedef enum {
-    CKPT_CHECK_NOTHING,
-    CKPT_CHECK_PRESENCE, /* It exists, has its size and is not archived. */
-    CKPT_CHECK_CHANGES,  /* Also, if it was modified after `sound_us`, it passes its checksums. */
-} ckpt_check_depth;
-
 typedef struct {
-    /* A listing of the tree of the checkpoint's job, or NULL. For an object that it does not show,
-     * the object's own folder is listed. */
+    /* A listing of the tree of the checkpoint's job, which may be empty. For an object that it does
+     * not show, the object's own folder is listed. */
     const ckpt_listing *job_listing;
-    int64_t sound_us; /* When the objects were last known to be sound, from a listing. */
 
-    /* Gives the depth for the object of one reference. NULL means CKPT_CHECK_CHANGES for all. */
-    ckpt_check_depth (*depth)(const void *context, const ckpt_reference *reference);
+    /* Returns false to skip the object of `reference`. Otherwise it must exist, have its size and
+     * not be archived. It is also read and verified if it was modified after *sound_us, which this
+     * sets to when it was last known to be sound. */
+    bool (*select)(const void *context, const ckpt_reference *reference, int64_t *sound_us);
     const void *context;
 } ckpt_check;
 

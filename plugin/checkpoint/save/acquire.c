@@ -143,7 +143,7 @@ ckpt_job_acquire(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t 
     if (status == CKPT_OK)
         status = ckpt_purges_veto(storage->store, storage->job_url, NULL, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_tasks_fence(storage, deadline, error);
+        status = ckpt_tasks_fence(storage, false, deadline, error);
     if (status != CKPT_OK)
         return status;
 

@@ -112,9 +112,8 @@ check_new_claim(ckpt_location *location, bool automatic, bool must_be_vacant,
                              : status;
 }
 
-/* Releases a claim that we took but cannot use. Errors are ignored: a claim left behind expires. */
-static void
-release_unused_claim(ckpt_location *location)
+void
+ckpt_location_release_claim(ckpt_location *location)
 {
     ckpt_store *store = location->resolver.storage->store;
     const char *url = ckpt_lease_url(location->lease);
@@ -145,7 +144,7 @@ claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *de
                                  &made->lease, error);
     if (status == CKPT_OK && made->lease &&
         (status = check_new_claim(made, automatic, !automatic, deadline, error)) != CKPT_OK)
-        release_unused_claim(made);
+        ckpt_location_release_claim(made);
     for (int64_t seen = -1; status == CKPT_OK && seen < id &&
                             !atomic_compare_exchange_weak(&storage->highest_id, &seen, id);)
         continue;
@@ -339,7 +338,7 @@ hold_for_copy(ckpt_location *location, const ckpt_token *token, const ckpt_deadl
     if (status == CKPT_OK &&
         (status = check_new_claim(location, false, is_first_run, deadline, error)) != CKPT_OK &&
         is_first_run)
-        release_unused_claim(location);
+        ckpt_location_release_claim(location);
     return status;
 }
 

@@ -18,4 +18,7 @@ ckpt_status ckpt_location_for_copy(ckpt_storage *storage, const char *folder, in
                                    const char *mark, const ckpt_deadline *deadline,
                                    ckpt_location **location, ckpt_error **error);
 
+/* Releases a claim that its holder cannot use. Errors are ignored: a claim left behind expires. */
+void ckpt_location_release_claim(ckpt_location *location);
+
 #endif

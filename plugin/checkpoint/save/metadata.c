@@ -155,10 +155,13 @@ declare_one(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_handle *
                                error);
     if (status == CKPT_OK)
         status = ckpt_manifest_add(manifest, handle, path, error);
-    if (status == CKPT_OK)
-        manifest->references.items[manifest->references.count - 1].is_fresh =
-            handle->upload && handle->storage == resolver->storage &&
-            ckpt_upload_owner(handle->upload) == metadata->location->owner;
+    if (status == CKPT_OK) {
+        ckpt_reference *added = &manifest->references.items[manifest->references.count - 1];
+
+        added->is_fresh = handle->upload && handle->storage == resolver->storage &&
+                          ckpt_upload_owner(handle->upload) == metadata->location->owner;
+        added->has_origin = origin != NULL;
+    }
     free(path);
     return status;
 }

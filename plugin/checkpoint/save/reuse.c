@@ -12,22 +12,54 @@
 
 enum { SECOND_US = 1000000 };
 
-static ckpt_check_depth
-depth_for(const void *context, const ckpt_reference *reference)
+typedef struct {
+    const ckpt_metadata *metadata;
+    ckpt_resolver resolver;
+    bool has_inherited;
+    bool lacks_origin; /* Some of the inherited state was declared with none. */
+
+    /* An inherited object was sound at the commit of its origin. With none given, it was sound at
+     * the job's newest commit, if that references it. */
+    ckpt_catalog catalog;
+    int64_t origin_us;
+    bool origin_is_gone;
+    int64_t newest_us;
+    ckpt_stored newest;
+} reuse_check;
+
+static bool
+is_trusted(const ckpt_location *location, const ckpt_reference *reference)
 {
-    const ckpt_metadata *metadata = context;
-    const ckpt_location *location = metadata->location;
+    return reference->is_fresh && !location->id_may_be_reused &&
+           location->discards == location->resolver.storage->discards;
+}
+
+/* Whether it is shared state that was written for an earlier checkpoint. A copy has just verified
+ * its own. */
+static bool
+is_inherited(const ckpt_metadata *metadata, const ckpt_reference *reference)
+{
     const ckpt_extent *extent = &reference->handle->extent;
 
-    if (reference->is_fresh && !location->id_may_be_reused &&
-        location->discards == location->resolver.storage->discards)
-        return CKPT_CHECK_NOTHING;
+    return !metadata->is_copy && extent->scope == CKPT_SCOPE_SHARED &&
+           !(ckpt_name_is_ours(extent->name) && !reference->has_origin &&
+             ckpt_name_has_id(extent->name, metadata->location->id));
+}
 
-    /* What was written for this checkpoint is rightly newer than the last one. */
-    bool is_inherited = !metadata->is_copy && extent->scope == CKPT_SCOPE_SHARED &&
-                        !(ckpt_name_is_ours(extent->name) && !reference->path &&
-                          ckpt_name_has_id(extent->name, location->id));
-    return is_inherited ? CKPT_CHECK_CHANGES : CKPT_CHECK_PRESENCE;
+static bool
+select_object(const void *context, const ckpt_reference *reference, int64_t *sound_us)
+{
+    const reuse_check *run = context;
+
+    if (!is_inherited(run->metadata, reference))
+        *sound_us = INT64_MAX;
+    else if (reference->has_origin)
+        *sound_us = run->origin_us;
+    else if (ckpt_manifest_find(&run->newest.manifest, &reference->handle->extent))
+        *sound_us = run->newest_us;
+    else
+        *sound_us = INT64_MIN;
+    return !is_trusted(run->metadata->location, reference);
 }
 
 /* Adds the object at `url` to the set of its job, if it is in a `shared` folder. Cuts `url`. */
@@ -45,12 +77,11 @@ add_shared(ckpt_index *jobs, char *url, const char *name, ckpt_error **error)
     return ckpt_index_put_key(job->value, name, error);
 }
 
-/* Keeps collectors away from the shared objects. *has_inherited tells whether any of those were
- * written for an earlier checkpoint. */
+/* Keeps collectors away from the shared objects. */
 static ckpt_status
-veto_purges(const ckpt_metadata *metadata, const ckpt_resolver *resolver,
-            const ckpt_deadline *deadline, bool *has_inherited, ckpt_error **error)
+veto_purges(reuse_check *run, const ckpt_deadline *deadline, ckpt_error **error)
 {
+    const ckpt_resolver *resolver = &run->resolver;
     const ckpt_manifest *manifest = resolver->manifest;
     ckpt_store *store = resolver->storage->store;
     ckpt_index jobs = {0};
@@ -58,12 +89,13 @@ veto_purges(const ckpt_metadata *metadata, const ckpt_resolver *resolver,
 
     for (size_t i = 0; status == CKPT_OK && i < manifest->references.count;
          i = ckpt_manifest_next_object(manifest, i)) {
-        const ckpt_extent *extent = &manifest->references.items[i].handle->extent;
-        ckpt_check_depth depth = depth_for(metadata, &manifest->references.items[i]);
+        const ckpt_reference *reference = &manifest->references.items[i];
+        const ckpt_extent *extent = &reference->handle->extent;
         char *url = NULL;
 
-        *has_inherited |= depth == CKPT_CHECK_CHANGES;
-        if (depth != CKPT_CHECK_NOTHING && extent->scope == CKPT_SCOPE_SHARED &&
+        run->has_inherited |= is_inherited(run->metadata, reference);
+        run->lacks_origin |= is_inherited(run->metadata, reference) && !reference->has_origin;
+        if (!is_trusted(run->metadata->location, reference) && extent->scope == CKPT_SCOPE_SHARED &&
             (status = ckpt_resolver_url(resolver, extent, &url, error)) == CKPT_OK)
             status = add_shared(&jobs, url, extent->name, error);
         free(url);
@@ -80,54 +112,55 @@ veto_purges(const ckpt_metadata *metadata, const ckpt_resolver *resolver,
     return status;
 }
 
-/* When the inherited objects were last known to be sound: at the commit of their origin, or with
- * none given, at the job's newest commit. */
-static int64_t
-find_sound_time(const ckpt_metadata *metadata, const ckpt_catalog *catalog, bool *origin_is_gone)
+/* Takes the times from a listing, as those of the objects are, since a stat has whole seconds. */
+static ckpt_status
+find_sound_times(reuse_check *run, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    const char *job = metadata->location->resolver.job;
-    int64_t newest_us = 0;
+    const char *origin = run->metadata->origin;
+    const char *job = run->resolver.job;
+    ckpt_store *store = run->resolver.storage->store;
+    const char *newest = NULL;
+    ckpt_status status = ckpt_catalog_load(store, job, &run->catalog, deadline, error);
 
-    for (size_t i = 0; i < catalog->entries.count; i++) {
-        const ckpt_catalog_entry *entry = &catalog->entries.items[i];
+    run->origin_us = run->metadata->origin_us + SECOND_US;
+    run->origin_is_gone = origin && ckpt_url_below(origin, job);
+    for (size_t i = 0; i < run->catalog.entries.count; i++) {
+        const ckpt_catalog_entry *entry = &run->catalog.entries.items[i];
 
-        if (metadata->origin && entry->has_metadata &&
-            ckpt_url_equal(entry->folder, metadata->origin))
-            return entry->committed_us;
-        if (entry->id >= 0 && entry->committed_us > newest_us && strcmp(entry->job, job) == 0)
-            newest_us = entry->committed_us;
+        if (origin && entry->has_metadata && ckpt_url_equal(entry->folder, origin)) {
+            run->origin_us = entry->committed_us;
+            run->origin_is_gone = false;
+        }
+        if (entry->id >= 0 && entry->has_metadata && entry->committed_us >= run->newest_us &&
+            strcmp(entry->job, job) == 0) {
+            run->newest_us = entry->committed_us;
+            newest = entry->folder;
+        }
     }
-    *origin_is_gone = metadata->origin && ckpt_url_below(metadata->origin, job);
-    if (metadata->origin)
-        return metadata->origin_us + SECOND_US;
-    return newest_us ? newest_us : INT64_MAX;
+    return status == CKPT_OK && run->lacks_origin && newest
+               ? ckpt_stored_load(store, newest, &run->newest, deadline, error)
+               : status;
 }
 
 ckpt_status
 ckpt_check_reused(const ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_resolver resolver = metadata->location->resolver;
-    ckpt_check check = {.depth = depth_for, .context = metadata};
-    ckpt_catalog catalog = {0};
-    bool has_inherited = false;
-    bool origin_is_gone = false;
+    reuse_check run = {metadata, .resolver = metadata->location->resolver};
+    const ckpt_check check = {&run.catalog.listing, select_object, &run};
 
-    resolver.manifest = &metadata->result->stored.manifest;
-    ckpt_status status = veto_purges(metadata, &resolver, deadline, &has_inherited, error);
-    if (status == CKPT_OK && has_inherited) {
-        status =
-            ckpt_catalog_load(resolver.storage->store, resolver.job, &catalog, deadline, error);
-        check.job_listing = &catalog.listing;
-        check.sound_us = find_sound_time(metadata, &catalog, &origin_is_gone);
-    }
+    run.resolver.manifest = &metadata->result->stored.manifest;
+    ckpt_status status = veto_purges(&run, deadline, error);
+    if (status == CKPT_OK && run.has_inherited)
+        status = find_sound_times(&run, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_check_objects(&resolver, &check, deadline, error);
-    ckpt_catalog_clear(&catalog);
+        status = ckpt_check_objects(&run.resolver, &check, deadline, error);
+    ckpt_catalog_clear(&run.catalog);
+    ckpt_stored_clear(&run.newest);
 
-    if (status == CKPT_DAMAGED && origin_is_gone)
+    if (status == CKPT_DAMAGED && run.origin_is_gone)
         return ckpt_error_wrap(error, CKPT_CONFLICT, "%s reuses state of %s, which was disposed",
-                               resolver.folder, metadata->origin);
+                               run.resolver.folder, metadata->origin);
     if (status == CKPT_DAMAGED || status == CKPT_CONFLICT)
-        return ckpt_error_wrap(error, status, "%s could not be restored", resolver.folder);
+        return ckpt_error_wrap(error, status, "%s could not be restored", run.resolver.folder);
     return status;
 }

@@ -20,6 +20,7 @@ typedef struct {
     ckpt_body body;
     ckpt_labels labels;
     char etag[CKPT_ETAG_SIZE];
+    bool empties;
     unsigned damaged_reads;
 } rewrite;
 
@@ -46,12 +47,12 @@ static ckpt_status
 put_back(ckpt_batch *batch, rewrite *each, const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_buffer *found = &each->op.data;
-    ckpt_cursor content;
+    ckpt_cursor content = {0};
 
     /* What is stored damaged, or is no record, is left as it is. */
-    if (ckpt_envelope_open(found->data, found->length, CKPT_TASK_LETTERS, &content, NULL) !=
-            CKPT_OK ||
-        !ckpt_cursor_bytes(&content, CKPT_TASK_TOKEN_DIGITS)) {
+    if (!each->empties && (ckpt_envelope_open(found->data, found->length, CKPT_TASK_LETTERS,
+                                              &content, NULL) != CKPT_OK ||
+                           !ckpt_cursor_bytes(&content, CKPT_TASK_TOKEN_DIGITS))) {
         if (++each->damaged_reads < MAX_READS)
             fetch(batch, each, deadline);
         return CKPT_OK;
@@ -97,7 +98,7 @@ advance(ckpt_batch *batch, rewrite *each, uint64_t give_up_ms, const ckpt_deadli
 
 static ckpt_status
 rewrite_group(ckpt_store *store, const char *folder, const ckpt_entry *entries, size_t count,
-              const ckpt_deadline *deadline, ckpt_error **error)
+              bool empties, const ckpt_deadline *deadline, ckpt_error **error)
 {
     uint64_t give_up_ms = ckpt_store_give_up_ms(store, deadline->at_ms);
     ckpt_deadline untimed = ckpt_deadline_untimed(deadline);
@@ -107,6 +108,7 @@ rewrite_group(ckpt_store *store, const char *folder, const ckpt_entry *entries, 
 
     ckpt_batch_init(&batch, store);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
+        rewrites[i].empties = empties;
         if ((rewrites[i].url = ckpt_url_child(folder, entries[i].name)))
             fetch(&batch, &rewrites[i], deadline);
         else
@@ -127,7 +129,8 @@ rewrite_group(ckpt_store *store, const char *folder, const ckpt_entry *entries, 
 }
 
 ckpt_status
-ckpt_tasks_fence(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_tasks_fence(ckpt_storage *storage, bool empties, const ckpt_deadline *deadline,
+                 ckpt_error **error)
 {
     ckpt_listing records = {0};
     char *folder = ckpt_url_child(storage->job_url, CKPT_TASKS);
@@ -142,8 +145,8 @@ ckpt_tasks_fence(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_erro
 
         for (uint64_t bytes = 0; end < most && bytes < CKPT_TASK_GROUP_BYTES;)
             bytes += entries[end++].size;
-        status =
-            rewrite_group(storage->store, folder, entries + first, end - first, deadline, error);
+        status = rewrite_group(storage->store, folder, entries + first, end - first, empties,
+                               deadline, error);
     }
     ckpt_listing_clear(&records);
     free(folder);

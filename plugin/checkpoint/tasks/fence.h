@@ -4,8 +4,9 @@
 
 #include "storage/storage.h"
 
-/* Writes every record of the storage's job again with a new token, and so with a new ETag. */
-ckpt_status ckpt_tasks_fence(ckpt_storage *storage, const ckpt_deadline *deadline,
+/* Writes every record of the storage's job again with a new token, and so with a new ETag. With
+ * `empties`, each becomes a placeholder. */
+ckpt_status ckpt_tasks_fence(ckpt_storage *storage, bool empties, const ckpt_deadline *deadline,
                              ckpt_error **error);
 
 #endif

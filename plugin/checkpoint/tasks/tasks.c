@@ -6,6 +6,7 @@
 #include "checkpoint/catalog/initialize.h"
 #include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/tasks/fence.h"
 #include "checkpoint/tasks/record.h"
 #include "objects/envelope.h"
 #include "storage/conditions.h"
@@ -454,13 +455,18 @@ ckpt_tasks_read(ckpt_tasks *tasks, const char *const *names, size_t count, uint6
 ckpt_status
 ckpt_tasks_clear(ckpt_tasks *tasks, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_status status = ckpt_epoch_check(tasks->storage, NULL, deadline, error);
+    ckpt_status status = ckpt_epoch_check(tasks->storage, tasks->storage->job_url, deadline, error);
 
     if (status != CKPT_OK)
         return status;
     pthread_mutex_lock(&tasks->mutex);
     ckpt_index_clear(&tasks->etags, true);
     pthread_mutex_unlock(&tasks->mutex);
+
+    /* MinIO ignores If-Match on an absent key, so a deleted record would let an earlier owner in.
+     */
+    if (tasks->storage->epoch)
+        return ckpt_tasks_fence(tasks->storage, true, deadline, error);
     return ckpt_folder_remove_all(tasks->storage->store, tasks->folder, NULL, &(uint64_t){0},
                                   deadline, error);
 }

@@ -13,6 +13,8 @@ ckpt_file_fail(ckpt_file_task *task, const char *doing)
     ckpt_error_set_errno(&task->op->error, number, "%s", doing);
     ckpt_error_set(&task->op->error, status, "%s", task->op->error->message);
     ckpt_file_note_if_full(number, &task->op->error);
+    if (number == EROFS)
+        ckpt_error_annotate(&task->op->error, &(ckpt_error_details){.is_read_only = true});
     return status;
 }
 
