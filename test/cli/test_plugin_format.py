@@ -7,7 +7,7 @@ import os
 import struct
 
 import tree_format
-from cli_case import KIB, MIB, NOT_FOUND, CliCase
+from cli_case import DAMAGED, KIB, MIB, CliCase
 
 TOKEN_HEADER, MANIFEST_HEADER = "x-amz-meta-ckpt-token", "x-amz-meta-ckpt-manifest"
 RANDOM = "[0-9a-f]{32}"
@@ -46,10 +46,10 @@ def whole(data):
     return {"crcs": block_crcs(data).hex(), "size": str(len(data))}
 
 
-def manifest_bytes(token, checkpoint_id, metadata, objects):
+def manifest_bytes(token, time_us, checkpoint_id, metadata, objects):
     described = {"sha256": hashlib.sha256(metadata).hexdigest(), **whole(metadata)}
     head = {"format": "1", "token": token, "id": str(checkpoint_id), "savepoint": False}
-    text = compact(head | {"metadata": described})[:-1] + ',"objects":[\n'
+    text = compact(head | {"time_us": time_us, "metadata": described})[:-1] + ',"objects":[\n'
     text += ",\n".join(map(compact, objects)) + ("\n]" if objects else "]")
     return f'{text},"crc32c":"{crc32c(text.encode()):08x}"}}\n'.encode()
 
@@ -61,8 +61,14 @@ class PluginFormatTest(CliCase):
         self.folder = self.file_job / "chk-7"
         self.metadata = (self.folder / "_metadata").read_bytes()
         self.manifest = (self.folder / "_manifest").read_bytes()
-        self.token = json.loads(self.manifest)["token"]
+        self.token, self.time_us = (json.loads(self.manifest)[m] for m in ("token", "time_us"))
         return {record.name: record.payload for record in tree_format.decode(self.metadata)}
+
+    def assert_manifest_lists(self, objects):
+        expected = manifest_bytes(self.token, self.time_us, 7, self.metadata, objects)
+        self.assertEqual(self.manifest, expected)
+        committed_us = (self.folder / "_metadata").stat().st_mtime_ns // 1000
+        self.assertAlmostEqual(int(self.time_us), committed_us, delta=600_000_000)
 
     def test_the_crc_is_the_documented_one(self):
         self.assertEqual(crc32c(b"123456789"), 0xE3069283)
@@ -70,7 +76,7 @@ class PluginFormatTest(CliCase):
     def test_inline_state_is_in_its_handle_and_not_in_the_manifest(self):
         state = self.write("file", 20 * KIB).read_bytes()
         self.assertEqual(self.save()[b"file"], sealed_handle(b"\0" + state))
-        self.assertEqual(self.manifest, manifest_bytes(self.token, 7, self.metadata, []))
+        self.assert_manifest_lists([])
         self.assertEqual(sorted(os.listdir(self.folder)), ["_manifest", "_metadata"])
 
     def test_handles_and_manifest_of_objects(self):
@@ -87,7 +93,7 @@ class PluginFormatTest(CliCase):
             place = {"name": name.decode(), "scope": "exclusive", "home": str(home)}
             objects.append(place | whole(state))
         objects.sort(key=lambda each: each["name"])
-        self.assertEqual(self.manifest, manifest_bytes(self.token, 7, self.metadata, objects))
+        self.assert_manifest_lists(objects)
 
     def test_handles_and_manifest_of_a_pack(self):
         states = [self.write(name, 30 * KIB).read_bytes() for name in ("a", "b")]
@@ -103,16 +109,29 @@ class PluginFormatTest(CliCase):
             ranges[offset] = f"{offset} {len(state)} {block_crcs(state).hex()}"
         place = {"name": name.decode(), "scope": "exclusive", "home": str(home)}
         objects = [place | {"ranges": [ranges[offset] for offset in sorted(ranges)]}]
-        self.assertEqual(self.manifest, manifest_bytes(self.token, 7, self.metadata, objects))
+        self.assert_manifest_lists(objects)
 
     def test_claim_is_held_until_a_dispose_empties_it(self):
         self.save("-o", "claim_lease=90s")
         self.assertRegex(self.token, f"^{RANDOM}-1$")
         claim = self.file_job / "_claims/7"
-        held = {"format": "1", "token": self.token, "lease_ms": "90000"}
-        self.assertEqual(claim.read_text(), compact(held) + "\n")
+        process = json.loads(claim.read_text())["process"]
+        self.assertRegex(process, r"^[0-9a-f-]{36}(\.\d+){3}$")
+        held = {"format": "1", "token": self.token, "lease_ms": "90000", "epoch": "0"}
+        self.assertEqual(claim.read_text(), compact(held | {"process": process}) + "\n")
         self.ckpt("rm", self.folder)
         self.assertEqual(claim.read_bytes(), b"")
+
+    def test_epoch_and_tags_of_shared_state(self):
+        self.write("file", 2 * MIB)
+        self.ckpt("acquire", self.file_job)
+        name = self.save("--incremental", "-o", "epoch=1")[b"file"][11:43].decode()
+        job_tag = crc32c(os.fsencode(self.file_job)) & 0xFFFFFF
+        self.assertRegex(name, f"^{job_tag:06x}000007[0-9a-f]{{20}}$")
+
+        stored = (self.file_job / "_claims/epoch").read_bytes()
+        body = b"CKE\1" + stored[4:36] + struct.pack(">Q", 1)
+        self.assertEqual(stored, body + struct.pack(">I", crc32c(body)))
 
     def test_labels_in_files(self):
         self.save()
@@ -124,7 +143,7 @@ class PluginFormatTest(CliCase):
             self.skipTest("the temporary folder has no extended attributes")
         self.assertRegex(labels.decode(), f"^{RANDOM} {self.token}$")
 
-    def test_labels_on_s3_tell_debris_from_a_foreign_checkpoint(self):
+    def test_labels_on_s3_tell_a_lost_manifest_from_a_foreign_checkpoint(self):
         pointer = self.ckpt("save", self.source, self.s3_job)
         metadata, manifest = (f"{self.prefix}/job/chk-1/{n}" for n in ("_metadata", "_manifest"))
         headers = self.bucket.head(metadata)
@@ -132,6 +151,7 @@ class PluginFormatTest(CliCase):
         self.assertEqual(headers[MANIFEST_HEADER], json.loads(self.bucket.get(manifest))["token"])
 
         self.bucket.delete(manifest)
-        self.ckpt_fails(NOT_FOUND, "latest", self.s3_job)
+        self.bucket.delete(f"{self.prefix}/job/_claims/1")
+        self.ckpt_fails(DAMAGED, "latest", self.s3_job)
         self.bucket.put(metadata, self.bucket.get(metadata))
         self.assertEqual(self.ckpt("latest", self.s3_job), pointer)

@@ -4,7 +4,7 @@
 # save/commit.c, save/reuse.c
 s/!(lease && early_check_holds(/!without("claim_check") \&\& &/
 s/ckpt_clock_ms() > metadata->checked_ms/!without("check_after_slow_commit") \&\& &/
-s/ckpt_check_objects(&resolver, &check, deadline/without("existence_check") ? CKPT_OK : &/
+s/ckpt_check_objects(&run.resolver, &check, deadline/without("existence_check") ? CKPT_OK : &/
 s/ckpt_purges_veto(store, job->key/without("purge_veto") ? CKPT_OK : &/
 s/ckpt_borrower_mark(store, job->key/without("borrower_marks") ? CKPT_OK : &/
 
