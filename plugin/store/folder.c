@@ -258,6 +258,20 @@ find_uploads(ckpt_store *store, const char *folder, const ckpt_listing *objects,
     return status;
 }
 
+/* SeaweedFS does not say when an upload began. Its record does; with none, it counts as new. */
+static ckpt_status
+date_upload(ckpt_entry *upload, const ckpt_listing *objects, ckpt_error **error)
+{
+    char *name = ckpt_upload_record_of(upload->name);
+
+    if (!name)
+        return ckpt_no_memory(error);
+    const ckpt_entry *record = ckpt_listing_find(objects, name);
+    upload->time_us = record ? record->time_us : objects->store_time_us;
+    free(name);
+    return CKPT_OK;
+}
+
 ckpt_status
 ckpt_folder_list_uploads(ckpt_store *store, const char *folder, const ckpt_listing *objects,
                          ckpt_listing *uploads, const ckpt_deadline *deadline, ckpt_error **error)
@@ -277,6 +291,10 @@ ckpt_folder_list_uploads(ckpt_store *store, const char *folder, const ckpt_listi
         ckpt_error_copy(failure, error);
     }
     ckpt_error_free(failure);
+    for (size_t i = 0; status == CKPT_OK && i < uploads->entries.count; i++) {
+        if (uploads->entries.items[i].time_us <= 0)
+            status = date_upload(&uploads->entries.items[i], objects, error);
+    }
     return status;
 }
 

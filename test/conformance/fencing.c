@@ -58,6 +58,8 @@ try_to_acquire(void *context, size_t index)
 static void
 racing_callers_get_distinct_epochs_and_the_highest_owns_the_job(fixture *f)
 {
+    require(f, CONDITIONAL_WRITES);
+
     contest all = {0};
     size_t winner = 0;
 
@@ -190,7 +192,8 @@ an_earlier_epoch_writes_no_task_checkpoint(fixture *f)
     for (int reads_first = 0; reads_first <= 1; reads_first++) {
         SUPERSEDED(write_one, old, checkpoint_of(TASK, 1, pattern(f, 3, 10)));
         SUPERSEDED(write_one, old, checkpoint_of(OTHER_TASK, 1, pattern(f, 3, 10)));
-        SUPERSEDED(write_one, unowned, checkpoint_of(TASK, 1, pattern(f, 3, 10)));
+        if (store_has(f, CONDITIONAL_WRITES))
+            SUPERSEDED(write_one, unowned, checkpoint_of(TASK, 1, pattern(f, 3, 10)));
         assert_last(f, old, TASK, pattern(f, 2, 10));
         assert_none(f, old, OTHER_TASK);
     }
@@ -228,6 +231,8 @@ requests_of_commit_and_task_write(fixture *f, ckpt_storage *storage)
 static void
 an_epoch_adds_no_request_to_a_commit_or_a_task_write(fixture *f)
 {
+    require(f, CONDITIONAL_WRITES);
+
     ckpt_storage *owner = acquire(f, 1);
 
     /* The task's record, the manifest, the claim and `_metadata`. */

@@ -99,6 +99,8 @@ an_upload_that_is_damaged_on_its_way_is_not_stored(fixture *f)
     ckpt_storage *storage = open_job(f, "job", OPTIONS("endpoint", between.url));
     ckpt_location *location = join_location(f, storage, 1);
 
+    /* The first upload shows which checksum this store checks. */
+    write_state(f, join_location(f, storage, 2), small_state(f, 2));
     proxy_take_requests(f, &between);
     write_state(f, location, small_state(f, 1));
     bytes put = proxy_take_requests(f, &between);

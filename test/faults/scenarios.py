@@ -7,7 +7,7 @@ Its `failure` is None or act()'s CallFailed; the status "died" stands for a host
 from dataclasses import dataclass
 from typing import ClassVar
 
-from stage import LAST_GOOD, MULTIPART, SMALL, Content, check
+from stage import LAST_GOOD, MULTIPART, SMALL, CallFailed, Content, check
 
 UNDECIDED = ("outcome_unknown", "died")
 PACKED = Content(streams=(SMALL,) * 3, stream_kind="packed")
@@ -185,7 +185,20 @@ class Dispose(Scenario):
         stage.assert_nothing_in(self.pointer)
         check.assertEqual(stage.bucket.list_uploads(self.unfinished), [])
         stage.witness.assert_restores(stage.job, self.last_good, LAST_GOOD)
-        stage.witness.claim(1)
+        self.check_id_is_free_unless_a_delete_may_land(failure)
+
+    def check_id_is_free_unless_a_delete_may_land(self, failure):
+        stage = self.stage
+        deletes = [
+            (each.method, each.key)
+            for each in list(stage.proxy.log)
+            if each.method == "DELETE" or "delete" in each.query
+        ]
+        try:
+            stage.witness.claim(1)
+        except CallFailed as refusal:
+            check.assertIn("retired", str(refusal))
+            check.assertTrue(failure or len(set(deletes)) < len(deletes), "no delete was in doubt")
 
 
 class DisposeOnFailure(Dispose):

@@ -83,7 +83,7 @@ try_change(ckpt_register *stored, ckpt_change_fn change, void *context,
         status = change(context, &(ckpt_cursor){old.at, old.left, false}, &next, error);
 
     bool is_same = !next.failed && next.length - CONTENT_AT == old.left &&
-                   (old.left == 0 || memcmp(next.data + CONTENT_AT, old.at, old.left) == 0);
+                   (!old.at || memcmp(next.data + CONTENT_AT, old.at, old.left) == 0);
     ckpt_buffer_add_crc(&next);
     if (status == CKPT_OK)
         status = ckpt_buffer_check(&next, error);

@@ -259,12 +259,14 @@ write_group(write_run *run, task_write *writes, const ckpt_task_checkpoint *chec
     for (size_t i = 0; status == CKPT_OK && i < count; i++)
         status = encode(&writes[i], &checkpoints[i], error);
 
+    /* With single_writer no condition is sent, so only a check can stop an earlier owner. */
+    bool checks_each_write = storage->options.single_writer && storage->epoch;
     ckpt_batch_init(&run->batch, storage->store);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
         sighting last = recall(run->tasks, writes[i].url);
 
         memcpy(writes[i].etag, last.etag, sizeof last.etag);
-        if (last.is_checked)
+        if (last.is_checked && !checks_each_write)
             submit(run, &writes[i], &writes[i].bytes);
         else
             status = prepare_write(run, &writes[i], error);
