@@ -2,6 +2,7 @@
 #include "abi/call.h"
 #include "abi/tables.h"
 #include "checkpoint/tasks/tasks.h"
+#include "checkpoint/tasks/write.h"
 
 #include <stdlib.h>
 

@@ -21,6 +21,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/references.c plugin/checkpoint/collect/references.h \
 	plugin/checkpoint/collect/retention.c plugin/checkpoint/collect/retention.h \
 	plugin/checkpoint/collect/scan.c plugin/checkpoint/collect/scan.h \
+	plugin/checkpoint/collect/verdict.c plugin/checkpoint/collect/verdict.h \
 	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
 	plugin/checkpoint/copy/placement.c plugin/checkpoint/copy/placement.h \
 	plugin/checkpoint/format/handle.c plugin/checkpoint/format/handle.h \
@@ -46,4 +47,5 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/tasks/fence.c plugin/checkpoint/tasks/fence.h \
 	plugin/checkpoint/tasks/record.h \
 	plugin/checkpoint/tasks/snapshot.c plugin/checkpoint/tasks/snapshot.h \
-	plugin/checkpoint/tasks/tasks.c plugin/checkpoint/tasks/tasks.h
+	plugin/checkpoint/tasks/tasks.c plugin/checkpoint/tasks/tasks.h \
+	plugin/checkpoint/tasks/write.c plugin/checkpoint/tasks/write.h

@@ -34,7 +34,6 @@ test_simulation_simulation_LDFLAGS = $(SIMULATION_WRAPS)
 SIMULATION_MUTATED = \
 	test/simulation/mutated/acquire.c \
 	test/simulation/mutated/claim.c \
-	test/simulation/mutated/collect.c \
 	test/simulation/mutated/commit.c \
 	test/simulation/mutated/copy.c \
 	test/simulation/mutated/dispose.c \
@@ -45,7 +44,8 @@ SIMULATION_MUTATED = \
 	test/simulation/mutated/reuse.c \
 	test/simulation/mutated/seize.c \
 	test/simulation/mutated/stored.c \
-	test/simulation/mutated/tasks.c
+	test/simulation/mutated/verdict.c \
+	test/simulation/mutated/write.c
 CLEANFILES += $(SIMULATION_MUTATED)
 $(SIMULATION_MUTATED): test/simulation/mutants.sed plugin/libplugin.la
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -f $(srcdir)/test/simulation/mutants.sed \

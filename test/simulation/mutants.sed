@@ -14,7 +14,7 @@ s/return rewrite_claim(/return without("rewrite_of_claims") ? CKPT_OK : rewrite_
 s/^    ckpt_abandoned \*location = ckpt_array_push(&run->unfinished)/    if (without("disposal_of_open_claims"))\n        return CKPT_OK;\n&/
 s/= ckpt_tasks_fence(/= without("rewrite_of_tasks") ? CKPT_OK : ckpt_tasks_fence(/
 
-# tasks/tasks.c
+# tasks/write.c
 s/write->etag\[0\] || run->tasks->storage->options.single_writer/& || without("task_placeholder")/
 
 # catalog/seize.c, catalog/stored.c, claim/claim.c

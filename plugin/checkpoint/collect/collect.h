@@ -1,4 +1,4 @@
-/* The collector's sweep: classifies what the scan left unmarked, and deletes the garbage. */
+/* The collector's sweep: reports what the scan left unmarked, and deletes the garbage. */
 #ifndef CKPT_CHECKPOINT_COLLECT_COLLECT_H
 #define CKPT_CHECKPOINT_COLLECT_COLLECT_H
 
