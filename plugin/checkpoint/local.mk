@@ -21,6 +21,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/references.c plugin/checkpoint/collect/references.h \
 	plugin/checkpoint/collect/retention.c plugin/checkpoint/collect/retention.h \
 	plugin/checkpoint/collect/scan.c plugin/checkpoint/collect/scan.h \
+	plugin/checkpoint/collect/siblings.c plugin/checkpoint/collect/siblings.h \
 	plugin/checkpoint/collect/verdict.c plugin/checkpoint/collect/verdict.h \
 	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
 	plugin/checkpoint/copy/placement.c plugin/checkpoint/copy/placement.h \

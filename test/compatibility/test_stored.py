@@ -103,6 +103,11 @@ class StoredTest(CliCase):
             ckpt_json("restore", f"{url}/jobs/{job}", self.restored / job)
             self.assertEqual(describe(self.restored / job), describe(source))
 
+        # The command is given only the lender's folder, and 1.0.0 left no mark of the heir in it.
+        ckpt_json("save", source, f"{url}/jobs/engine", "--keep", "1")
+        (heir,) = ckpt_json("verify", "--deep", f"{url}/jobs/heir")["checkpoints"]
+        self.assertEqual(heir["result"], "sound")
+
     def check_ownership(self, job, facts):
         target = self.restored / "owned"
         ckpt_json("restore", job, target)

@@ -262,7 +262,8 @@ class FolderTest(FileSystemCase):
         )(each)
         self.assertEqual(self.call("delete", f"{self.s3_root}/blobs", "true"), "true")
         self.assertEqual(self.names(), ["blobs-2"])
-        self.assertIn("403", self.host.events.take("log WARN ckpt: Unfinished uploads"))
+        warning = self.host.events.take("log WARN ckpt: unfinished uploads")
+        self.assertIn("s3:ListBucketMultipartUploads", warning)
         self.proxy.rule = FAULTS["denied"]
         self.throws("403", "delete", self.s3_root, "true")
 

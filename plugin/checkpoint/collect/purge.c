@@ -5,6 +5,7 @@
 #include "checkpoint/claim/borrower.h"
 #include "checkpoint/claim/epoch.h"
 #include "checkpoint/claim/purge_log.h"
+#include "checkpoint/collect/siblings.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/format/names.h"
 #include "store/folder.h"
@@ -109,6 +110,16 @@ spare_uncommitted(purge_run *run, const ckpt_listing *claims, ckpt_error **error
     return CKPT_OK;
 }
 
+static bool
+has_untagged(const purge_run *run)
+{
+    const ckpt_index_node *node = run->names.head.next[0];
+
+    while (node && ckpt_name_has_job(node->key, run->job))
+        node = node->next[0];
+    return node != NULL;
+}
+
 static ckpt_status
 rescan(purge_run *run, ckpt_error **error)
 {
@@ -128,6 +139,9 @@ rescan(purge_run *run, ckpt_error **error)
         status = read_manifests(run, run->job, error);
     if (status == CKPT_OK)
         status = spare_uncommitted(run, &claims, error);
+    if (status == CKPT_OK && has_untagged(run))
+        status = ckpt_find_old_borrowers(store, run->job, &claims, plan->is_dry, &borrowers,
+                                         plan->deadline, error);
     if (status == CKPT_OK)
         status = ckpt_borrowers_read(store, run->job, &claims, &borrowers, plan->deadline, error);
     for (const ckpt_index_node *job = borrowers.head.next[0]; status == CKPT_OK && job;

@@ -69,7 +69,7 @@ public final class ObjectStore {
 
     /**
      * Deletes all under `url`. If that is denied, deletes the objects one by one: a policy written
-     * for another client may not allow listing uploads.
+     * for another client may not allow aborting uploads.
      */
     public void removePrefix(String url) throws IOException {
         try {
