@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import uuid
 from dataclasses import replace
 
 import flink
@@ -156,7 +157,7 @@ class NewFlinkTest(OnEitherVersion, JobCase):
     def test_gc_loops_beside_the_job(self):
         job = self.start_job(ROCKSDB | PERIODIC)
         job.feed_for_ever()
-        junk = [f"{self.prefix}/{job.id}/shared/junk-{number}" for number in range(8)]
+        junk = [f"{self.prefix}/{job.id}/shared/{uuid.uuid4()}" for _ in range(8)]
         for key in junk:
             self.bucket.put(key, b"junk")
             for tries in itertools.count():
