@@ -3,6 +3,7 @@
 #define CKPT_STORAGE_STORAGE_H
 
 #include "base/identity.h"
+#include "base/index.h"
 #include "transfer/upload/upload.h"
 
 #include <sys/types.h>
@@ -26,6 +27,11 @@ struct ckpt_storage {
     _Atomic uint64_t epoch;     /* From the option or from acquire(); 0 for none. */
     _Atomic uint64_t discards;  /* How many handles have been discarded through it. */
     atomic_bool conditions_hold;
+
+    /* The names of discarded objects whose deletes may still land. `mutex` guards it. */
+    pthread_mutex_t mutex;
+    ckpt_index doubtful_discards;
+
     _Atomic uint64_t last_owner; /* Source of the `owner` numbers that tie uploads to locations. */
 };
 

@@ -166,7 +166,8 @@ class VerifyTest(FlinkCase):
         self.assertCountEqual(
             listed, [f"{self.prefix}/job/{name}/" for name in ("chk-1", "shared")]
         )
-        asked = [each.key for each in proxy.log if each.key and "/chk-1/_" not in each.key]
+        own = ("/chk-1/_metadata", "/chk-1/_manifest", "/_claims/1")
+        asked = [each.key for each in proxy.log if each.key and not each.key.endswith(own)]
         self.assertEqual(len(asked), 5)
 
     def test_an_archived_file_is_damage(self):

@@ -234,6 +234,13 @@ write_manifest(const copy_run *run, ckpt_metadata *metadata)
     ckpt_status status =
         ckpt_place_objects(original, &location->resolver, &plan, run->deadline, run->error);
 
+    /* Runs of one copy share their writer. Were their manifests to share a token too, a late one
+     * could complete another run's late `_metadata` after a dispose. So count from anywhere. */
+    char start[9] = "";
+    if (status == CKPT_OK)
+        status = ckpt_random_hex(start, sizeof start - 1, run->error);
+    metadata->token.attempts = (unsigned)(strtoul(start, NULL, 16) / 2);
+
     memcpy(plan.metadata_sha256, original->metadata_sha256, sizeof plan.metadata_sha256);
     if (status == CKPT_OK)
         status = ckpt_token_put(location->resolver.storage->store, &object, &metadata->token,

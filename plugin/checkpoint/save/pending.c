@@ -90,9 +90,18 @@ ckpt_handle_discard(const ckpt_resolver *resolver, const ckpt_handle *handle,
         ckpt_upload_abort(handle->upload);
         ckpt_upload_wait(handle->upload, CKPT_UPLOAD_ENDED, deadline, NULL);
     }
+    ckpt_storage *storage = resolver->storage;
+    uint64_t doubts = storage->store->doubtful_deletes;
     status = ckpt_resolver_url(resolver, &handle->extent, &url, error);
     if (status == CKPT_OK)
-        status = ckpt_store_delete(resolver->storage->store, url, deadline, error);
+        status = ckpt_store_delete(storage->store, url, deadline, error);
     free(url);
+
+    /* A commit could otherwise find the object still there, and lose it afterwards. */
+    pthread_mutex_lock(&storage->mutex);
+    if (doubts != storage->store->doubtful_deletes &&
+        ckpt_index_put_key(&storage->doubtful_discards, handle->extent.name, error) != CKPT_OK)
+        status = CKPT_NO_MEMORY;
+    pthread_mutex_unlock(&storage->mutex);
     return status;
 }

@@ -142,6 +142,24 @@ find_sound_times(reuse_check *run, const ckpt_deadline *deadline, ckpt_error **e
                : status;
 }
 
+static ckpt_status
+refuse_discarded(const ckpt_resolver *resolver, ckpt_error **error)
+{
+    ckpt_storage *storage = resolver->storage;
+    const ckpt_manifest *manifest = resolver->manifest;
+    ckpt_status status = CKPT_OK;
+
+    pthread_mutex_lock(&storage->mutex);
+    for (size_t i = 0; status == CKPT_OK && i < manifest->references.count; i++) {
+        const char *name = manifest->references.items[i].handle->extent.name;
+
+        if (ckpt_index_get(&storage->doubtful_discards, name))
+            status = ckpt_fail(error, CKPT_DAMAGED, "the state '%s' was discarded", name);
+    }
+    pthread_mutex_unlock(&storage->mutex);
+    return status;
+}
+
 ckpt_status
 ckpt_check_reused(const ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **error)
 {
@@ -154,6 +172,8 @@ ckpt_check_reused(const ckpt_metadata *metadata, const ckpt_deadline *deadline, 
         status = find_sound_times(&run, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_check_objects(&run.resolver, &check, deadline, error);
+    if (status == CKPT_OK)
+        status = refuse_discarded(&run.resolver, error);
     ckpt_catalog_clear(&run.catalog);
     ckpt_stored_clear(&run.newest);
 
