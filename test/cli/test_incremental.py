@@ -374,14 +374,10 @@ class KeepTest(IncrementalCase):
                 saved.append(trees.describe(source))
                 self.finish(self.start(*self.arguments("--keep=1", job=job, source=source)))
 
-                # Another saver may dispose the latest while it is being restored: status 3.
                 target = self.scratch / f"{name}-{i}"
-                restore = self.start("restore", job, target)
-                errors = restore.communicate()[1].decode()
-                if "disposed while" not in errors:
-                    self.assertEqual(restore.returncode, 0, errors)
-                    self.assertIn(trees.describe(target), saved)
-                    shutil.rmtree(target)
+                self.finish(self.start("restore", job, target))
+                self.assertIn(trees.describe(target), saved)
+                shutil.rmtree(target)
 
         for job in (self.s3_job, self.file_job):
             with self.subTest(job), ThreadPoolExecutor() as pool:

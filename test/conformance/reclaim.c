@@ -53,19 +53,34 @@ what_a_live_saver_has_written_stays_and_is_reported(fixture *f)
 }
 
 static void
-an_overtaken_saver_can_still_use_its_base(fixture *f)
+a_saver_can_use_a_base_that_was_committed_after_its_claim(fixture *f)
 {
-    save_several(f, 1);
-    let_time_pass(f, 0);
     ckpt_location *slow = claim_next(f, open_job(f, "job", NULL));
+
+    let_time_pass(f, 0);
+    ckpt_completed *base = save_next_shared(f, f->storage, 2);
+    ckpt_handle *reused = saved_handle(f, base);
+
+    save_next_shared(f, f->storage, 3);
+    retain_reporting(f, f->storage, 1, CKPT_OK);
+    assert_restores(f, commit(f, slow, base, reused), small_state(f, 2));
+}
+
+static void
+an_overtaken_saver_keeps_its_base_and_nothing_much_newer(fixture *f)
+{
+    enum { TENTH_OF_LEASE_MS = 1000 };
+
+    save_several(f, 1);
+    ckpt_location *slow = claim_next(f, open_job(f, "job", OPTIONS("claim_lease", "10s")));
     ckpt_completed *base = latest(f, NULL);
     ckpt_handle *reused = saved_handle(f, base);
 
-    let_time_pass(f, 0);
+    let_time_pass(f, TENTH_OF_LEASE_MS);
     for (uint64_t seed = 3; seed <= 5; seed++) {
         save_next_shared(f, f->storage, seed);
-        assert_left(retain_reporting(f, f->storage, 1, CKPT_OK), CKPT_FOUND_OBJECT, "job/shared/",
-                    "being written");
+        finding_of(retain_reporting(f, f->storage, 1, CKPT_OK), CKPT_FOUND_OBJECT, "job/shared/");
+        assert_int_equal(counters_of(f->storage).held_back_bytes, small_state(f, 1).size);
         assert_int_equal(count_objects(f, "job/shared"), 2);
     }
     assert_restores(f, commit(f, slow, base, reused), small_state(f, 1));
@@ -204,7 +219,8 @@ a_linked_shared_folder_is_freed_of_this_jobs_state_only(fixture *f)
 const test_case reclaim_tests[] = {
     ON_ALL_STORES(claiming_the_next_before_retaining_holds_nothing_back),
     ON_ALL_STORES(what_a_live_saver_has_written_stays_and_is_reported),
-    ON_ALL_STORES(an_overtaken_saver_can_still_use_its_base),
+    ON_ALL_STORES(a_saver_can_use_a_base_that_was_committed_after_its_claim),
+    ON_ALL_STORES(an_overtaken_saver_keeps_its_base_and_nothing_much_newer),
     ON_ALL_STORES(a_sibling_in_mid_checkpoint_holds_nothing_back),
     ON_ALL_STORES(a_damaged_or_foreign_sibling_holds_nothing_back),
     ON_ALL_STORES(a_saver_of_release_1_0_0_holds_everything_back),

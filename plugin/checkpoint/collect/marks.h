@@ -8,6 +8,7 @@
 
 /* What was learnt of a job that has a complete checkpoint. */
 typedef struct {
+    int64_t oldest_us;
     int64_t newest_us;
     int64_t highest_id;
     ckpt_entropy entropy;

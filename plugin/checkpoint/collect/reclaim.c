@@ -41,13 +41,16 @@ ckpt_retention_report(const ckpt_retention *retention, int32_t kind, const char 
 /* Whether the checkpoint that was the latest when the writer claimed may have been disposed since.
  * A storage that claims its next checkpoint before it retains knows what it is doing. */
 static bool
-is_overtaken(const ckpt_reclaim_plan *plan, const ckpt_live_writer *writer)
+is_overtaken(reclaim_run *run, const ckpt_live_writer *writer)
 {
+    const ckpt_reclaim_plan *plan = run->plan;
+    const ckpt_job_marks *job = ckpt_index_get(&run->marks.jobs, plan->job);
     const ckpt_storage *storage = plan->storage;
     bool is_our_next = writer->id > plan->highest_id && writer->id <= storage->highest_id &&
                        strcmp(writer->claim.process, storage->identity) == 0;
 
-    return !writer->is_scanned && !is_our_next && plan->oldest_us > writer->claimed_us;
+    return !writer->is_scanned && !is_our_next &&
+           (job ? job->oldest_us > writer->claimed_us : plan->highest_id >= 0);
 }
 
 static void
@@ -61,9 +64,12 @@ consider_writers(reclaim_run *run)
         /* A saver of release 1.0.0 checks nothing, so all that it might use has to stay. */
         if (!writer->claim.has_epoch && !writer->is_scanned)
             run->reusable_until_us = INT64_MAX;
-        if (is_of_job && is_overtaken(run->plan, writer) &&
-            writer->claimed_us > run->reusable_until_us)
-            run->reusable_until_us = writer->claimed_us;
+
+        /* A saver opens its base soon after it claims. One that takes longer than a tenth of its
+         * lease risks a failed commit, so that one that is stuck cannot fill the store. */
+        int64_t opened_us = writer->claimed_us + (int64_t)writer->claim.lease_ms * 1000 / 10;
+        if (is_of_job && is_overtaken(run, writer) && opened_us > run->reusable_until_us)
+            run->reusable_until_us = opened_us;
         if (is_of_job && writer->claimed_us < run->writing_since_us)
             run->writing_since_us = writer->claimed_us;
     }

@@ -13,7 +13,7 @@ typedef struct {
     const char *job;
     const ckpt_retention *retention;
     const ckpt_deadline *deadline;
-    int64_t oldest_us;  /* When the oldest checkpoint that is left was committed; 0 with none. */
+
     int64_t highest_id; /* Of the complete checkpoints. */
 } ckpt_reclaim_plan;
 

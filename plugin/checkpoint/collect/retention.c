@@ -108,8 +108,7 @@ sort_out(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stor
     }
     if (entry->id > run->plan.highest_id)
         run->plan.highest_id = entry->id;
-    if (entry->committed_us && (!run->plan.oldest_us || entry->committed_us < run->plan.oldest_us))
-        run->plan.oldest_us = entry->committed_us;
+
     return counts && run->sound < count ? count_if_sound(run, entry, stored, error) : CKPT_OK;
 }
 

@@ -108,6 +108,8 @@ note_progress(ckpt_job_marks *job, const ckpt_catalog_entry *entry, const ckpt_s
 {
     int64_t committed_us = entry->committed_us ? entry->committed_us : stored->metadata.time_us;
 
+    if (!job->oldest_us || committed_us < job->oldest_us)
+        job->oldest_us = committed_us;
     job->newest_us = committed_us > job->newest_us ? committed_us : job->newest_us;
     job->highest_id = entry->id > job->highest_id ? entry->id : job->highest_id;
 }
