@@ -183,7 +183,11 @@ class Dispose(Scenario):
             else:
                 self.act()
         stage.assert_nothing_in(self.pointer)
-        check.assertEqual(stage.bucket.list_uploads(self.unfinished), [])
+
+        # Without the right to list uploads, a dispose deletes the objects and only warns.
+        listings = [each for each in list(stage.proxy.log) if "uploads" in each.query]
+        was_denied = not failure and listings[-1].store_status is None
+        check.assertEqual(len(stage.bucket.list_uploads(self.unfinished)), int(was_denied))
         stage.witness.assert_restores(stage.job, self.last_good, LAST_GOOD)
         self.check_id_is_free_unless_a_delete_may_land(failure)
 
