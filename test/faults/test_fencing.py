@@ -70,6 +70,7 @@ class PausedOwnerTest(StageCase):
         self.witness.assert_restores(self.job, older, LAST_GOOD)
 
     def test_task_checkpoint_is_neither_created_nor_replaced(self):
+        self.host = self.stage.host(hedge="false")  # A dropped attempt leaves the outcome unknown.
         self.host("acquire")
         self.assert_superseded(self.take_over_during(writes_task_record, "write_task", "a", "old"))
         self.witness("write_task", "a", "new")

@@ -1,6 +1,7 @@
 /*
  * The input is the object of version 1 of the task "task", without its CRC. The host must get
- * exactly the data that follows the task's name, or an error; never "no checkpoint".
+ * exactly the data that follows the task's name, or an error. Only a placeholder, which ends after
+ * its token, is "no checkpoint".
  */
 #include "support/fuzz.h"
 
@@ -10,13 +11,14 @@
 
 /* The version and the name, which follow the magic, the format, the token and the time. */
 static const char IDENTITY[] = "\0\0\0\0\0\0\0\1\0\0\0\4" TASK;
-enum { IDENTITY_AT = 44, DATA_AT = IDENTITY_AT + sizeof IDENTITY - 1 };
+enum { PLACEHOLDER_BYTES = 36, IDENTITY_AT = 44, DATA_AT = IDENTITY_AT + sizeof IDENTITY - 1 };
 
 static void
 keep_data(void *found, size_t index, const ckpt_task_checkpoint *checkpoint)
 {
-    REQUIRE(index == 0 && checkpoint);
-    *(ckpt_buffer *)found = fuzz_copy(checkpoint->data, checkpoint->length);
+    REQUIRE(index == 0);
+    if (checkpoint)
+        *(ckpt_buffer *)found = fuzz_copy(checkpoint->data, checkpoint->length);
 }
 
 int
@@ -39,11 +41,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     fuzz_put(url, &stored);
 
+    bool is_placeholder = size == PLACEHOLDER_BYTES && memcmp(data, "CKT\1", 4) == 0;
     bool sound = size >= DATA_AT && memcmp(data, "CKT\1", 4) == 0 &&
                  memcmp(data + IDENTITY_AT, IDENTITY, DATA_AT - IDENTITY_AT) == 0;
     ckpt_status status = ckpt->tasks->read_last(tasks, (const char *const[]){TASK}, 1, 1, keep_data,
                                                 &found, NULL, &error);
-    REQUIRE(fuzz_succeeded(status, &error) == sound && (found.data != NULL) == sound);
+    REQUIRE(fuzz_succeeded(status, &error) == (sound || is_placeholder));
+    REQUIRE((found.data != NULL) == sound);
     REQUIRE(!sound || fuzz_same_bytes(found.data, found.length, data + DATA_AT, size - DATA_AT));
     ckpt_buffer_free(&found);
     ckpt_buffer_free(&stored);
