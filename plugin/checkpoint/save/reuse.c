@@ -177,6 +177,12 @@ ckpt_check_reused(const ckpt_metadata *metadata, const ckpt_deadline *deadline, 
     ckpt_catalog_clear(&run.catalog);
     ckpt_stored_clear(&run.newest);
 
+    /* A copy has just stored its objects, so a collector took one and the source is not to blame.
+     */
+    if (status == CKPT_DAMAGED && metadata->is_copy)
+        return ckpt_error_wrap(error, CKPT_CONFLICT,
+                               "state of %s was removed meanwhile; copy again",
+                               run.resolver.folder);
     if (status == CKPT_DAMAGED && run.origin_is_gone)
         return ckpt_error_wrap(error, CKPT_CONFLICT, "%s reuses state of %s, which was disposed",
                                run.resolver.folder, metadata->origin);
