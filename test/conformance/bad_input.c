@@ -194,6 +194,8 @@ a_missing_bucket_is_named_and_is_not_an_empty_one(fixture *f)
 static void
 a_wrong_secret_is_denied_and_never_shown(fixture *f)
 {
+    require(f, AUTHENTICATION);
+
     const char *secret = "not-the-right-secret";
     ckpt_config config = job_config(
         f, "job",

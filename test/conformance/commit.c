@@ -159,6 +159,8 @@ finalize_never_replaces_another_writers_metadata(fixture *f)
 static void
 finalize_fails_when_a_declared_upload_fails(fixture *f)
 {
+    require(f, AUTHENTICATION);
+
     ckpt_storage *denied = open_worker(
         f, "job", OPTIONS("access_key_id", "nobody", "secret_access_key", "wrong-secret"));
     ckpt_metadata *metadata = open_metadata(f, claim(f, f->storage, 1));

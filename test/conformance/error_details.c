@@ -134,6 +134,8 @@ damage_names_its_object_and_no_request(fixture *f)
 static void
 each_refused_request_gives_its_operation(fixture *f)
 {
+    require(f, AUTHENTICATION);
+
     static const char secret[] = "not-the-secret-access-key";
     ckpt_storage *storage = open_worker(
         f, "job",

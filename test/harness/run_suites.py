@@ -21,7 +21,7 @@ import servers
 
 HARNESS = Path(__file__).resolve().parent
 # Suites whose names start like this run only when they are asked for.
-LONG = "long/"
+LONG, STORES = "long/", "stores/"
 FOLDERS_WITHOUT_S3 = ("docs", "packaging", "simulation")
 # One more than two cores, since a suite spends much of its time waiting.
 PARALLEL_SUITES = 3
@@ -52,6 +52,36 @@ class Outcome:
         return Counter(passed=self.passed, failed=len(self.failed), skipped=len(self.skipped))
 
 
+def store_suites(conformance: Path) -> list[Suite]:
+    """The conformance suite and the everyday commands, on each kind of server."""
+    suites = []
+    for name, server, chosen in (
+        (f"{LONG}stores/ceph/conformance", "ceph", ""),
+        # Tests of bulk and of contention are slow, and show nothing more of TLS or encryption.
+        (f"{LONG}stores/minio/tls-kms", "minio-kms", "-scale.,large.,races.,thousand"),
+        # On SeaweedFS the race tests mostly wait for a lock, so they run as a parallel suite.
+        (f"{STORES}seaweedfs/conformance", "seaweedfs", "-races."),
+        (f"{STORES}seaweedfs/races", "seaweedfs", "races."),
+        (f"{STORES}garage/conformance", "garage", ""),
+        (f"{STORES}moto/conformance", "moto", ""),
+        (f"{STORES}rclone/conformance", "rclone", ""),
+        (f"{STORES}versitygw/conformance", "versitygw", ""),
+    ):
+        suites.append(Suite(name, [conformance, "s3", chosen], True, server))
+
+    everyday = unittest_command(HARNESS.parent / "stores/everyday.py")
+    for group, kinds in (
+        (f"{LONG}stores/", ("ceph", "minio")),
+        (STORES, ("garage", "moto", "rclone", "seaweedfs", "versitygw")),
+    ):
+        suites += [Suite(f"{group}{kind}/everyday", everyday, True, kind) for kind in kinds]
+    return suites
+
+
+def unittest_command(module: Path) -> list[str | Path]:
+    return [sys.executable, HARNESS / "unittest_tap.py", module]
+
+
 def find_suites(build: Path) -> list[Suite]:
     """All suites. Those that need a server come first, as they take longest."""
     conformance = build / "test/conformance/conformance"
@@ -59,22 +89,14 @@ def find_suites(build: Path) -> list[Suite]:
         Suite(f"conformance/{store}", [conformance, store], needs_s3=store == "s3")
         for store in ("s3", "file", "mem")
     ]
-    # On SeaweedFS the race tests mostly wait for a lock, so they run as a parallel suite.
-    for name, server, chosen in (
-        ("seaweedfs", "seaweedfs", "-races."),
-        ("seaweedfs-races", "seaweedfs", "races."),
-        ("garage", "garage", ""),
-        # Tests of bulk and of contention are slow, and show nothing more of TLS or encryption.
-        ("minio-tls-kms", "minio-kms", "-scale.,large.,races.,thousand"),
-    ):
-        suites.append(Suite(f"{LONG}stores/{name}", [conformance, "s3", chosen], True, server))
+    suites += store_suites(conformance)
     suites.append(Suite("simulation", [build / "test/simulation/simulation"]))
     for pattern, group in (("*/test_*.py", ""), ("*/long_*.py", LONG)):
         for module in sorted(HARNESS.parent.glob(pattern)):
             folder = module.parent.name
             name = f"{group}{folder}/{module.stem.removeprefix('long_')}"
-            command: list[str | Path] = [sys.executable, HARNESS / "unittest_tap.py", module]
-            suites.append(Suite(name, command, needs_s3=folder not in FOLDERS_WITHOUT_S3))
+            needs_s3 = folder not in FOLDERS_WITHOUT_S3
+            suites.append(Suite(name, unittest_command(module), needs_s3))
     # List sources, not programs: a test missing from the build then fails, and a stale program is
     # ignored.
     for source in sorted((HARNESS.parent / "unit").glob("*_test.c")):
@@ -168,7 +190,11 @@ def main() -> int:
     suites = [
         suite
         for suite in find_suites(build)
-        if (suite.name.startswith(prefixes) if prefixes else not suite.name.startswith(LONG))
+        if (
+            suite.name.startswith(prefixes)
+            if prefixes
+            else not suite.name.startswith((LONG, STORES))
+        )
     ]
     if not suites:
         parser.error("no suite has such a name")

@@ -87,7 +87,9 @@ class Client:
         keys: list[str] = []
         while True:
             page = self.request("GET", query=query)
-            keys += map(unquote_plus, page.texts("Contents/Key"))
+            # versitygw ignores the request to encode keys.
+            is_encoded = page.texts("EncodingType") == ["url"]
+            keys += (unquote_plus(k) if is_encoded else k for k in page.texts("Contents/Key"))
             if page.texts("IsTruncated") != ["true"]:
                 return keys
             (query["continuation-token"],) = page.texts("NextContinuationToken")

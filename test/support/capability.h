@@ -14,6 +14,8 @@
 #define BACKSLASHES "backslashes"
 /* The store accepts Signature Version 2, the only one that libs3 has. */
 #define SIGNATURE_V2 "signature_v2"
+/* The store checks signatures. moto takes any key and any secret. */
+#define AUTHENTICATION "authentication"
 
 bool store_has(const fixture *f, const char *capability);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "capability.h"
 #include "host.h"
 
 endpoint
@@ -30,6 +31,8 @@ silent_endpoint(fixture *f)
 const failing_store *
 failing_stores(fixture *f)
 {
+    require(f, AUTHENTICATION);
+
     failing_store *stores = allocate(f, FAILING_STORES * sizeof *stores);
     const char *const *closed = OPTIONS("endpoint", closed_endpoint(f).url);
     const char *const *wrong = OPTIONS("access_key_id", "nobody", "secret_access_key", "not-a-key");

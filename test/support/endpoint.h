@@ -26,7 +26,7 @@ typedef struct failing_store {
 } failing_store;
 
 /* S3 storages with a closed endpoint, a wrong secret and a missing bucket, each with the status
- * that its calls must give. */
+ * that its calls must give. This skips the test on a store that takes any secret. */
 enum { FAILING_STORES = 3 };
 const failing_store *failing_stores(fixture *f);
 

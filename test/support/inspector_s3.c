@@ -80,6 +80,9 @@ request(fixture *f, const char *method, const char *target, const bytes *body)
     FILE *output = open_memstream(&reply, &size);
     CURL *curl = curl_easy_init();
 
+    /* libcurl would label a body as a form, which moto then takes apart. */
+    if (body != NULL)
+        assert_non_null(curl_slist_append(headers, "Content-Type: application/octet-stream"));
     assert_true(headers != NULL && output != NULL && curl != NULL);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
@@ -145,9 +148,11 @@ list_page(fixture *f, const char *query, key_list *found)
     const char *page = (const char *)request(f, "GET", query, NULL).data;
     const char *root = text(f, "%s/", s3_prefix(f));
     const char *cursor = page;
+    /* versitygw ignores the request to encode keys, and SeaweedFS claims to when not asked. */
+    bool is_encoded = strstr(query, "encoding-type=url") && strstr(page, "<EncodingType>url<");
 
     for (char *element; (element = next_element(f, &cursor, "<Key>")) != NULL;) {
-        const char *key = strstr(query, "encoding-type=url") ? unescape(f, element) : element;
+        const char *key = is_encoded ? unescape(f, element) : element;
         if (strncmp(key, root, strlen(root)) == 0)
             key_list_add(f, found, key + strlen(root));
     }

@@ -6,6 +6,7 @@ from .base import LOOPBACK, Server
 class Moto(Server):
     program = "moto_server"
     installed_in = "moto/bin"
+    lacks = ("authentication",)
 
     def arguments(self) -> list[str]:
         return ["--host", LOOPBACK, "--port", str(self.port)]

@@ -8,6 +8,7 @@ from .base import Server
 class VersityGW(Server):
     program = "versitygw"
     installed_in = "versitygw/bin"
+    lacks = ("signature_v2",)
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
