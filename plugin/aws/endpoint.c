@@ -155,7 +155,19 @@ ckpt_region_in_host(const char *host, char region[CKPT_REGION_SIZE])
 bool
 ckpt_endpoint_recognize(ckpt_endpoint *endpoint, char region[CKPT_REGION_SIZE])
 {
-    endpoint->custom = *endpoint->path || !is_plain_s3_host(endpoint->authority, region);
+    const char *host = endpoint->authority;
+    const char *rest = strchrnul(host, '.');
+    bool fips = ckpt_starts_with(host, "s3-fips.");
+    bool dual_stack =
+        (fips || ckpt_starts_with(host, "s3.")) && ckpt_starts_with(rest, ".dualstack.");
+
+    if (dual_stack)
+        rest = strchr(rest + 1, '.');
+    endpoint->custom =
+        *endpoint->path || !(fips || dual_stack ? is_regional_domain(rest + 1, region)
+                                                : is_plain_s3_host(host, region));
+    endpoint->fips = fips && !endpoint->custom;
+    endpoint->dual_stack = dual_stack && !endpoint->custom;
     return !endpoint->custom;
 }
 
@@ -171,6 +183,9 @@ fits_host_name(const char *bucket)
 static bool
 bucket_goes_in_host(const ckpt_endpoint *endpoint, const char *bucket)
 {
+    /* These hosts of AWS take no bucket in the path. */
+    if (endpoint->fips || ckpt_starts_with(endpoint->host, "s3-accelerate."))
+        return fits_host_name(bucket) && !strchr(bucket, '.');
     if (endpoint->addressing == CKPT_ADDRESSING_PATH || endpoint->numeric_host ||
         !fits_host_name(bucket))
         return false;
@@ -184,16 +199,31 @@ void
 ckpt_endpoint_locate(const ckpt_endpoint *endpoint, const char *region, const char *bucket,
                      ckpt_buffer *host, ckpt_buffer *path)
 {
+    const char *fips = endpoint->fips ? "-fips" : "";
+    ckpt_bucket_name name;
+
+    (void)ckpt_bucket_name_parse(bucket, &name, NULL);
     ckpt_buffer_add_text(path, endpoint->path);
-    if (bucket_goes_in_host(endpoint, bucket))
-        ckpt_buffer_printf(host, "%s.", bucket);
-    else
-        ckpt_buffer_printf(path, "/%s", bucket);
+
+    const char *label = name.kind == CKPT_BUCKET_ACCESS_POINT ? name.label : bucket;
+    if (name.kind == CKPT_BUCKET_ORDINARY ? bucket_goes_in_host(endpoint, bucket)
+                                          : !endpoint->numeric_host) {
+        ckpt_buffer_printf(host, "%s.", label);
+    } else {
+        ckpt_buffer_add_text(path, "/");
+        ckpt_percent_encode(path, label, "");
+    }
+
     if (endpoint->custom)
         ckpt_buffer_add_text(host, endpoint->authority);
+    else if (name.kind == CKPT_BUCKET_DIRECTORY)
+        ckpt_buffer_printf(host, "s3express%s-%s", fips, name.label);
     else
-        ckpt_buffer_printf(host, "s3%s%s.%s.%s", endpoint->fips ? "-fips" : "",
-                           endpoint->dual_stack ? ".dualstack" : "", region, domain_of(region));
+        ckpt_buffer_printf(host, "s3%s%s", name.kind == CKPT_BUCKET_ORDINARY ? "" : "-accesspoint",
+                           fips);
+    if (!endpoint->custom)
+        ckpt_buffer_printf(host, "%s.%s.%s", endpoint->dual_stack ? ".dualstack" : "", region,
+                           domain_of(region));
 }
 
 void

@@ -2,10 +2,9 @@
 #ifndef CKPT_AWS_ENDPOINT_H
 #define CKPT_AWS_ENDPOINT_H
 
+#include "aws/bucket_name.h"
 #include "base/buffer.h"
 #include "config/options.h"
-
-enum { CKPT_REGION_SIZE = 64 };
 
 typedef struct {
     bool custom; /* False: AWS's standard endpoint, derived from the region. */
@@ -28,8 +27,8 @@ bool ckpt_is_region(const char *text);
 bool ckpt_region_in_host(const char *host, char region[CKPT_REGION_SIZE]);
 
 /*
- * If the endpoint is just AWS's standard one for a region, clears `custom`, so that requests can
- * follow a bucket to another region. Then returns true and sets `region`.
+ * If the endpoint is just AWS's standard, FIPS or dual-stack one for a region, clears `custom`, so
+ * that requests can follow a bucket to another region. Then returns true and sets `region`.
  */
 bool ckpt_endpoint_recognize(ckpt_endpoint *endpoint, char region[CKPT_REGION_SIZE]);
 

@@ -1,4 +1,5 @@
 plugin_libplugin_la_SOURCES += \
+	plugin/aws/bucket_name.c plugin/aws/bucket_name.h \
 	plugin/aws/chain.c plugin/aws/chain.h \
 	plugin/aws/credentials.c plugin/aws/credentials.h \
 	plugin/aws/endpoint.c plugin/aws/endpoint.h \

@@ -110,7 +110,8 @@ ckpt_sigv4_sign(const ckpt_sigv4_request *request, const ckpt_credentials *crede
     (void)snprintf(scope, sizeof scope, "%s/%s/%s/aws4_request", day, request->region,
                    request->service);
     ckpt_fields_add(headers, "x-amz-date", moment);
-    ckpt_fields_add(headers, "x-amz-security-token", credentials->session_token);
+    ckpt_fields_add(headers, request->token_header ? request->token_header : "x-amz-security-token",
+                    credentials->session_token);
 
     ckpt_status status = hash_canonical_request(request, headers, &names, hash, error);
     if (status != CKPT_OK)

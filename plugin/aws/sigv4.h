@@ -13,6 +13,7 @@ typedef struct {
     const char *region;
     const char *service;
     int64_t time_s;
+    const char *token_header; /* NULL for the usual one, x-amz-security-token. */
 } ckpt_sigv4_request;
 
 /*

@@ -63,6 +63,16 @@ ckpt_digest_begin(ckpt_digest *digest, ckpt_digest_kind kind)
         discard(digest);
 }
 
+bool
+ckpt_digest_is_available(ckpt_digest_kind kind)
+{
+    uint8_t result[CKPT_SHA256_BYTES];
+    ckpt_digest digest;
+
+    ckpt_digest_begin(&digest, kind);
+    return ckpt_digest_end(&digest, result, NULL) == CKPT_OK;
+}
+
 void
 ckpt_digest_add(ckpt_digest *digest, const void *data, size_t size)
 {

@@ -16,6 +16,7 @@ typedef struct {
     struct evp_md_ctx_st *context;
 } ckpt_digest;
 
+bool ckpt_digest_is_available(ckpt_digest_kind kind); /* OpenSSL's FIPS provider has no MD5. */
 void ckpt_digest_begin(ckpt_digest *digest, ckpt_digest_kind kind);
 void ckpt_digest_add(ckpt_digest *digest, const void *data, size_t size);
 

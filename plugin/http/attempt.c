@@ -9,7 +9,6 @@
 #include <sys/socket.h>
 
 enum {
-
     MAX_REPLY_HEADERS = 256,
     ERROR_REPLY_BYTES = 1024 * 1024,
     SMALL_BODY_BYTES = 64 * 1024,
@@ -105,7 +104,7 @@ take_body(char *data, size_t unit, size_t count, void *context)
         note_pause(attempt);
         return CURL_WRITEFUNC_PAUSE;
     }
-    return attempt->refusal ? 0 : size;
+    return attempt->refusal || exchange->is_satisfied ? 0 : size;
 }
 
 /* Opens sockets with SOCK_CLOEXEC. libcurl's own would leak into programs that the host runs. */
@@ -320,6 +319,14 @@ ckpt_http_origin_length(const char *url)
     return (int)(host + strcspn(host, "/?") - url);
 }
 
+/* OpenSSL's words for a first reply that is no TLS record. They vary with its version. */
+static bool
+answers_without_tls(const char *cause)
+{
+    return strstr(cause, "wrong version number") || strstr(cause, "packet length too long") ||
+           strstr(cause, "record layer failure");
+}
+
 static ckpt_http_verdict
 classify_transport(const ckpt_http_attempt *attempt, CURLcode result, ckpt_error **error)
 {
@@ -346,6 +353,15 @@ classify_transport(const ckpt_http_attempt *attempt, CURLcode result, ckpt_error
             error, CKPT_UNREACHABLE,
             "TLS with %.*s failed: %s; for a private CA, set the option ca_bundle or AWS_CA_BUNDLE",
             origin_length, url, cause);
+        return CKPT_HTTP_FINAL;
+    case CURLE_SSL_CONNECT_ERROR:
+        if (!answers_without_tls(cause))
+            break;
+        ckpt_error_set(error, CKPT_UNREACHABLE,
+                       "%.*s does not speak TLS (%s); if it is a plain HTTP server, write the "
+                       "endpoint as http%.*s",
+                       origin_length, url, cause, origin_length - (int)strcspn(url, ":"),
+                       strchr(url, ':'));
         return CKPT_HTTP_FINAL;
     case CURLE_SEND_FAIL_REWIND:
     case CURLE_OK:
@@ -375,7 +391,7 @@ ckpt_http_attempt_classify(ckpt_http_attempt *attempt, CURLcode result, ckpt_err
         ckpt_error_copy(attempt->refusal, error);
         return CKPT_HTTP_FINAL;
     }
-    if (result != CURLE_OK || attempt->exchange.status < 200) {
+    if ((result != CURLE_OK && !attempt->exchange.is_satisfied) || attempt->exchange.status < 200) {
         request->in_doubt |= attempt->connected;
         request->loop.connection_broke |= attempt->connected;
         return classify_transport(attempt, result, error);

@@ -39,6 +39,8 @@ typedef struct {
     bool deferred;  /* The handler took none of these bytes: deliver them again. */
     bool congested; /* The handler took them, but reading from the socket must pause. */
 
+    bool is_satisfied; /* Set by receive(): drop the rest of the reply, and classify it. */
+
     /* Set by the loop. */
     bool superseded; /* A later attempt races this one. */
     long status;
@@ -54,6 +56,7 @@ typedef enum {
     CKPT_HTTP_AGAIN,     /* The server did not apply it. Send a corrected one at once. */
     CKPT_HTTP_RETRY,     /* A transient fault, which the error describes. */
     CKPT_HTTP_THROTTLED, /* Likewise, and the server wants fewer requests. */
+    CKPT_HTTP_REFUSED,   /* As CKPT_HTTP_RETRY, but the server surely did not apply it. */
 } ckpt_http_verdict;
 
 typedef struct {
@@ -83,8 +86,9 @@ typedef enum {
 /* How to hedge an attempt that is far slower than similar requests. */
 typedef enum {
     CKPT_HTTP_WAIT,
-    CKPT_HTTP_RESEND, /* Abandon it, and send another. */
-    CKPT_HTTP_RACE,   /* Send another beside it, so the handler sees two at once. */
+    CKPT_HTTP_RESEND,        /* Abandon it, and send another. */
+    CKPT_HTTP_RESEND_UNSENT, /* Likewise, but only while the server cannot have its whole body. */
+    CKPT_HTTP_RACE,          /* Send another beside it, so the handler sees two at once. */
 } ckpt_http_hedging;
 
 /* Blocking work that a handler offloads to a worker thread. */

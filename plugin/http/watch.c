@@ -58,6 +58,9 @@ is_slow(const ckpt_schedule *schedule, const ckpt_http_request *request, uint64_
         now_ms -
         ckpt_min(attempt->started_ms + ckpt_http_attempt_paused_ms(attempt, now_ms), now_ms);
 
+    if (request->hedging == CKPT_HTTP_RESEND_UNSENT && is_fully_sent(attempt))
+        return false;
+
     /* Each hedge waits twice as long as the last, in case the whole store has become slower. */
     if (age_ms >> ckpt_min(request->loop.hedges, 32) <= patience_ms)
         return false;

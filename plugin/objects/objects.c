@@ -2,7 +2,7 @@
 
 #include "store/folder.h"
 #include "store/url.h"
-#include "transfer/writer.h"
+#include "transfer/splice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +45,8 @@ ckpt_object_stat(ckpt_store *store, const char *url, bool folders, const ckpt_de
         info->is_archived = ops[0].object.is_archived;
     } else if (status == CKPT_OK && !is_root && ckpt_op_status(&ops[0]) != CKPT_NOT_FOUND) {
         status = ckpt_error_copy(ops[0].error, error);
-    } else if (status == CKPT_OK && (status = ckpt_error_copy(ops[1].error, error)) == CKPT_OK) {
+    } else if (status == CKPT_OK && (status = ckpt_folder_skip_empty_pages(store, &ops[1], deadline,
+                                                                           error)) == CKPT_OK) {
         info->is_folder = folders && (is_root || ops[1].listing.entries.count > 0);
         if (!info->is_folder)
             status = ckpt_fail(error, CKPT_NOT_FOUND, "there is nothing at %s", url);
@@ -130,46 +131,36 @@ ckpt_object_download(ckpt_store *store, const ckpt_source *sources, size_t count
 }
 
 static ckpt_status
-copy_in_store(ckpt_writer *writer, const char *source, const ckpt_deadline *deadline,
-              ckpt_error **error)
+copy_and_commit(ckpt_storage *storage, const ckpt_op *stat, const char *target,
+                const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_op op = {.kind = CKPT_OP_STAT, .url = source};
-    ckpt_status status = ckpt_store_run(writer->uploader->store, &op, deadline, error);
+    const ckpt_source source = {.url = stat->url, .length = stat->object.size};
+    ckpt_writer writer;
 
+    ckpt_writer_init(&writer, &storage->uploader,
+                     &(ckpt_upload_plan){.url = target, .needs_commit = true}, 0);
+    ckpt_status status = ckpt_splice_whole(&writer, &source, stat->object.etag, deadline, error);
     if (status == CKPT_OK)
-        status =
-            ckpt_writer_copy_in_store(writer, source, op.object.etag, op.object.size, true, error);
-    ckpt_op_clear(&op);
+        status = ckpt_upload_commit(writer.upload, NULL, deadline, error);
+    ckpt_writer_clear(&writer);
     return status;
-}
-
-static ckpt_status
-copy_between_stores(ckpt_writer *writer, const char *source, const ckpt_deadline *deadline,
-                    ckpt_error **error)
-{
-    ckpt_prefetcher prefetcher;
-
-    ckpt_prefetcher_init(&prefetcher, writer->uploader->store, &(ckpt_source){.url = source});
-    ckpt_status status = ckpt_prefetcher_measure(&prefetcher, deadline, error);
-    if (status == CKPT_OK)
-        status = ckpt_writer_copy_from(writer, &prefetcher, deadline, error);
-    ckpt_prefetcher_destroy(&prefetcher);
-    return status == CKPT_OK ? ckpt_writer_end(writer, error) : status;
 }
 
 ckpt_status
 ckpt_object_copy(ckpt_storage *storage, const char *source, const char *target,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    bool in_store = ckpt_store_can_copy(source, target);
-    ckpt_writer writer;
+    bool could_copy = ckpt_store_can_copy(storage->store, source, target);
+    ckpt_op stat = {.kind = CKPT_OP_STAT, .url = source};
+    ckpt_status status = ckpt_store_run(storage->store, &stat, deadline, error);
 
-    ckpt_writer_init(&writer, &storage->uploader,
-                     &(ckpt_upload_plan){.url = target, .needs_commit = true}, 0);
-    ckpt_status status =
-        (in_store ? copy_in_store : copy_between_stores)(&writer, source, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_upload_commit(writer.upload, NULL, deadline, error);
-    ckpt_writer_clear(&writer);
+        status = copy_and_commit(storage, &stat, target, deadline, error);
+    if (status == CKPT_UNSUPPORTED && could_copy &&
+        !ckpt_store_can_copy(storage->store, source, target)) {
+        ckpt_error_clear(error);
+        status = copy_and_commit(storage, &stat, target, deadline, error);
+    }
+    ckpt_op_clear(&stat);
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "storage/conditions.h"
 #include "store/url.h"
+#include "transfer/splice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,8 +29,7 @@ static ckpt_status
 reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_writer *writer = &output->writer;
-    uint64_t length = output->published_bytes;
-    ckpt_prefetcher published;
+    const ckpt_source published = {.url = output->url, .length = output->published_bytes};
 
     ckpt_text_copy(output->etag, sizeof output->etag, ckpt_upload_etag(writer->upload));
     ckpt_writer_clear(writer);
@@ -37,16 +37,8 @@ reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
         writer, &output->storage->uploader,
         &(ckpt_upload_plan){.url = output->url, .needs_commit = true, .if_match = output->etag}, 0);
     output->state = CKPT_OUTPUT_WRITING;
-    if (length >= CKPT_SMALLEST_PART)
-        return ckpt_writer_copy_in_store(writer, output->url, output->etag, length, false, error);
-
-    ckpt_prefetcher_init(&published, output->storage->store,
-                         &(ckpt_source){.url = output->url, .length = length});
-    memcpy(published.etag, output->etag, sizeof published.etag);
-    published.is_measured = true;
-    if (ckpt_writer_copy_from(writer, &published, deadline, NULL) == CKPT_NOT_FOUND)
+    if (ckpt_splice_start(writer, &published, output->etag, deadline, NULL) == CKPT_NOT_FOUND)
         ckpt_error_wrap(&writer->error, CKPT_CONFLICT, "what was published has been removed");
-    ckpt_prefetcher_destroy(&published);
     return ckpt_writer_result(writer, error);
 }
 
@@ -89,7 +81,8 @@ end_writing(ckpt_output *output, bool last, const ckpt_deadline *deadline, ckpt_
 
     if (status == CKPT_OK && writer->plan.if_absent) {
         char *folder = ckpt_url_parent(output->url);
-        status = folder ? ckpt_storage_probe_conditions(output->storage, folder, deadline, error)
+        status = folder ? ckpt_storage_probe_conditions(output->storage, folder,
+                                                        CKPT_HAS_IF_NONE_MATCH, deadline, error)
                         : ckpt_no_memory(error);
         free(folder);
     } else if (status == CKPT_OK && !last && !writer->plan.if_match && !writer->upload) {

@@ -5,7 +5,7 @@
 #include "storage/storage.h"
 #include "store/batch.h"
 
-/* Checks, once per storage, that the store honours If-None-Match. This writes to `url` if the store
+/* Checks, once per bucket, that the store honours If-None-Match. This writes to `url` if the store
  * ignores the condition, or if no object is there. */
 ckpt_status ckpt_storage_check_conditions(ckpt_storage *storage, const char *url,
                                           const ckpt_deadline *deadline, ckpt_error **error);
@@ -23,8 +23,10 @@ void ckpt_early_check_begin(ckpt_storage *storage, const char *url, ckpt_early_c
 void ckpt_early_check_end(ckpt_storage *storage, ckpt_early_check *check,
                           const ckpt_deadline *deadline);
 
-/* Runs ckpt_storage_check_conditions() on a temporary object in `folder`, then deletes that. */
+/* Runs ckpt_storage_check_conditions() on a temporary object in `folder`, then deletes that. If
+ * `needed` is CKPT_HAS_IF_MATCH, it checks that condition too. */
 ckpt_status ckpt_storage_probe_conditions(ckpt_storage *storage, const char *folder,
-                                          const ckpt_deadline *deadline, ckpt_error **error);
+                                          ckpt_capability needed, const ckpt_deadline *deadline,
+                                          ckpt_error **error);
 
 #endif

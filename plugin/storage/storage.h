@@ -26,7 +26,6 @@ struct ckpt_storage {
     _Atomic int64_t highest_id; /* The highest id that it has given out. */
     _Atomic uint64_t epoch;     /* From the option or from acquire(); 0 for none. */
     _Atomic uint64_t discards;  /* How many handles have been discarded through it. */
-    atomic_bool conditions_hold;
 
     /* The names of discarded objects whose deletes may still land. `mutex` guards it. */
     pthread_mutex_t mutex;

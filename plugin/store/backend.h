@@ -8,17 +8,18 @@
 
 #include "base/workers.h"
 #include "config/options.h"
+#include "store/capabilities.h"
 #include "store/op.h"
 
 /* The differences between stores that higher layers need to know about. */
 typedef struct {
     bool remote; /* It is reached through the `endpoint` option, and reading it back is costly. */
-    bool conditional_writes; /* It always honours `if_absent`. If false, probe it first. */
-    bool keeps_labels;       /* If not, an object may lack the labels that it was written with. */
-    bool has_links;          /* A folder may be a symbolic link, and a stat takes `finds_link`. */
-    bool hides_clock;        /* Its listings tell its time only after a write, or `reads_clock`. */
-    bool batch_delete;       /* One CKPT_OP_DELETE can take many names. */
-    bool server_side_copy;   /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
+
+    bool keeps_labels;     /* If not, an object may lack the labels that it was written with. */
+    bool has_links;        /* A folder may be a symbolic link, and a stat takes `finds_link`. */
+    bool hides_clock;      /* Its listings tell its time only after a write, or `reads_clock`. */
+    bool batch_delete;     /* One CKPT_OP_DELETE can take many names. */
+    bool server_side_copy; /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
 } ckpt_traits;
 
 /* What a storage provides to its back ends. All of it outlives them. */
@@ -33,11 +34,17 @@ typedef struct {
     const char *const *schemes; /* In lower case, without "://"; NULL ends the list. */
     bool has_buckets; /* Its URLs are scheme://bucket/key. If not, they hold a local path. */
 
+    /* Checks a bucket's name that has a colon. NULL: no name may have one. */
+    ckpt_status (*check_qualified_name)(const char *name, ckpt_error **error);
+
     /* Called on a storage's first use of the back end. Sends no request. */
     ckpt_status (*open)(const ckpt_backend_services *services, void **state, ckpt_error **error);
     /* Starts the operation, and ends it with ckpt_op_complete() on any thread. */
     void (*submit)(void *state, ckpt_op *op);
     ckpt_traits (*traits)(const char *url);
+    /* What is known of the bucket of `url`; NULL when out of memory. If the function is NULL, the
+     * back end has every capability that its traits allow. */
+    ckpt_capabilities *(*capabilities)(void *state, const char *url);
     /* Whether a batch delete can name this object. NULL: it can name any. */
     bool (*can_batch)(const char *prefix, const char *name);
     /* Visits the settings by which `url` is reached. NULL: it has none. */

@@ -79,6 +79,19 @@ check_page(paging *progress, const ckpt_op *op, ckpt_error **error)
     return ckpt_buffer_check(&progress->saved_cursor, error);
 }
 
+static ckpt_status
+fetch_next_page(ckpt_store *store, ckpt_op *op, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    char *cursor = op->next_cursor;
+
+    op->next_cursor = NULL;
+    op->cursor = cursor;
+
+    ckpt_status status = ckpt_store_run(store, op, deadline, error);
+    free(cursor);
+    return status;
+}
+
 /* Adds the page that `op` has fetched to `listing`, then fetches and adds the remaining pages. */
 static ckpt_status
 follow_pages(ckpt_store *store, ckpt_op *op, ckpt_listing *listing, const ckpt_deadline *deadline,
@@ -88,16 +101,24 @@ follow_pages(ckpt_store *store, ckpt_op *op, ckpt_listing *listing, const ckpt_d
     ckpt_status status = ckpt_error_copy(op->error, error);
 
     while (status == CKPT_OK && (status = check_page(&progress, op, error)) == CKPT_OK &&
-           (status = move_entries(&op->listing, listing, error)) == CKPT_OK && op->next_cursor) {
-        char *cursor = op->next_cursor;
-
-        op->next_cursor = NULL;
-        op->cursor = cursor;
-        status = ckpt_store_run(store, op, deadline, error);
-        free(cursor);
-    }
+           (status = move_entries(&op->listing, listing, error)) == CKPT_OK && op->next_cursor)
+        status = fetch_next_page(store, op, deadline, error);
     ckpt_buffer_free(&progress.saved_cursor);
     ckpt_listing_sort(listing);
+    return status;
+}
+
+ckpt_status
+ckpt_folder_skip_empty_pages(ckpt_store *store, ckpt_op *op, const ckpt_deadline *deadline,
+                             ckpt_error **error)
+{
+    paging progress = {0};
+    ckpt_status status = ckpt_error_copy(op->error, error);
+
+    while (status == CKPT_OK && op->listing.entries.count == 0 && op->next_cursor &&
+           (status = check_page(&progress, op, error)) == CKPT_OK)
+        status = fetch_next_page(store, op, deadline, error);
+    ckpt_buffer_free(&progress.saved_cursor);
     return status;
 }
 
@@ -277,15 +298,20 @@ ckpt_folder_list_uploads(ckpt_store *store, const char *folder, const ckpt_listi
                          ckpt_listing *uploads, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_error *failure = NULL;
-    ckpt_status status = find_uploads(store, folder, objects, uploads, deadline, &failure);
+    ckpt_status status = ckpt_store_answer(store, folder, CKPT_HAS_UPLOAD_LISTING) == CKPT_ABSENT
+                             ? CKPT_UNSUPPORTED
+                             : find_uploads(store, folder, objects, uploads, deadline, &failure);
 
     /* Many policies lack this permission. Keeping every object for that would fill the store. */
-    if (status == CKPT_DENIED && failure->details.http_status == 403) {
+    if (status == CKPT_UNSUPPORTED ||
+        (status == CKPT_DENIED && failure->details.http_status == 403)) {
         if (!atomic_exchange(&store->has_warned_of_uploads, true))
             ckpt_log(store->observer, CKPT_LOG_WARNING,
                      "unfinished uploads went unchecked, so their parts may still take space: "
-                     "listing those of %s needs s3:ListBucketMultipartUploads",
-                     folder);
+                     "listing those of %s %s",
+                     folder,
+                     status == CKPT_DENIED ? "needs s3:ListBucketMultipartUploads"
+                                           : "is more than this store can do");
         status = CKPT_OK;
     } else if (status != CKPT_OK) {
         ckpt_error_copy(failure, error);
@@ -355,13 +381,15 @@ ckpt_folder_delete(ckpt_store *store, const char *folder, const char *const *nam
                    const ckpt_deadline *deadline, ckpt_error **error)
 {
     char *prefix = ckpt_url_child(folder, "");
-    ckpt_status status =
-        prefix ? delete_in_batches(store, prefix, names, count, CKPT_DELETE_BATCH, deadline, error)
-               : ckpt_no_memory(error);
+    ckpt_status status = prefix ? CKPT_UNSUPPORTED : ckpt_no_memory(error);
 
-    /* Google Cloud Storage has no batch delete. */
-    if (status == CKPT_UNSUPPORTED && count > 1)
+    if (prefix && count > 1 &&
+        ckpt_store_answer(store, folder, CKPT_HAS_BATCH_DELETE) != CKPT_ABSENT)
+        status = delete_in_batches(store, prefix, names, count, CKPT_DELETE_BATCH, deadline, error);
+    if (status == CKPT_UNSUPPORTED) {
+        ckpt_error_clear(error);
         status = delete_in_batches(store, prefix, names, count, 1, deadline, error);
+    }
     free(prefix);
     return status;
 }

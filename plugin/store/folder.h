@@ -32,13 +32,19 @@ typedef struct {
 ckpt_status ckpt_folder_list_by(ckpt_store *store, const ckpt_folder_query *query,
                                 const ckpt_deadline *deadline, ckpt_error **error);
 
+/* After a listing's first page, fetches further pages into `op` until one has an entry or is the
+ * last. A page can be empty though more follow. */
+ckpt_status ckpt_folder_skip_empty_pages(ckpt_store *store, ckpt_op *op,
+                                         const ckpt_deadline *deadline, ckpt_error **error);
+
 /* Lists two folders concurrently: one round trip, if each fits in a page. */
 ckpt_status ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
 /*
  * Lists a folder's unfinished uploads. `objects` is the listing of its tree, for the records. If
- * the store's policy forbids that, it lists what it can and logs a warning, once for each storage.
+ * the store or its policy forbids that, it lists what it can and logs a warning, once for each
+ * storage.
  */
 ckpt_status ckpt_folder_list_uploads(ckpt_store *store, const char *folder,
                                      const ckpt_listing *objects, ckpt_listing *uploads,

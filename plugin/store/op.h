@@ -9,6 +9,11 @@
 
 enum { CKPT_ETAG_SIZE = 96, CKPT_TOKEN_SIZE = 48, CKPT_DELETE_BATCH = 1000 };
 
+/* Ends every message about a store that lacks conditional writes. */
+#define CKPT_SINGLE_WRITER_ADVICE                                                                  \
+    "if a job never has more than one writer, set the option single_writer=true; two writers "     \
+    "could then overwrite each other's checkpoint"
+
 /* Each comment reads "input fields -> output fields". Every kind takes `url`. */
 typedef enum {
     CKPT_OP_STAT,  /* settles_doubt -> object */
@@ -29,7 +34,7 @@ typedef enum {
     CKPT_OP_REMOVE_FOLDERS, /* Removes empty folders at and under `url`, where a store has folders.
                              */
 
-    CKPT_OP_UPLOAD_BEGIN,    /* labels, has_copied_parts -> data: the upload's id */
+    CKPT_OP_UPLOAD_BEGIN,    /* labels, omits_crc -> data: the upload's id, upload_has_crc */
     CKPT_OP_UPLOAD_PART,     /* upload_id, part_number, part_offset, body -> object.etag */
     CKPT_OP_UPLOAD_COPY,     /* The same with source, offset, length and if_match for the body. */
     CKPT_OP_UPLOAD_COMPLETE, /* upload_id, receipts, count, and as a put. NOT_FOUND: no such upload
@@ -98,8 +103,9 @@ struct ckpt_op {
     bool is_state;             /* The object never changes, so two PUTs may race. */
     bool if_absent;            /* A condition that does not hold is CKPT_CONFLICT. */
     const char *if_match;      /* An ETag. Some stores ignore it when the object is absent. */
-    bool settles_doubt;        /* For a stat: also make the object durable, if it exists. */
-    bool finds_link;           /* For a stat: find only a symbolic link, and do not follow it. */
+    bool is_probe;      /* Only the store's own refusal of the condition may count as a conflict. */
+    bool settles_doubt; /* For a stat: also make the object durable, if it exists. */
+    bool finds_link;    /* For a stat: find only a symbolic link, and do not follow it. */
     uint64_t offset;
     uint64_t length;
     ckpt_bytes_fn consume; /* Gets `context`, and positions that count from `offset`. */
@@ -114,7 +120,8 @@ struct ckpt_op {
     const char *upload_id;
     unsigned part_number;
     uint64_t part_offset;
-    bool has_copied_parts; /* Set on every operation of such an upload. */
+    bool omits_crc;      /* The upload must declare no checksum, as MinIO needs for copied parts. */
+    bool upload_has_crc; /* What its beginning reported. Set it on each part, and to complete. */
     const ckpt_part_receipt *receipts;
 
     bool urgent; /* It overtakes all other work, as the renewal of a lease must. */

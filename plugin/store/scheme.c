@@ -15,24 +15,33 @@ enum { LONGEST_KEY = 1024 };
 
 /* Stores interpret unusual keys differently, so reject those before anything is written. */
 static ckpt_status
-parse_bucket_url(const char *scheme, const char *place, ckpt_buffer *url, ckpt_error **error)
+parse_bucket_url(const ckpt_backend *backend, const char *scheme, const char *place,
+                 ckpt_buffer *url, ckpt_error **error)
 {
-    size_t root_length = strcspn(place, "/");
+    size_t root_length = ckpt_root_length(place);
+    char root[CKPT_ROOT_SIZE];
     size_t length = strlen(place);
 
     while (length > root_length && place[length - 1] == '/')
         length--;
-    if (strchr(place, '@') && strcspn(place, ":@") < root_length)
+    if (strchr(place, '@') && strcspn(place, ":@") < root_length &&
+        !ckpt_starts_with(place, "arn:"))
         return ckpt_fail(error, CKPT_INVALID,
                          "a URL cannot hold credentials; give them as options or variables");
     if (root_length >= CKPT_ROOT_SIZE)
         return ckpt_fail(error, CKPT_INVALID, "the URL's bucket is over %d bytes long",
                          CKPT_ROOT_SIZE - 1);
-    if (ckpt_is_dots(place, root_length) || strspn(place, LETTERS_AND_DIGITS "._-") != root_length)
+    ckpt_text_copy(root, root_length + 1, place);
+    if (strchr(root, ':') && backend->check_qualified_name) {
+        ckpt_status status = backend->check_qualified_name(root, error);
+        if (status != CKPT_OK)
+            return status;
+    } else if (ckpt_is_dots(root, root_length) || root[strspn(root, LETTERS_AND_DIGITS "._-")]) {
         return ckpt_fail(error, CKPT_INVALID,
                          "'%s://%s' does not name a bucket; write %s://bucket/folder, and give a "
                          "server's address as the endpoint",
                          scheme, place, scheme);
+    }
     if (length - root_length > LONGEST_KEY + 1)
         return ckpt_fail(error, CKPT_INVALID, "the URL's key is over %d bytes long", LONGEST_KEY);
     if (!ckpt_text_is_printable(place))
@@ -102,7 +111,7 @@ parse(const char *text, ckpt_buffer *url, ckpt_error **error)
     if (backend && backend->has_buckets) {
         if (!ckpt_starts_with(rest, "://"))
             return ckpt_fail(error, CKPT_INVALID, "the URL must start with %s://", scheme);
-        return parse_bucket_url(scheme, rest + 3, url, error);
+        return parse_bucket_url(backend, scheme, rest + 3, url, error);
     }
     /* Flink prints file:/path. */
     if (backend) {
@@ -165,9 +174,10 @@ step_up(const char *place, size_t *length)
 {
     const char *slash = memrchr(place, '/', *length);
 
-    if (slash)
-        *length = (size_t)(slash - place);
-    return slash != NULL;
+    if (!slash || slash < place + ckpt_root_length(place))
+        return false;
+    *length = (size_t)(slash - place);
+    return true;
 }
 
 char *

@@ -5,6 +5,7 @@
 #include "store/file/file.h"
 #include "store/memory/memory.h"
 #include "store/s3/s3.h"
+#include "store/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -133,11 +134,46 @@ ckpt_store_traits(const char *url)
     return ckpt_backend_of(url)->traits(url);
 }
 
-bool
-ckpt_store_can_copy(const char *source, const char *target)
+static ckpt_capabilities *
+capabilities_of(ckpt_store *store, const ckpt_backend *backend, const char *url)
 {
+    void *state;
+
+    return open_backend(store, backend, &state, NULL) == CKPT_OK ? backend->capabilities(state, url)
+                                                                 : NULL;
+}
+
+ckpt_answer
+ckpt_store_answer(ckpt_store *store, const char *url, ckpt_capability capability)
+{
+    const ckpt_backend *backend = ckpt_backend_of(url);
+
+    if (!backend->capabilities)
+        return CKPT_PRESENT;
+
+    ckpt_capabilities *known = capabilities_of(store, backend, url);
+    return known ? known->answers[capability] : CKPT_UNKNOWN;
+}
+
+void
+ckpt_store_learn(ckpt_store *store, const char *url, ckpt_capability capability, bool has)
+{
+    const ckpt_backend *backend = ckpt_backend_of(url);
+    ckpt_capabilities *known = backend->capabilities ? capabilities_of(store, backend, url) : NULL;
+
+    if (known)
+        ckpt_capability_learn(known, capability, has);
+}
+
+bool
+ckpt_store_can_copy(ckpt_store *store, const char *source, const char *target)
+{
+    ckpt_capability needed =
+        ckpt_url_same_root(source, target) ? CKPT_HAS_COPY : CKPT_HAS_COPY_BETWEEN_BUCKETS;
+
     return ckpt_backend_of(source) == ckpt_backend_of(target) &&
-           ckpt_store_traits(target).server_side_copy;
+           ckpt_store_traits(target).server_side_copy &&
+           ckpt_store_answer(store, target, needed) != CKPT_ABSENT;
 }
 
 bool

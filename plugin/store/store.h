@@ -39,8 +39,15 @@ ckpt_status ckpt_store_prepare(ckpt_store *store, const char *url, ckpt_error **
 
 ckpt_traits ckpt_store_traits(const char *url);
 
-/* Whether the store can copy `source` to `target` without the bytes passing through us. */
-bool ckpt_store_can_copy(const char *source, const char *target);
+/* What the store has shown of the bucket of `url` so far. Sends no request. */
+ckpt_answer ckpt_store_answer(ckpt_store *store, const char *url, ckpt_capability capability);
+
+/* Records the result of a probe. */
+void ckpt_store_learn(ckpt_store *store, const char *url, ckpt_capability capability, bool has);
+
+/* Whether to try copying `source` to `target` without the bytes passing through us. A copy that
+ * fails with CKPT_UNSUPPORTED can change this answer. */
+bool ckpt_store_can_copy(ckpt_store *store, const char *source, const char *target);
 
 /* Whether the object `name` at `prefix` can be deleted together with others. */
 bool ckpt_store_can_batch(const char *prefix, const char *name);

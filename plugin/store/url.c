@@ -28,18 +28,40 @@ ckpt_url_place(const char *url)
     return url + strcspn(url, ":") + 3;
 }
 
+size_t
+ckpt_root_length(const char *place)
+{
+    static const char resource[] = ":accesspoint/";
+    size_t length = strcspn(place, "/");
+
+    if (ckpt_starts_with(place, "arn:") && length >= strlen(resource) &&
+        ckpt_starts_with(place + length + 1 - strlen(resource), resource))
+        length += 1 + strcspn(place + length + 1, "/");
+    return length;
+}
+
+bool
+ckpt_url_same_root(const char *a, const char *b)
+{
+    size_t length = ckpt_root_length(ckpt_url_place(a));
+
+    return length == ckpt_root_length(ckpt_url_place(b)) &&
+           memcmp(ckpt_url_place(a), ckpt_url_place(b), length) == 0;
+}
+
 void
 ckpt_url_root(const char *url, char root[CKPT_ROOT_SIZE])
 {
     const char *place = ckpt_url_place(url);
 
-    ckpt_text_copy(root, ckpt_min(strcspn(place, "/") + 1, CKPT_ROOT_SIZE), place);
+    ckpt_text_copy(root, ckpt_min(ckpt_root_length(place) + 1, CKPT_ROOT_SIZE), place);
 }
 
 const char *
 ckpt_url_key(const char *url)
 {
-    const char *slash = strchrnul(ckpt_url_place(url), '/');
+    const char *place = ckpt_url_place(url);
+    const char *slash = place + ckpt_root_length(place);
 
     return slash + (*slash == '/');
 }
@@ -67,7 +89,8 @@ ckpt_url_child(const char *folder, const char *name)
 char *
 ckpt_url_parent(const char *url)
 {
-    const char *slash = strrchr(ckpt_url_place(url), '/');
+    const char *place = ckpt_url_place(url);
+    const char *slash = strrchr(place + ckpt_root_length(place), '/');
 
     return slash ? strndup(url, (size_t)(slash - url)) : strdup(url);
 }

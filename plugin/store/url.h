@@ -11,6 +11,10 @@ enum { CKPT_ROOT_SIZE = 256, CKPT_LONGEST_URL = 8192 };
 
 /* All after "scheme://". For a file that is its path. */
 const char *ckpt_url_place(const char *url);
+
+/* The length of the root at the start of `place`. An access point's ARN has a slash within it. */
+size_t ckpt_root_length(const char *place);
+bool ckpt_url_same_root(const char *a, const char *b);
 void ckpt_url_root(const char *url, char root[CKPT_ROOT_SIZE]);
 const char *ckpt_url_key(const char *url);
 

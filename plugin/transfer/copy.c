@@ -3,7 +3,7 @@
 #include "base/index.h"
 #include "store/folder.h"
 #include "store/url.h"
-#include "transfer/writer.h"
+#include "transfer/splice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -139,9 +139,9 @@ prepare_targets(ckpt_store *store, ckpt_bulk_item *items, size_t count,
 }
 
 static bool
-passes_through(const ckpt_bulk_item *item)
+passes_through(ckpt_store *store, const ckpt_bulk_item *item)
 {
-    return !item->is_done && !ckpt_store_can_copy(item->source, item->target);
+    return !item->is_done && !ckpt_store_can_copy(store, item->source, item->target);
 }
 
 static void
@@ -150,7 +150,7 @@ start_reading(ckpt_store *store, const ckpt_bulk_item *item, ckpt_prefetcher *pr
     ckpt_source source = {.url = item->source, .length = item->original.size};
 
     ckpt_prefetcher_init(prefetcher, store, &source);
-    if (passes_through(item))
+    if (passes_through(store, item))
         ckpt_prefetcher_read_ahead(prefetcher);
 }
 
@@ -162,9 +162,9 @@ start_writing(ckpt_uploader *uploader, const ckpt_bulk_item *item, ckpt_prefetch
     ckpt_status status;
 
     ckpt_writer_init(&writer, uploader, &(ckpt_upload_plan){.url = item->target}, 0);
-    if (!passes_through(item))
-        status = ckpt_writer_copy_in_store(&writer, item->source, item->original.etag,
-                                           item->original.size, true, error);
+    if (!passes_through(uploader->store, item))
+        status =
+            ckpt_splice_whole(&writer, &prefetcher->source, item->original.etag, deadline, error);
     else if ((status = ckpt_writer_copy_from(&writer, prefetcher, deadline, error)) == CKPT_OK)
         status = ckpt_writer_end(&writer, error);
     if (status == CKPT_OK)
@@ -189,9 +189,9 @@ drain_slot(ckpt_upload **slot, ckpt_status status, const ckpt_deadline *deadline
     return status;
 }
 
-ckpt_status
-ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
-               const ckpt_deadline *deadline, ckpt_error **error)
+static ckpt_status
+copy_missing(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
+             const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_upload *uploads[MAX_UPLOADS] = {0};
     ckpt_prefetcher prefetchers[MAX_READ_AHEAD];
@@ -215,6 +215,32 @@ ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
     for (; next < ahead; next++)
         ckpt_prefetcher_destroy(&prefetchers[next % MAX_READ_AHEAD]);
     return status;
+}
+
+static size_t
+count_server_side(ckpt_store *store, const ckpt_bulk_item *items, size_t count)
+{
+    size_t found = 0;
+
+    for (size_t i = 0; i < count; i++)
+        found += ckpt_store_can_copy(store, items[i].source, items[i].target);
+    return found;
+}
+
+ckpt_status
+ckpt_bulk_copy(ckpt_uploader *uploader, ckpt_bulk_item *items, size_t count,
+               const ckpt_deadline *deadline, ckpt_error **error)
+{
+    for (;;) {
+        size_t server_side = count_server_side(uploader->store, items, count);
+        ckpt_status status = copy_missing(uploader, items, count, deadline, error);
+
+        /* Go on by reading, if the store has just shown that it cannot copy. */
+        if (status != CKPT_UNSUPPORTED ||
+            count_server_side(uploader->store, items, count) >= server_side)
+            return status;
+        ckpt_error_clear(error);
+    }
 }
 
 void

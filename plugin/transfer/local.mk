@@ -4,7 +4,9 @@ plugin_libplugin_la_SOURCES += \
 	plugin/transfer/prefetch.c plugin/transfer/prefetch.h \
 	plugin/transfer/range.c plugin/transfer/range.h \
 	plugin/transfer/span.c plugin/transfer/span.h \
+	plugin/transfer/splice.c plugin/transfer/splice.h \
 	plugin/transfer/upload/part.c \
+	plugin/transfer/upload/probe.c plugin/transfer/upload/probe.h \
 	plugin/transfer/upload/state_machine.c plugin/transfer/upload/state_machine.h \
 	plugin/transfer/upload/upload.c plugin/transfer/upload/upload.h \
 	plugin/transfer/upload/uploader.c \

@@ -2,6 +2,7 @@
 
 #include "base/crc.h"
 #include "base/fileio.h"
+#include "transfer/upload/probe.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,9 +12,6 @@
 
 #define COPY_BYTES (256 * CKPT_KIB)
 
-/* A copied part takes no memory, so it can be this many times the size of a sent one. */
-enum { COPIED_PART_FACTOR = 8 };
-
 void
 ckpt_writer_init(ckpt_writer *writer, ckpt_uploader *uploader, const ckpt_upload_plan *plan,
                  uint64_t small_bytes)
@@ -22,12 +20,13 @@ ckpt_writer_init(ckpt_writer *writer, ckpt_uploader *uploader, const ckpt_upload
         .uploader = uploader,
         .plan = *plan,
         .small_bytes = small_bytes,
+        .part_bytes = uploader->store->options->part_bytes,
         .part.spool.pool = uploader->store->pool,
     };
 }
 
-static ckpt_status
-send_part(ckpt_writer *writer, bool last)
+ckpt_status
+ckpt_writer_send_part(ckpt_writer *writer, bool last)
 {
     ckpt_status status = CKPT_OK;
 
@@ -44,19 +43,56 @@ send_part(ckpt_writer *writer, bool last)
 static ckpt_status
 measure_part(ckpt_writer *writer, size_t index, uint64_t *bytes)
 {
-    ckpt_status status =
-        ckpt_part_size(writer->uploader->store->options, index, bytes, &writer->error);
+    if (writer->is_one_request && index > 0)
+        return ckpt_fail(&writer->error, CKPT_UNSUPPORTED,
+                         "%s is over 5 GiB, and this store ignores the condition of an upload in "
+                         "parts; " CKPT_SINGLE_WRITER_ADVICE,
+                         writer->plan.url);
 
+    ckpt_status status = ckpt_part_size(writer->uploader->store->options, writer->part_bytes, index,
+                                        bytes, &writer->error);
     if (status == CKPT_OK && index == 0)
         *bytes = ckpt_max(*bytes, writer->small_bytes);
     return status;
 }
 
+void
+ckpt_writer_expect(ckpt_writer *writer, uint64_t more)
+{
+    uint64_t equal_parts = writer->uploader->store->options->max_parts / 2;
+    uint64_t needed =
+        ckpt_pieces(ckpt_pieces(writer->position + more, equal_parts), CKPT_BLOCK_BYTES) *
+        CKPT_BLOCK_BYTES;
+
+    if (writer->parts_sent == 0)
+        writer->part_bytes = ckpt_max(writer->part_bytes, ckpt_min(needed, CKPT_LARGEST_PART));
+}
+
+ckpt_status
+ckpt_writer_choose_form(ckpt_writer *writer, uint64_t more, const ckpt_deadline *deadline)
+{
+    const ckpt_upload_plan *plan = &writer->plan;
+    bool holds = true;
+
+    if (!writer->error && writer->parts_sent == 0 && (plan->if_absent || plan->if_match) &&
+        !writer->uploader->store->options->single_writer &&
+        writer->position + more > ckpt_max(writer->part_bytes, writer->small_bytes))
+        ckpt_probe_conditional_complete(writer->uploader, plan->url, deadline, &holds,
+                                        &writer->error);
+    if (!holds) {
+        writer->is_one_request = true;
+        writer->part_bytes = CKPT_LARGEST_PART;
+    }
+    return ckpt_writer_result(writer, NULL);
+}
+
 /* Fails early, before uploading them, if `more` bytes would not fit in the remaining parts. */
 static void
-check_fit(ckpt_writer *writer, uint64_t more)
+check_fit(ckpt_writer *writer, uint64_t more, const ckpt_deadline *deadline)
 {
     uint64_t left = writer->part.length + more;
+
+    ckpt_writer_choose_form(writer, more, deadline);
 
     for (uint64_t index = writer->parts_sent, size = 0; !writer->error && left > size; index++) {
         left -= size;
@@ -71,7 +107,7 @@ find_room(ckpt_writer *writer, uint64_t *room)
     ckpt_status status = measure_part(writer, writer->parts_sent, room);
 
     if (status == CKPT_OK && writer->part.length == *room &&
-        (status = send_part(writer, false)) == CKPT_OK)
+        (status = ckpt_writer_send_part(writer, false)) == CKPT_OK)
         status = measure_part(writer, writer->parts_sent, room);
     if (status == CKPT_OK)
         *room -= writer->part.length;
@@ -146,7 +182,7 @@ ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size, const ckpt
 {
     const char *at = data;
 
-    check_fit(writer, size);
+    check_fit(writer, size, deadline);
     for (uint64_t room; !writer->error && size > 0;) {
         if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
             find_room(writer, &room) != CKPT_OK || make_appendable(writer, deadline) != CKPT_OK)
@@ -188,7 +224,8 @@ ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t le
 
     if (!writer->error)
         check_range(fd, offset, length, &writer->error);
-    check_fit(writer, length);
+    ckpt_writer_expect(writer, length);
+    check_fit(writer, length, deadline);
     for (uint64_t room; !writer->error && length > 0;) {
         if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
             find_room(writer, &room) != CKPT_OK)
@@ -213,31 +250,6 @@ ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t le
 }
 
 ckpt_status
-ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, const char *etag,
-                          uint64_t length, bool whole, ckpt_error **error)
-{
-    const ckpt_options *options = writer->uploader->store->options;
-    uint64_t most = ckpt_min(COPIED_PART_FACTOR * options->part_bytes, 4 * CKPT_GIB);
-    uint64_t count = ckpt_max(ckpt_min(ckpt_pieces(length, most), options->max_parts / 2), 1);
-
-    /* Split evenly, so that no part is below the minimum size for one that is not the last. */
-    for (uint64_t i = 0; !writer->error && i < count; i++) {
-        ckpt_part *part = &writer->part;
-
-        part->source = strdup(source);
-        part->source_etag = etag ? strdup(etag) : NULL;
-        part->offset = writer->position;
-        part->length = ckpt_min(ckpt_pieces(length, count), length - writer->position);
-        writer->position += part->length;
-        if (!part->source || (etag && !part->source_etag))
-            (void)ckpt_no_memory(&writer->error);
-        else
-            send_part(writer, whole && i == count - 1);
-    }
-    return ckpt_writer_result(writer, error);
-}
-
-ckpt_status
 ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source, const ckpt_deadline *deadline,
                       ckpt_error **error)
 {
@@ -245,6 +257,7 @@ ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source, const ckpt_d
 
     if (!piece && !writer->error)
         (void)ckpt_no_memory(&writer->error);
+    ckpt_writer_expect(writer, source->source.length);
     for (uint64_t at = 0; piece && !writer->error && at < source->source.length; at += COPY_BYTES) {
         size_t size = ckpt_min(COPY_BYTES, source->source.length - at);
 
@@ -277,7 +290,7 @@ ckpt_status
 ckpt_writer_end(ckpt_writer *writer, ckpt_error **error)
 {
     if (!writer->error)
-        send_part(writer, true);
+        ckpt_writer_send_part(writer, true);
     return ckpt_writer_result(writer, error);
 }
 

@@ -12,6 +12,9 @@ typedef struct {
     ckpt_upload_plan plan; /* Its strings must outlive the writer. */
     uint64_t small_bytes;  /* A stream up to this long is sure to be whole in `part.spool`. */
 
+    uint64_t part_bytes; /* The size of its first parts. R2 takes only equal ones. */
+    bool is_one_request; /* It cannot go in parts, as its store would then ignore its condition. */
+
     uint64_t position;
     ckpt_part part; /* The one being filled. */
     size_t crc_room;
@@ -28,13 +31,18 @@ ckpt_status ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size
 ckpt_status ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
                                    const ckpt_deadline *deadline, ckpt_error **error);
 
+/* Call before the first part is sent, if `more` bytes are sure to follow: they get equal parts. */
+void ckpt_writer_expect(ckpt_writer *writer, uint64_t more);
+
 /*
- * Starts the stream with a server-side copy of the first `length` bytes of `source`, which must be
- * on the same back end. `etag` may be NULL. With `whole`, that is all of `source` and it ends the
- * stream; otherwise `length` must be at least CKPT_SMALLEST_PART.
+ * Call before the first part is sent, and before adding `more` bytes. If a conditional stream then
+ * outgrows one part, this finds out whether it may go in parts, and sets `is_one_request`.
  */
-ckpt_status ckpt_writer_copy_in_store(ckpt_writer *writer, const char *source, const char *etag,
-                                      uint64_t length, bool whole, ckpt_error **error);
+ckpt_status ckpt_writer_choose_form(ckpt_writer *writer, uint64_t more,
+                                    const ckpt_deadline *deadline);
+
+/* Sends `writer->part`, for a caller that has filled it in itself. */
+ckpt_status ckpt_writer_send_part(ckpt_writer *writer, bool last);
 
 /* Appends all that `source` has, by reading it. */
 ckpt_status ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source,

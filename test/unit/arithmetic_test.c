@@ -41,12 +41,14 @@ ten_thousand_parts_hold_over_five_tebibytes(void **state)
     (void)state;
     assert_int_equal(ckpt_options_parse(NULL, NULL, &options, NULL), CKPT_OK);
     for (size_t index = 0; index < 10000; index++) {
-        assert_int_equal(ckpt_part_size(&options, index, &bytes, NULL), CKPT_OK);
+        assert_int_equal(ckpt_part_size(&options, options.part_bytes, index, &bytes, NULL),
+                         CKPT_OK);
         assert_in_range(bytes, 5 * CKPT_MIB, index < 5000 ? 8 * CKPT_MIB : 5 * CKPT_GIB);
         total += bytes;
     }
     assert_true(total > CKPT_GIB * 5 * 1024);
-    assert_int_equal(ckpt_part_size(&options, 10000, &bytes, NULL), CKPT_TOO_LARGE);
+    assert_int_equal(ckpt_part_size(&options, options.part_bytes, 10000, &bytes, NULL),
+                     CKPT_TOO_LARGE);
     ckpt_options_clear(&options);
 }
 

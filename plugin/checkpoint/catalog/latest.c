@@ -99,16 +99,15 @@ static ckpt_status
 refine_commit_time(search *state, ckpt_completed *completed)
 {
     ckpt_stored *stored = &completed->stored;
-    ckpt_op op = {.kind = CKPT_OP_LIST, .url = ckpt_url_child(stored->folder, CKPT_METADATA)};
+    ckpt_listing listing = {0};
+    const ckpt_folder_query query = {stored->folder, CKPT_LIST_CHILDREN, &listing, CKPT_METADATA};
     ckpt_status status =
-        op.url ? ckpt_store_run(state->storage->store, &op, state->deadline, state->error)
-               : ckpt_no_memory(state->error);
+        ckpt_folder_list_by(state->storage->store, &query, state->deadline, state->error);
+    const ckpt_entry *entry = ckpt_listing_find(&listing, CKPT_METADATA);
 
-    ckpt_listing_sort(&op.listing);
-    const ckpt_entry *entry = ckpt_listing_find(&op.listing, "");
-    if (entry)
+    if (status == CKPT_OK && entry)
         stored->metadata.time_us = entry->time_us;
-    ckpt_ops_release(&op, 1);
+    ckpt_listing_clear(&listing);
     return status;
 }
 

@@ -123,8 +123,9 @@ prepare(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_error **error
         return status;
 
     char *claims = ckpt_url_child(storage->job_url, CKPT_CLAIMS);
-    status = claims ? ckpt_storage_probe_conditions(storage, claims, deadline, error)
-                    : ckpt_no_memory(error);
+    status =
+        claims ? ckpt_storage_probe_conditions(storage, claims, CKPT_HAS_IF_MATCH, deadline, error)
+               : ckpt_no_memory(error);
     free(claims);
     return status;
 }

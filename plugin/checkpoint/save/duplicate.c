@@ -3,6 +3,7 @@
 #include "checkpoint/format/layout.h"
 #include "checkpoint/restore/source.h"
 #include "checkpoint/save/stream.h"
+#include "transfer/splice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,8 +45,9 @@ make_handle(ckpt_storage *storage, const ckpt_handle *original, const ckpt_exten
 }
 
 static ckpt_status
-copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle, const char *url,
-            ckpt_handle **copy, ckpt_error **error)
+copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle,
+            const ckpt_source *source, const ckpt_deadline *deadline, ckpt_handle **copy,
+            ckpt_error **error)
 {
     ckpt_stream *stream;
     ckpt_status status = ckpt_stream_open(location, scope, &stream, error);
@@ -55,9 +57,11 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
 
     /* The handle reports the store's errors, even one that arrives before this call returns. */
     ckpt_writer *writer = &stream->writer;
-    if (ckpt_writer_copy_in_store(writer, url, NULL, handle->extent.length, true, NULL) ==
-            CKPT_NO_MEMORY ||
-        !writer->upload)
+    if (source->is_packed && !ckpt_store_can_copy(stream->storage->store, source->url, stream->url))
+        status = ckpt_fail(error, CKPT_UNSUPPORTED,
+                           "this store cannot copy; read the state and write it instead");
+    else if (ckpt_splice_whole(writer, source, NULL, deadline, NULL) == CKPT_NO_MEMORY ||
+             !writer->upload)
         status = ckpt_writer_result(writer, error);
     else
         status = make_handle(stream->storage, handle, &stream->extent, writer->upload, copy, error);
@@ -68,10 +72,11 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
 /* S3 cannot copy a range from an object of 5 MB or less. So copy the whole pack, once per scope,
  * and let all its handles share the copy. */
 static ckpt_status
-copy_pack(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle, const char *url,
-          ckpt_handle **copy, ckpt_error **error)
+copy_pack(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle,
+          const ckpt_source *source, const ckpt_deadline *deadline, ckpt_handle **copy,
+          ckpt_error **error)
 {
-    char *key = ckpt_format("%d%s", scope, url);
+    char *key = ckpt_format("%d%s", scope, source->url);
     ckpt_status status;
 
     pthread_mutex_lock(&location->mutex);
@@ -84,7 +89,8 @@ copy_pack(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle, 
                ckpt_upload_wait(earlier->upload, CKPT_UPLOAD_NOW, NULL, NULL) == CKPT_OK) {
         status =
             make_handle(earlier->storage, handle, &earlier->extent, earlier->upload, copy, error);
-    } else if ((status = copy_object(location, scope, handle, url, copy, error)) == CKPT_OK) {
+    } else if ((status = copy_object(location, scope, handle, source, deadline, copy, error)) ==
+               CKPT_OK) {
         ckpt_handle_release(earlier);
         node->value = ckpt_handle_retain(*copy);
     }
@@ -113,8 +119,8 @@ ckpt_duplicate(ckpt_location *location, ckpt_scope scope, ckpt_handle *handle,
     if (status == CKPT_OK && !source.url)
         made = ckpt_handle_retain(handle);
     else if (status == CKPT_OK)
-        status = (source.is_packed ? copy_pack : copy_object)(location, scope, handle, source.url,
-                                                              &made, error);
+        status = (source.is_packed ? copy_pack : copy_object)(location, scope, handle, &source,
+                                                              deadline, &made, error);
 
     /* If the wait fails, abort the copy, unless it is a pack: other handles may need that. */
     if (status == CKPT_OK && wait &&

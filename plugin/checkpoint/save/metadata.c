@@ -16,6 +16,18 @@ refuse_second_stream(const ckpt_location *location, ckpt_error **error)
                                                         : "has another metadata stream");
 }
 
+/* Finding out whether a commit may go in parts takes six round trips. One larger PUT is quicker. */
+static void
+avoid_probe(ckpt_writer *writer)
+{
+    ckpt_store *store = writer->uploader->store;
+    uint64_t bytes = ckpt_min(store->options->memory_budget_bytes / 2, 32 * CKPT_MIB);
+
+    if (writer->small_bytes == 0 && !store->options->single_writer &&
+        ckpt_store_answer(store, writer->plan.url, CKPT_HAS_CONDITIONAL_COMPLETE) == CKPT_UNKNOWN)
+        writer->part_bytes = ckpt_max(writer->part_bytes, bytes - bytes % CKPT_BLOCK_BYTES);
+}
+
 ckpt_status
 ckpt_metadata_open(ckpt_location *location, ckpt_metadata **metadata, ckpt_error **error)
 {
@@ -46,6 +58,8 @@ ckpt_metadata_open(ckpt_location *location, ckpt_metadata **metadata, ckpt_error
     };
     ckpt_writer_init(&made->writer, &resolver->storage->uploader, &plan,
                      resolver->folder ? 0 : UINT64_MAX);
+    if (made->url)
+        avoid_probe(&made->writer);
 
     if (!made->url || !made->manifest_url || !made->result)
         status = ckpt_no_memory(error);

@@ -98,7 +98,8 @@ take(ckpt_snapshot *snapshot, const ckpt_snapshot_plan *plan, const ckpt_deadlin
     size_t length = 0;
     char *folder = ckpt_url_parent(snapshot->url);
     ckpt_status status =
-        folder ? ckpt_storage_probe_conditions(snapshot->storage, folder, deadline, error)
+        folder ? ckpt_storage_probe_conditions(snapshot->storage, folder, CKPT_HAS_IF_NONE_MATCH,
+                                               deadline, error)
                : ckpt_no_memory(error);
 
     free(folder);

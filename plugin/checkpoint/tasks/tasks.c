@@ -39,9 +39,9 @@ ckpt_tasks_create_resources(ckpt_tasks *tasks, const ckpt_deadline *deadline, ck
 {
     ckpt_status status = ckpt_storage_initialize(tasks->storage, deadline, error);
 
-    return status == CKPT_OK
-               ? ckpt_storage_probe_conditions(tasks->storage, tasks->folder, deadline, error)
-               : status;
+    return status == CKPT_OK ? ckpt_storage_probe_conditions(tasks->storage, tasks->folder,
+                                                             CKPT_HAS_IF_MATCH, deadline, error)
+                             : status;
 }
 
 ckpt_status

@@ -222,7 +222,8 @@ ckpt_tasks_write(ckpt_tasks *tasks, const ckpt_task_checkpoint *checkpoints, siz
         writes ? check_writes(tasks, writes, checkpoints, count, error) : ckpt_no_memory(error);
 
     if (status == CKPT_OK)
-        status = ckpt_storage_probe_conditions(tasks->storage, tasks->folder, deadline, error);
+        status = ckpt_storage_probe_conditions(tasks->storage, tasks->folder, CKPT_HAS_IF_MATCH,
+                                               deadline, error);
     for (size_t first = 0, end = 0; status == CKPT_OK && first < count; first = end) {
         for (size_t bytes = 0;
              end < ckpt_min(count, first + CKPT_TASK_GROUP_COUNT) && bytes < CKPT_TASK_GROUP_BYTES;)

@@ -169,11 +169,8 @@ static ckpt_traits
 traits(const char *url)
 {
     (void)url;
-    return (ckpt_traits){.conditional_writes = true,
-                         .has_links = true,
-                         .hides_clock = true,
-                         .batch_delete = true,
-                         .server_side_copy = true};
+    return (ckpt_traits){
+        .has_links = true, .hides_clock = true, .batch_delete = true, .server_side_copy = true};
 }
 
 static int64_t

@@ -340,10 +340,7 @@ static ckpt_traits
 traits(const char *url)
 {
     (void)url;
-    return (ckpt_traits){.conditional_writes = true,
-                         .keeps_labels = true,
-                         .batch_delete = true,
-                         .server_side_copy = true};
+    return (ckpt_traits){.keeps_labels = true, .batch_delete = true, .server_side_copy = true};
 }
 
 const ckpt_backend ckpt_memory_backend = {

@@ -94,14 +94,25 @@ renew_expired_keys(ckpt_s3_call *call, const char *code)
     return false;
 }
 
+/* A session that has ended early can be refused with any code that credentials can. */
+static bool
+renew_session(ckpt_s3_call *call, const ckpt_http_exchange *exchange, const char *code)
+{
+    if (call->has_renewed_keys || !code || (exchange->status != 403 && !strstr(code, "Token")))
+        return false;
+    call->has_renewed_keys = true;
+    ckpt_s3_session_reject(call);
+    return true;
+}
+
 bool
 ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
                 const ckpt_s3_document *document)
 {
     bool learnt = call->corrections < MAX_CORRECTIONS &&
                   (correct_region(call, exchange, document) || correct_clock(call, exchange) ||
-                   renew_expired_keys(call, document->code) ||
-                   ckpt_s3_drop_trailer(call, exchange, document->code));
+                   (ckpt_s3_uses_session(call) ? renew_session(call, exchange, document->code)
+                                               : renew_expired_keys(call, document->code)));
 
     call->corrections += learnt;
     return learnt;

@@ -44,6 +44,18 @@ kind_of_keys(const ckpt_key_source *source)
     return names[source->kind];
 }
 
+static void
+report_capabilities(const setting_visitor *host, const ckpt_capabilities *known)
+{
+    static const char *const words[] = {[CKPT_PRESENT] = "yes", [CKPT_ABSENT] = "no"};
+    char name[64];
+
+    for (ckpt_capability each = 0; each < CKPT_CAPABILITY_COUNT; each++) {
+        (void)snprintf(name, sizeof name, "ability.%s", ckpt_capability_name(each));
+        report(host, name, words[known->answers[each]], "the store's reply");
+    }
+}
+
 ckpt_status
 ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *context,
                  ckpt_error **error)
@@ -61,8 +73,8 @@ ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *cont
         return ckpt_no_memory(error);
 
     ckpt_credentials *credentials = ckpt_credential_cache_peek(s3->credential_cache);
-    bool learnt = ckpt_s3_region(s3, bucket, credentials, region);
-    const char *region_source = learnt                               ? "the store's reply"
+    const char *learnt = ckpt_s3_region(s3, bucket, credentials, region);
+    const char *region_source = learnt                               ? learnt
                                 : settings->region.value             ? settings->region.source
                                 : credentials && credentials->region ? "the instance's metadata"
                                                                      : NULL;
@@ -86,9 +98,12 @@ ckpt_s3_describe(void *state, const char *url, ckpt_setting_fn visit, void *cont
         report(&host, "single_writer", s3->options->single_writer ? "true" : NULL,
                "option single_writer");
         report(&host, "upload_checksum",
-               ckpt_s3_lacks(&bucket->capabilities, CKPT_S3_ALWAYS_CHECKS_CRC) ? "md5" : NULL,
+               bucket->capabilities.answers[CKPT_HAS_CRC32C] != CKPT_ABSENT ? NULL
+               : s3->has_md5                                                ? "md5"
+                                                                            : "sha256",
                "the store's reply");
         report(&host, "clock_skew", s3->skew_ms ? skew : NULL, "the store's reply");
+        report_capabilities(&host, &bucket->capabilities);
     }
     ckpt_buffer_free(&address);
     ckpt_buffer_free(&path);

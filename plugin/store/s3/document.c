@@ -1,6 +1,7 @@
 #include "store/s3/document.h"
 
 #include "aws/xml.h"
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "http/fields.h"
@@ -111,6 +112,8 @@ visit(void *context, const char *whole_path, const char *text, ckpt_error **erro
         state->entry.is_archived = ckpt_s3_is_archive_class(text);
         state->entry.may_be_archived = strcmp(text, "INTELLIGENT_TIERING") == 0;
     }
+    if (strcmp(path, "/Deleted/DeleteMarker") == 0)
+        document->has_delete_marker |= strcmp(text, "true") == 0;
     if (strcmp(path, "/Contents/RestoreStatus/IsRestoreInProgress") == 0)
         state->is_restored = strcmp(text, "false") == 0;
     if (strcmp(path, "/Contents") == 0 || strcmp(path, "/CommonPrefixes") == 0 ||
@@ -148,8 +151,10 @@ finish_listing(reading *state, ckpt_error **error)
     if (!state->truncated || strcmp(state->truncated, "true") != 0) {
         free(document->next_cursor);
         document->next_cursor = NULL;
-    } else if (!document->next_cursor && state->next_key && state->next_upload_id) {
-        document->next_cursor = ckpt_format("%s\n%s", state->next_upload_id, state->next_key);
+    } else if (!document->next_cursor && state->next_key && *state->next_key) {
+        /* A directory bucket pages by the key marker alone. */
+        document->next_cursor = ckpt_format(
+            "%s\n%s", state->next_upload_id ? state->next_upload_id : "", state->next_key);
         if (!document->next_cursor)
             return ckpt_no_memory(error);
     } else if (!document->next_cursor || !*document->next_cursor) {
@@ -189,4 +194,109 @@ ckpt_s3_document_clear(ckpt_s3_document *document)
     free(document->next_cursor);
     ckpt_listing_clear(&document->listing);
     *document = (ckpt_s3_document){0};
+}
+
+bool
+ckpt_s3_copy_etag(const char *text, char etag[CKPT_ETAG_SIZE])
+{
+    /* Some stores leave the quotes out of XML, and a compressing proxy makes an ETag weak. */
+    const char *start = !text ? "" : text + (ckpt_starts_with(text, "W/\"") ? 2 : 0);
+
+    start += *start == '"';
+
+    int length = (int)ckpt_min(strcspn(start, "\""), CKPT_ETAG_SIZE);
+    return length > 0 && ckpt_text_is_printable(start) &&
+           snprintf(etag, CKPT_ETAG_SIZE, "\"%.*s\"", length, start) < CKPT_ETAG_SIZE;
+}
+
+typedef struct {
+    ckpt_part_receipt *receipts;
+    size_t count;
+    bool has_changed;
+    bool is_truncated;
+    char *marker;
+    uint64_t number; /* This and the next are of the part being read. */
+    char etag[CKPT_ETAG_SIZE];
+} parts_reading;
+
+static ckpt_status
+visit_parts(void *context, const char *path, const char *text, ckpt_error **error)
+{
+    parts_reading *state = context;
+
+    if (strcmp(path, "/ListPartsResult/Part/PartNumber") == 0 &&
+        !ckpt_parse_u64(text, &state->number))
+        return fail_malformed("part number", error);
+    if (strcmp(path, "/ListPartsResult/Part/ETag") == 0 && !ckpt_s3_copy_etag(text, state->etag))
+        return fail_malformed("ETag", error);
+    if (strcmp(path, "/ListPartsResult/NextPartNumberMarker") == 0)
+        return keep(&state->marker, text, error);
+    if (strcmp(path, "/ListPartsResult/IsTruncated") == 0)
+        state->is_truncated = strcmp(text, "true") == 0;
+    if (strcmp(path, "/ListPartsResult/Part") != 0)
+        return CKPT_OK;
+
+    if (state->number >= 1 && state->number <= state->count && state->etag[0]) {
+        char *etag = state->receipts[state->number - 1].etag;
+
+        state->has_changed |= strcmp(etag, state->etag) != 0;
+        memcpy(etag, state->etag, CKPT_ETAG_SIZE);
+    }
+    state->number = 0;
+    state->etag[0] = '\0';
+    return CKPT_OK;
+}
+
+ckpt_status
+ckpt_s3_parts_parse(const ckpt_buffer *xml, ckpt_part_receipt *receipts, size_t count,
+                    bool *has_changed, char **next_cursor)
+{
+    parts_reading state = {.receipts = receipts, .count = count};
+    ckpt_status status =
+        ckpt_xml_parse(ckpt_buffer_text(xml), xml->length, visit_parts, &state, NULL);
+
+    *has_changed |= state.has_changed;
+    if (state.is_truncated)
+        *next_cursor = state.marker;
+    else
+        free(state.marker);
+    return status;
+}
+
+typedef struct {
+    ckpt_keys keys;
+    ckpt_arena strings;
+} session_reading;
+
+static ckpt_status
+visit_session(void *context, const char *path, const char *text, ckpt_error **error)
+{
+    session_reading *state = context;
+
+    if (ckpt_ends_with(path, "/Credentials/AccessKeyId"))
+        state->keys.access_key_id = ckpt_arena_copy(&state->strings, text);
+    else if (ckpt_ends_with(path, "/Credentials/SecretAccessKey"))
+        state->keys.secret_access_key = ckpt_arena_copy(&state->strings, text);
+    else if (ckpt_ends_with(path, "/Credentials/SessionToken"))
+        state->keys.session_token = ckpt_arena_copy(&state->strings, text);
+    else if (ckpt_ends_with(path, "/Credentials/Expiration"))
+        return ckpt_keys_set_expiry(&state->keys, text, error);
+    return state->strings.failed ? ckpt_no_memory(error) : CKPT_OK;
+}
+
+ckpt_status
+ckpt_s3_session_parse(const ckpt_buffer *xml, int64_t now_ms, const char *region,
+                      ckpt_credentials **keys, ckpt_error **error)
+{
+    session_reading state = {0};
+    ckpt_status status =
+        ckpt_xml_parse(ckpt_buffer_text(xml), xml->length, visit_session, &state, error);
+
+    if (status == CKPT_OK && !state.keys.session_token)
+        status = ckpt_fail(error, CKPT_REJECTED,
+                           "the reply has no session; is this a directory bucket?");
+    if (status == CKPT_OK)
+        status = ckpt_credentials_new(&state.keys, now_ms, region, keys, error);
+    ckpt_arena_clear(&state.strings);
+    return status;
 }

@@ -1,7 +1,6 @@
 /* Maps S3's error replies to statuses, and decides which are transient. */
 #include "store/s3/call.h"
 
-#include "aws/sigv4.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -17,6 +16,11 @@ typedef struct {
 #define NOT_FOLLOWED "credentials do not follow a redirect; check the endpoint"
 #define TRANSIENT CKPT_HTTP_RETRY, CKPT_REJECTED, NULL
 #define THROTTLE CKPT_HTTP_THROTTLED, CKPT_REJECTED, NULL
+#define DAMAGED_ON_THE_WAY                                                                         \
+    CKPT_HTTP_REFUSED, CKPT_REJECTED, "a proxy or the network changes what is sent"
+
+/* A CKPT_HTTP_REFUSED is final after this many, which take a second or two. */
+enum { MAX_REFUSALS = 6 };
 
 /* The first match wins. A 404 is CKPT_NOT_FOUND only if S3's error code says what is missing. */
 static const rule rules[] = {
@@ -25,8 +29,11 @@ static const rule rules[] = {
     {"NoSuchBucket", 0, CKPT_HTTP_FINAL, CKPT_REJECTED,
      "check the bucket's name and the endpoint, or create the bucket"},
     {"PreconditionFailed", 0, CKPT_HTTP_FINAL, CKPT_CONFLICT, NULL},
-    {"SignatureDoesNotMatch", 0, CKPT_HTTP_FINAL, CKPT_DENIED, "check the secret access key"},
+    {"SignatureDoesNotMatch", 0, CKPT_HTTP_FINAL, CKPT_DENIED,
+     "check the secret access key, and that no proxy changes requests"},
     {"InvalidAccessKeyId", 0, CKPT_HTTP_FINAL, CKPT_DENIED,
+     "check the access key id and the endpoint"},
+    {"XAdminUserNotFound", 0, CKPT_HTTP_FINAL, CKPT_DENIED,
      "check the access key id and the endpoint"},
     {"ExpiredToken", 0, CKPT_HTTP_FINAL, CKPT_DENIED, "renew the credentials"},
     {"InvalidToken", 0, CKPT_HTTP_FINAL, CKPT_DENIED, "check the session token"},
@@ -50,13 +57,15 @@ static const rule rules[] = {
     {"RequestTimeout", 0, TRANSIENT},
     {"RequestTimeoutException", 0, TRANSIENT},
     {"PriorRequestNotComplete", 0, TRANSIENT},
+    {"ConditionalRequestConflict", 0, TRANSIENT},
+    {"ConcurrentModification", 0, TRANSIENT},
+    {"OperationAborted", 0, TRANSIENT},
 
-    /* The body was damaged on its way. */
-    {"BadDigest", 0, TRANSIENT},
-    {"InvalidDigest", 0, TRANSIENT},
-    {"IncompleteBody", 0, TRANSIENT},
-    {"XAmzContentChecksumMismatch", 0, TRANSIENT},
-    {"XAmzContentSHA256Mismatch", 0, TRANSIENT},
+    {"BadDigest", 0, DAMAGED_ON_THE_WAY},
+    {"InvalidDigest", 0, DAMAGED_ON_THE_WAY},
+    {"IncompleteBody", 0, DAMAGED_ON_THE_WAY},
+    {"XAmzContentChecksumMismatch", 0, DAMAGED_ON_THE_WAY},
+    {"XAmzContentSHA256Mismatch", 0, DAMAGED_ON_THE_WAY},
 
     {NULL, 301, CKPT_HTTP_FINAL, CKPT_REJECTED, "check the region and the endpoint"},
     {NULL, 302, CKPT_HTTP_FINAL, CKPT_REJECTED, NOT_FOLLOWED},
@@ -67,17 +76,18 @@ static const rule rules[] = {
     {NULL, 401, CKPT_HTTP_FINAL, CKPT_DENIED, "check the credentials"},
     {NULL, 403, CKPT_HTTP_FINAL, CKPT_DENIED, "check the credentials and their policy"},
     {NULL, 404, CKPT_HTTP_FINAL, CKPT_REJECTED, "check the endpoint"},
+    {NULL, 405, CKPT_HTTP_FINAL, CKPT_REJECTED,
+     "check the endpoint, and that no proxy blocks this method"},
     {NULL, 408, TRANSIENT},
-    {NULL, 409, TRANSIENT},
+    {NULL, 409, CKPT_HTTP_REFUSED, CKPT_REJECTED, NULL},
     {NULL, 412, CKPT_HTTP_FINAL, CKPT_CONFLICT, NULL},
+    {NULL, 413, CKPT_HTTP_FINAL, CKPT_REJECTED,
+     "a proxy limits the size of requests; raise its limit above the option part_size"},
     {NULL, 429, THROTTLE},
     {NULL, 501, CKPT_HTTP_FINAL, CKPT_UNSUPPORTED, NULL},
     {NULL, 503, THROTTLE},
     {NULL, 509, THROTTLE},
 };
-
-static const rule store_is_full = {NULL, 0, CKPT_HTTP_FINAL, CKPT_REJECTED,
-                                   "the store is full: free some space or raise its quota"};
 
 /* Stores disagree on the HTTP status for this, and many use that of a refusal by policy. */
 static bool
@@ -113,49 +123,6 @@ find_rule(const char *code, long http_status)
                   .status = CKPT_REJECTED};
 }
 
-/* Whether `text` is free of our secrets. Some stores quote the request that they refuse. */
-static bool
-can_show(const ckpt_http_exchange *exchange, const char *text)
-{
-    const char *token = ckpt_fields_get(&exchange->headers, "x-amz-security-token");
-    const char *authorization = ckpt_fields_get(&exchange->headers, "authorization");
-    const char *signature = authorization ? strrchr(authorization, '=') + 1 : NULL;
-
-    return text && !ckpt_quotes_secret(text, token) && !ckpt_quotes_secret(text, signature);
-}
-
-static void
-describe(const ckpt_http_exchange *exchange, const ckpt_s3_document *document, const rule *found,
-         ckpt_error **error)
-{
-    const char *request_id = ckpt_fields_get(&exchange->reply_headers, "x-amz-request-id");
-    char code[81] = "";
-    char message[401] = "";
-    ckpt_buffer text = {0};
-
-    if (can_show(exchange, document->code))
-        ckpt_text_copy(code, sizeof code, document->code);
-    if (can_show(exchange, document->message))
-        ckpt_text_copy(message, sizeof message, document->message);
-
-    ckpt_buffer_printf(&text, "HTTP %ld", exchange->status);
-    if (*code)
-        ckpt_buffer_printf(&text, " %s", code);
-    if (document->code && can_show(exchange, document->failed_key))
-        ckpt_buffer_printf(&text, " for the key '%s'", document->failed_key);
-    if (*message)
-        ckpt_buffer_printf(&text, " \"%s\"", message);
-    if (can_show(exchange, request_id))
-        ckpt_buffer_printf(&text, " (request id %.80s)", request_id);
-    if (found->advice)
-        ckpt_buffer_printf(&text, "; %s", found->advice);
-    ckpt_error_set(error, found->status, "%s", ckpt_buffer_text(&text));
-    ckpt_error_annotate(error, &(ckpt_error_details){.http_status = (int32_t)exchange->status,
-                                                     .s3_code = *code ? code : NULL,
-                                                     .reason = *message ? message : NULL});
-    ckpt_buffer_free(&text);
-}
-
 /* Reading past the end, or deleting or listing uploads of what is already gone, is a success. */
 static bool
 is_success_after_all(const ckpt_op *op, long http_status, ckpt_status status)
@@ -167,53 +134,98 @@ is_success_after_all(const ckpt_op *op, long http_status, ckpt_status status)
            (status == CKPT_NOT_FOUND && (removes || op->kind == CKPT_OP_UPLOAD_LIST));
 }
 
+/* Whether a store might give this refusal for a header or an encoding that it does not know. */
+static bool
+may_be_about_a_feature(const ckpt_s3_call *call, long http_status, const char *code,
+                       const rule *found)
+{
+    /* Ceph takes the word that announces a trailer for the body's hash. Real damage seldom recurs.
+     */
+    if (found->verdict == CKPT_HTTP_REFUSED && http_status == 400)
+        return call->refusals >= 2 ||
+               (call->uses_trailer && strcmp(code, "XAmzContentSHA256Mismatch") == 0);
+    return found->verdict == CKPT_HTTP_FINAL &&
+           (http_status == 400 || http_status == 411 || http_status == 415 || http_status == 501 ||
+            strcmp(code, "SignatureDoesNotMatch") == 0);
+}
+
+/* A failed HEAD has no error code, and a cache may forward it as a GET, which breaks its signature.
+ * So ask for the first byte instead, and for the whole object if it is too short to have one. */
+static bool
+try_next_stat_form(ckpt_s3_call *call, long http_status)
+{
+    if (call->op->kind != CKPT_OP_STAT || call->stat_form == CKPT_S3_STAT_BY_GET ||
+        (call->stat_form == CKPT_S3_STAT_BY_RANGE && http_status != 416))
+        return false;
+    call->stat_form++;
+    return true;
+}
+
+/* The rule for the reply, given what it answers. */
+static rule
+rule_for(const ckpt_s3_call *call, const ckpt_http_exchange *exchange, const char *code)
+{
+    const ckpt_op *op = call->op;
+    long http_status = exchange->status;
+    rule found = find_rule(code, http_status);
+
+    /* A misrouted gateway also answers 404, and a HEAD reply has no error code to check. */
+    if (strcmp(exchange->method, "HEAD") == 0 && http_status == 404 && call->bucket->exists &&
+        ckpt_fields_get(&exchange->reply_headers, "x-amz-request-id"))
+        return find_rule("NoSuchKey", 0);
+
+    /* A 401 or 403 does not prove that the object is missing. */
+    if (found.status == CKPT_NOT_FOUND && (http_status == 401 || http_status == 403))
+        return find_rule("", http_status);
+    if (found.status == CKPT_NOT_FOUND && op->kind == CKPT_OP_LIST)
+        return find_rule("", 404);
+    if (found.status == CKPT_CONFLICT && op->kind == CKPT_OP_READ)
+        found.advice = "it was replaced while it was being read";
+
+    /* On AWS, this upload can never complete. Its caller looks for the write that it met. */
+    if (op->kind == CKPT_OP_UPLOAD_COMPLETE && strcmp(code, "ConditionalRequestConflict") == 0)
+        return find_rule("", 412);
+
+    /* An error that S3 meets after it has sent "200 OK" is worth a retry, whatever its code. */
+    if (http_status == 200 && op->kind != CKPT_OP_DELETE && found.verdict == CKPT_HTTP_FINAL &&
+        found.status != CKPT_CONFLICT && found.status != CKPT_NOT_FOUND)
+        found.verdict = CKPT_HTTP_REFUSED;
+    return found;
+}
+
 ckpt_http_verdict
 ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
                          const ckpt_s3_document *document, ckpt_error **error)
 {
-    const ckpt_op *op = call->op;
-    rule found = find_rule(document->code ? document->code : "", exchange->status);
-    bool was_head = strcmp(exchange->method, "HEAD") == 0;
+    const char *code = document->code ? document->code : "";
+    long http_status = exchange->status;
+    rule found = rule_for(call, exchange, code);
 
-    if (says_full(exchange->status, document)) {
-        describe(exchange, document, &store_is_full, error);
+    if (says_full(http_status, document)) {
+        ckpt_s3_describe_failure(call, exchange, document, CKPT_REJECTED,
+                                 "the store is full: free some space or raise its quota", error);
         ckpt_error_annotate(error, &(ckpt_error_details){.is_full = true});
         return CKPT_HTTP_FINAL;
     }
-
-    /* A 401 or 403 does not prove that the object is missing. */
-    if (found.status == CKPT_NOT_FOUND && (exchange->status == 401 || exchange->status == 403))
-        found = find_rule("", exchange->status);
-
-    if (ckpt_s3_correct(call, exchange, document))
+    if (ckpt_s3_correct(call, exchange, document) ||
+        (may_be_about_a_feature(call, http_status, code, &found) && ckpt_s3_withhold_feature(call)))
         return CKPT_HTTP_AGAIN;
-    if (found.verdict == CKPT_HTTP_FINAL &&
-        ckpt_s3_recheck_refusal(call, document->code, found.status) == CKPT_HTTP_AGAIN)
+    if (found.verdict == CKPT_HTTP_FINAL && found.status != CKPT_NOT_FOUND &&
+        try_next_stat_form(call, http_status))
         return CKPT_HTTP_AGAIN;
 
-    /* A misrouted gateway also answers 404, and a HEAD reply has no error code to check. */
-    bool is_from_s3 = ckpt_fields_get(&exchange->reply_headers, "x-amz-request-id") != NULL;
-
-    if (was_head && exchange->status == 404 && is_from_s3 && call->bucket->exists) {
-        found = find_rule("NoSuchKey", 0);
-    } else if (op->kind == CKPT_OP_STAT && found.verdict == CKPT_HTTP_FINAL &&
-               (was_head || exchange->status == 416) && call->stat_switches < 2) {
-        /*
-         * Retry a failed HEAD as a GET, for its error code. A 416 to that GET means an empty
-         * object, which has no first byte, so go back to HEAD.
-         */
-        call->stat_switches++;
-        return CKPT_HTTP_AGAIN;
-    }
-
-    if (found.status == CKPT_NOT_FOUND || exchange->status == 416)
+    if (found.status == CKPT_NOT_FOUND || http_status == 416)
         call->bucket->exists = true;
-    if (is_success_after_all(op, exchange->status, found.status))
+    if (is_success_after_all(call->op, http_status, found.status))
         return CKPT_HTTP_FINAL;
-    if (found.status == CKPT_NOT_FOUND && op->kind == CKPT_OP_LIST)
-        found = find_rule("", 404);
-    if (found.status == CKPT_CONFLICT && op->kind == CKPT_OP_READ)
-        found.advice = "it was replaced while it was being read";
-    describe(exchange, document, &found, error);
+
+    call->question = ckpt_s3_question_for(call, http_status, code, found.status);
+    if (call->question != CKPT_S3_NO_QUESTION ||
+        (found.verdict == CKPT_HTTP_REFUSED && ++call->refusals >= MAX_REFUSALS))
+        found.verdict = CKPT_HTTP_FINAL;
+    if (found.verdict == CKPT_HTTP_FINAL && found.status != CKPT_DENIED &&
+        call->question == CKPT_S3_NO_QUESTION && ckpt_s3_lacks_operation(call, http_status, code))
+        found.status = CKPT_UNSUPPORTED;
+    ckpt_s3_describe_failure(call, exchange, document, found.status, found.advice, error);
     return found.verdict;
 }

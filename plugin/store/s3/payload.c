@@ -2,7 +2,7 @@
  * Request bodies, and the checksums that let the store reject one that was damaged in transit.
  * State is not hashed for the signature, which would cost more than everything else together. Its
  * CRC32C goes in a header. A file is read only as it is sent, so its CRC goes in an aws-chunked
- * trailer, unless it has been read beforehand for its MD5.
+ * trailer, unless the store lacks those. Then it is read beforehand, as it is for a hash.
  */
 #include "store/s3/call.h"
 
@@ -66,15 +66,30 @@ hash_piece(void *context, uint64_t position, const void *data, size_t size, ckpt
 }
 
 ckpt_status
-ckpt_s3_compute_md5(ckpt_s3_call *call, ckpt_body *body, ckpt_error **error)
+ckpt_s3_hash_body(ckpt_s3_call *call, ckpt_body *body, ckpt_error **error)
 {
+    bool is_md5 = ckpt_s3_can_use_md5(call);
+    uint8_t hash[CKPT_SHA256_BYTES];
     hashing state = {.op = call->op};
 
-    ckpt_digest_begin(&state.digest, CKPT_MD5);
+    ckpt_digest_begin(&state.digest, is_md5 ? CKPT_MD5 : CKPT_SHA256);
     ckpt_status status = ckpt_body_copy(body, hash_piece, &state, error);
-    ckpt_status ended = ckpt_digest_end(&state.digest, status == CKPT_OK ? call->md5 : NULL, error);
-    call->has_md5 = status == CKPT_OK && ended == CKPT_OK;
-    return status != CKPT_OK ? status : ended;
+    ckpt_status ended = ckpt_digest_end(&state.digest, status == CKPT_OK ? hash : NULL, error);
+    if (status != CKPT_OK || ended != CKPT_OK)
+        return status != CKPT_OK ? status : ended;
+
+    if (is_md5)
+        memcpy(call->md5, hash, sizeof call->md5);
+    else
+        ckpt_hex_encode(hash, sizeof hash, call->sha256);
+    call->has_md5 = is_md5;
+    return CKPT_OK;
+}
+
+static bool
+lacks_hash(const ckpt_s3_call *call)
+{
+    return call->uses_hash && !(ckpt_s3_can_use_md5(call) ? call->has_md5 : call->sha256[0]);
 }
 
 ckpt_status
@@ -85,23 +100,30 @@ ckpt_s3_hash_bytes(ckpt_s3_call *call, ckpt_error **error)
     if (!body || !body->bytes)
         return CKPT_OK;
     ckpt_status status = ckpt_sha256_hex(body->bytes, body->length, call->sha256, error);
-    return status == CKPT_OK && call->uses_md5 ? ckpt_s3_compute_md5(call, body, error) : status;
+    return status == CKPT_OK && lacks_hash(call) ? ckpt_s3_hash_body(call, body, error) : status;
 }
 
 static ckpt_status
-run_md5_job(ckpt_http_request *request, ckpt_error **error)
+run_hashing_job(ckpt_http_request *request, ckpt_error **error)
 {
     ckpt_s3_call *call = (ckpt_s3_call *)request;
+    ckpt_body *body = call->op->body;
 
-    return ckpt_s3_compute_md5(call, call->op->body, error);
+    /* With no digest begun, the pass only finds the CRC. */
+    call->has_read_body = true;
+    return call->uses_hash ? ckpt_s3_hash_body(call, body, error)
+                           : ckpt_body_copy(body, hash_piece, &(hashing){.op = call->op}, error);
 }
 
 bool
-ckpt_s3_start_md5(ckpt_s3_call *call)
+ckpt_s3_start_hashing(ckpt_s3_call *call)
 {
-    static const ckpt_http_job job = {.run = run_md5_job};
+    static const ckpt_http_job job = {.run = run_hashing_job};
+    const ckpt_body *body = call->op->body;
+    bool lacks_crc = body && call->uses_crc && !call->uses_trailer && ckpt_body_is_file(body) &&
+                     !call->has_read_body;
 
-    if (!call->uses_md5 || call->has_md5)
+    if (!lacks_crc && !lacks_hash(call))
         return false;
 
     /* An abandoned attempt may still be reading ahead. We are called again when that ends. */
@@ -117,7 +139,9 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
     ckpt_s3_attempt *attempt = ckpt_s3_attempt_of(exchange);
     ckpt_fields *headers = &exchange->headers;
     bool is_object = call->op->body != NULL;
-    bool with_crc = is_object && call->uses_crc;
+    /* A batch delete must have one checksum or another. */
+    bool is_batch = body && call->op->kind == CKPT_OP_DELETE;
+    bool with_crc = is_object ? call->uses_crc : is_batch && !ckpt_s3_can_use_md5(call);
     char hash[CKPT_SHA256_HEX] = "UNSIGNED-PAYLOAD";
     ckpt_status status = CKPT_OK;
 
@@ -128,7 +152,7 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
         status = ckpt_sha256_hex(body ? body->bytes : "", body ? body->length : 0, hash, error);
     if (body) {
         attempt->pass.body = body;
-        attempt->framed = with_crc && !call->uses_md5 && ckpt_body_is_file(body);
+        attempt->framed = call->uses_trailer;
         exchange->body_length = attempt->framed ? framed_length(body->length) : body->length;
     }
 
@@ -141,9 +165,13 @@ ckpt_s3_attach_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_body 
         char crc[CKPT_S3_CRC_SIZE];
         ckpt_s3_encode_crc(ckpt_body_crc(body), crc);
         ckpt_fields_add(headers, CKPT_S3_CRC_HEADER, crc);
-    } else if (body && call->op->kind == CKPT_OP_DELETE && status == CKPT_OK) {
-        status = ckpt_s3_compute_md5(call, body, error);
+    } else if (is_batch && status == CKPT_OK) {
+        status = ckpt_s3_hash_body(call, body, error);
     }
+    if (is_batch && with_crc)
+        ckpt_fields_add(headers, "x-amz-sdk-checksum-algorithm", "CRC32C");
+    call->offered |= (unsigned)attempt->framed << CKPT_HAS_TRAILERS;
+    call->offered |= (unsigned)(with_crc && call->op->kind == CKPT_OP_PUT) << CKPT_HAS_CRC32C;
     if (call->has_md5) {
         char md5[CKPT_BASE64_SIZE(CKPT_MD5_BYTES)];
         ckpt_base64_encode(call->md5, sizeof call->md5, md5);

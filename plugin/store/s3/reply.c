@@ -4,10 +4,17 @@
 #include "base/crc.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* After this many bad replies, assume that the cause is not damage in transit. */
 enum { MAX_CORRUPT_REPLIES = 3 };
+
+/* The same for a server that has answered as S3 before. The back-off adds up to a few seconds. */
+enum { MAX_MALFORMED_REPLIES = 8 };
+
+/* Reading this much of an unwanted reply is cheaper than a new connection. */
+enum { DISCARDED_BYTES = 64 * 1024 };
 
 static const char *
 header(const ckpt_http_exchange *exchange, const char *name)
@@ -20,8 +27,7 @@ header(const ckpt_http_exchange *exchange, const char *name)
 static ckpt_status
 keep_etag(const char *etag, ckpt_object *object, ckpt_error **error)
 {
-    if (!etag || !*etag || !ckpt_text_is_printable(etag) ||
-        !ckpt_text_copy(object->etag, sizeof object->etag, etag))
+    if (!ckpt_s3_copy_etag(etag, object->etag))
         return ckpt_fail(error, CKPT_REJECTED,
                          "the reply has no usable ETag; is the endpoint an S3 server?");
     return CKPT_OK;
@@ -103,13 +109,16 @@ ckpt_s3_receive(ckpt_http_request *request, ckpt_http_exchange *exchange, const 
     ckpt_s3_call *call = (ckpt_s3_call *)request;
     ckpt_s3_attempt *attempt = ckpt_s3_attempt_of(exchange);
     ckpt_op *op = call->op;
-    ckpt_status status = begin_receiving(op, exchange, error);
+    bool is_read = op->kind == CKPT_OP_READ;
+    ckpt_status status = is_read ? begin_receiving(op, exchange, error) : CKPT_OK;
     uint64_t start = attempt->reply_position;
     uint64_t first = op->offset + op->received;
-    uint64_t end = ckpt_min(start + size, op->offset + op->length);
+    uint64_t wanted_end = is_read ? op->offset + op->length : 0;
+    uint64_t end = ckpt_min(start + size, wanted_end);
 
     if (status != CKPT_OK || first >= end) {
         attempt->reply_position += size;
+        exchange->is_satisfied = start > wanted_end + DISCARDED_BYTES;
         return status;
     }
     data += first - start;
@@ -140,7 +149,8 @@ accept_fetch(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **erro
     const char *stored_crc = header(exchange, CKPT_S3_CRC_HEADER);
     char crc[CKPT_S3_CRC_SIZE];
 
-    if (describe_object(exchange, &op->object, &(uint64_t){0}, error) != CKPT_OK)
+    if (call->purpose < CKPT_S3_FOR_PARTS &&
+        describe_object(exchange, &op->object, &(uint64_t){0}, error) != CKPT_OK)
         return CKPT_HTTP_FINAL;
 
     /* Skip multipart objects ('-' in the ETag): their checksum is over the parts' checksums. */
@@ -182,28 +192,50 @@ needs_restore_status(const ckpt_s3_call *call, const ckpt_listing *page)
     return false;
 }
 
+/* Cuts `prefix` from each name, and drops the entries that lack it. */
+static void
+strip_prefix(ckpt_listing *listing, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < listing->entries.count; i++) {
+        ckpt_entry entry = listing->entries.items[i];
+
+        if (ckpt_starts_with(entry.name, prefix)) {
+            memmove(entry.name, entry.name + length, strlen(entry.name + length) + 1);
+            listing->entries.items[kept++] = entry;
+        } else {
+            free(entry.name);
+            free(entry.upload_id);
+        }
+    }
+    listing->entries.count = kept;
+}
+
 static ckpt_status
-accept_listing(ckpt_op *op, ckpt_s3_document *document, const ckpt_http_exchange *exchange,
+accept_listing(ckpt_s3_call *call, ckpt_s3_document *document, const ckpt_http_exchange *exchange,
                ckpt_error **error)
 {
+    ckpt_op *op = call->op;
     const char *prefix = ckpt_url_key(op->url);
-    size_t length = strlen(prefix);
+    size_t length = ckpt_s3_listed_prefix_length(call);
 
     for (size_t i = 0; i < document->listing.entries.count; i++) {
-        char *key = document->listing.entries.items[i].name;
+        const char *key = document->listing.entries.items[i].name;
         const char *upload_id = document->listing.entries.items[i].upload_id;
 
         /* Aborting an upload with no id would send a plain DELETE, which deletes the object. */
         if (op->kind == CKPT_OP_UPLOAD_LIST && (!upload_id || !*upload_id))
             return ckpt_fail(error, CKPT_DAMAGED, "the reply lists an upload without its id");
-        if (!ckpt_starts_with(key, prefix))
+        if (strncmp(key, prefix, length) != 0)
             return ckpt_fail(error, CKPT_DAMAGED, "the reply lists '%s', outside the prefix", key);
-        memmove(key, key + length, strlen(key + length) + 1);
     }
     if (op->kind == CKPT_OP_UPLOAD_LIST && document->next_cursor &&
         !strchr(document->next_cursor, '\n'))
         return ckpt_fail(error, CKPT_DAMAGED, "the reply has a malformed marker");
 
+    strip_prefix(&document->listing, prefix);
     op->listing = document->listing;
     op->listing.store_time_us = ckpt_http_header_time_us(exchange, "date");
     rule_out_young_objects(&op->listing);
@@ -214,22 +246,36 @@ accept_listing(ckpt_op *op, ckpt_s3_document *document, const ckpt_http_exchange
 }
 
 static ckpt_status
-accept_document(ckpt_op *op, ckpt_s3_document *document, const ckpt_http_exchange *exchange,
+accept_document(ckpt_s3_call *call, ckpt_s3_document *document, const ckpt_http_exchange *exchange,
                 ckpt_error **error)
 {
+    ckpt_op *op = call->op;
+
     switch (op->kind) {
     case CKPT_OP_LIST:
     case CKPT_OP_UPLOAD_LIST:
-        return accept_listing(op, document, exchange, error);
+        return accept_listing(call, document, exchange, error);
     case CKPT_OP_UPLOAD_BEGIN:
         if (!document->upload_id || !*document->upload_id)
             return ckpt_fail(error, CKPT_DAMAGED, "the reply has no upload id");
+        op->upload_has_crc = call->uses_crc;
         ckpt_buffer_add_text(&op->data, document->upload_id);
         return ckpt_buffer_check(&op->data, error);
     case CKPT_OP_DELETE:
+        ckpt_s3_learn(call, CKPT_HAS_FREEING_DELETES, !document->has_delete_marker);
         return CKPT_OK;
-    default:
+    case CKPT_OP_UPLOAD_COPY:
+        if (call->is_unpinned)
+            call->question = CKPT_S3_ASK_SOURCE;
         return keep_etag(document->etag, &op->object, error);
+    default:
+        if (ckpt_s3_copy_etag(document->etag, op->object.etag))
+            return CKPT_OK;
+
+        /* State is never written again, so its ETag is not worth a request. */
+        ckpt_text_copy(op->object.etag, CKPT_ETAG_SIZE, CKPT_S3_UNKNOWN_ETAG);
+        call->question = op->is_state ? CKPT_S3_NO_QUESTION : CKPT_S3_ASK_ETAG;
+        return CKPT_OK;
     }
 }
 
@@ -295,9 +341,11 @@ classify_document(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error *
         goto out;
     }
     if (status == CKPT_OK)
-        status = accept_document(call->op, &document, exchange, error);
+        status = accept_document(call, &document, exchange, error);
     if (status == CKPT_DAMAGED) {
-        bool plausible = call->bucket->exists || ++call->corrupt_replies < MAX_CORRUPT_REPLIES;
+        bool plausible =
+            ++call->corrupt_replies <
+            (call->bucket->exists ? (unsigned)MAX_MALFORMED_REPLIES : MAX_CORRUPT_REPLIES);
         ckpt_error_wrap(error, CKPT_REJECTED, "the endpoint does not answer as S3 does");
         verdict = plausible ? CKPT_HTTP_RETRY : CKPT_HTTP_FINAL;
     }
@@ -311,8 +359,6 @@ classify_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **
 {
     ckpt_op *op = call->op;
 
-    if (ckpt_s3_is_probing(call))
-        return ckpt_s3_recheck_source(call, header(exchange, "etag"));
     switch (op->kind) {
     case CKPT_OP_READ:
         return accept_read(op, exchange, error);
@@ -320,6 +366,12 @@ classify_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **
         return accept_fetch(call, exchange, error);
     case CKPT_OP_STAT:
         describe_object(exchange, &op->object, &(uint64_t){0}, error);
+        return CKPT_HTTP_FINAL;
+    case CKPT_OP_UPLOAD_COPY:
+        if (exchange->reply.length > 0 || !*header(exchange, "etag"))
+            break;
+        ckpt_s3_learn(call, CKPT_HAS_PART_COPY, false);
+        ckpt_error_set(error, CKPT_UNSUPPORTED, "the store took the copy for an empty part");
         return CKPT_HTTP_FINAL;
     default:
         break;
@@ -340,16 +392,17 @@ ckpt_s3_classify(ckpt_http_request *request, ckpt_http_exchange *exchange, ckpt_
 {
     ckpt_s3_call *call = (ckpt_s3_call *)request;
     bool success = exchange->status / 100 == 2;
-    bool was_unpinned = call->recheck == CKPT_S3_UNPINNED;
+
     ckpt_http_verdict verdict = success ? classify_success(call, exchange, error)
                                         : classify_document(call, exchange, error);
 
     ckpt_s3_read_date(call->s3, exchange);
     if (success && !*error)
         call->bucket->exists = true;
-    if (verdict == CKPT_HTTP_FINAL && !*error && was_unpinned) {
-        call->recheck = CKPT_S3_CONFIRMING;
-        return CKPT_HTTP_AGAIN;
+    if (verdict == CKPT_HTTP_FINAL &&
+        (!*error || (*error)->status == CKPT_NOT_FOUND || exchange->status == 412)) {
+        call->bucket->accepted_keys = (uintptr_t)call->credentials;
+        ckpt_s3_learn_from_answer(call, exchange);
     }
     return verdict;
 }

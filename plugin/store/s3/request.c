@@ -28,6 +28,15 @@ add_header(request_builder *request, const char *name, const char *value)
     ckpt_fields_add(&request->exchange->headers, name, value && *value ? value : NULL);
 }
 
+/* Adds a header that not every store knows; see fallback.c. */
+static void
+offer_header(request_builder *request, ckpt_capability capability, const char *name,
+             const char *value)
+{
+    request->call->offered |= 1U << capability;
+    add_header(request, name, value);
+}
+
 static void
 add_range(request_builder *request, const char *name, uint64_t first, uint64_t end)
 {
@@ -35,6 +44,20 @@ add_range(request_builder *request, const char *name, uint64_t first, uint64_t e
 
     (void)snprintf(range, sizeof range, "bytes=%" PRIu64 "-%" PRIu64, first, end - 1);
     add_header(request, name, range);
+}
+
+static void
+add_if_match(request_builder *request, const char *etag)
+{
+    char bare[CKPT_ETAG_SIZE];
+
+    if (ckpt_s3_may_use(request->call, CKPT_HAS_QUOTED_IF_MATCH)) {
+        offer_header(request, CKPT_HAS_QUOTED_IF_MATCH, "if-match", etag);
+        return;
+    }
+    etag += *etag == '"';
+    ckpt_text_copy(bare, ckpt_min(strcspn(etag, "\"") + 1, sizeof bare), etag);
+    add_header(request, "if-match", bare);
 }
 
 static void
@@ -47,12 +70,12 @@ add_condition(request_builder *request)
         return;
 
     /* Our first write met the condition. Its repair may replace only what that write made. */
-    if (op->may_be_damaged && (op->if_absent || op->if_match)) {
-        add_header(request, "if-match", op->object.etag);
-        return;
-    }
-    add_header(request, "if-none-match", op->if_absent ? "*" : NULL);
-    add_header(request, "if-match", op->if_match);
+    if (op->may_be_damaged && (op->if_absent || op->if_match))
+        add_if_match(request, op->object.etag);
+    else if (op->if_absent)
+        add_header(request, "if-none-match", "*");
+    else if (op->if_match)
+        add_if_match(request, op->if_match);
 }
 
 static void
@@ -80,7 +103,9 @@ describe_new_object(request_builder *request)
 
     add_encryption(request, options);
     add_header(request, "x-amz-storage-class", options->storage_class);
-    add_header(request, "x-amz-acl", options->acl);
+
+    /* A directory bucket has no ACLs: its owner owns every object. */
+    add_header(request, "x-amz-acl", ckpt_s3_is_directory(request->call) ? NULL : options->acl);
 
     if (labels) {
         add_header(request, CKPT_S3_TOKEN_HEADER, labels->token);
@@ -91,13 +116,43 @@ describe_new_object(request_builder *request)
 static void
 add_copy_source(request_builder *request)
 {
+    const char *url = request->op->source;
     ckpt_buffer source = {0};
+    char root[CKPT_ROOT_SIZE];
 
-    ckpt_buffer_add_text(&source, "/");
-    ckpt_percent_encode(&source, ckpt_url_place(request->op->source), "/");
+    ckpt_url_root(url, root);
+    bool is_arn = ckpt_starts_with(root, "arn:");
+    char *separator = is_arn && !strchr(root, '/') ? strrchr(root, ':') : NULL;
+    if (separator)
+        *separator = '/';
+    ckpt_buffer_add_text(&source, is_arn ? "" : "/");
+    ckpt_percent_encode(&source, root, "/");
+    ckpt_buffer_add_text(&source, is_arn ? "/object/" : "/");
+    ckpt_percent_encode(&source, ckpt_url_key(url), "/");
     add_header(request, "x-amz-copy-source", source.data);
     request->exchange->headers.failed |= source.failed;
     ckpt_buffer_free(&source);
+}
+
+static void
+build_fetch(request_builder *request)
+{
+    const ckpt_s3_call *call = request->call;
+
+    request->exchange->reply_limit = request->op->length;
+    if (call->uses_crc)
+        offer_header(request, CKPT_HAS_CHECKSUM_MODE, "x-amz-checksum-mode", "ENABLED");
+    if (call->purpose == CKPT_S3_FOR_PARTS)
+        ckpt_fields_add(&request->query, "part-number-marker", request->op->cursor);
+    if (call->purpose < CKPT_S3_FOR_SESSION)
+        return;
+
+    request->on_bucket = true;
+    ckpt_fields_add(&request->query, "session", "");
+    if (call->purpose == CKPT_S3_FOR_READ_ONLY_SESSION)
+        add_header(request, "x-amz-create-session-mode", "ReadOnly");
+    else
+        add_encryption(request, call->s3->options);
 }
 
 static void
@@ -119,8 +174,13 @@ build_list(request_builder *request)
     const ckpt_op *op = request->op;
     ckpt_fields *query = &request->query;
 
+    const char *key = ckpt_url_key(op->url);
+    char *prefix = strndup(key, ckpt_s3_listed_prefix_length(request->call));
+
     request->on_bucket = true;
-    ckpt_fields_add(query, "prefix", ckpt_url_key(op->url));
+    ckpt_fields_add(query, "prefix", prefix);
+    query->failed |= !prefix;
+    free(prefix);
     if (op->kind == CKPT_OP_LIST) {
         /* Only for objects: SeaweedFS labels upload keys as encoded but does not encode them. */
         ckpt_fields_add(query, "encoding-type", "url");
@@ -141,7 +201,7 @@ build_list(request_builder *request)
         ckpt_buffer id = {0};
 
         ckpt_buffer_add(&id, op->cursor, id_length);
-        ckpt_fields_add(query, "upload-id-marker", id.data);
+        ckpt_fields_add(query, "upload-id-marker", id_length ? id.data : NULL);
         ckpt_fields_add(query, "key-marker", op->cursor + id_length + 1);
         query->failed |= id.failed;
         ckpt_buffer_free(&id);
@@ -183,7 +243,9 @@ build_batch_delete(request_builder *request)
     const ckpt_op *op = request->op;
     ckpt_buffer *document = begin_document(request, "Delete");
 
-    ckpt_buffer_add_text(document, "<Quiet>true</Quiet>");
+    /* Only the full reply tells whether old versions stay, so ask for it until that is known. */
+    if (request->call->bucket->capabilities.answers[CKPT_HAS_FREEING_DELETES] != CKPT_UNKNOWN)
+        ckpt_buffer_add_text(document, "<Quiet>true</Quiet>");
     for (size_t i = 0; i < op->count; i++) {
         ckpt_buffer_add_text(document, "<Object><Key>");
         ckpt_xml_escape(document, ckpt_url_key(op->url));
@@ -199,15 +261,17 @@ static void
 build_complete(request_builder *request)
 {
     const ckpt_op *op = request->op;
+    const ckpt_part_receipt *receipts =
+        request->call->receipts ? request->call->receipts : op->receipts;
     ckpt_buffer *document = begin_document(request, "CompleteMultipartUpload");
 
     for (size_t i = 0; i < op->count; i++) {
         ckpt_buffer_printf(document, "<Part><PartNumber>%zu</PartNumber><ETag>", i + 1);
-        ckpt_xml_escape(document, op->receipts[i].etag);
+        ckpt_xml_escape(document, receipts[i].etag);
         ckpt_buffer_add_text(document, "</ETag>");
         if (request->call->uses_crc) {
             char crc[CKPT_S3_CRC_SIZE];
-            ckpt_s3_encode_crc(op->receipts[i].crc, crc);
+            ckpt_s3_encode_crc(receipts[i].crc, crc);
             ckpt_buffer_printf(document, "<ChecksumCRC32C>%s</ChecksumCRC32C>", crc);
         }
         ckpt_buffer_add_text(document, "</Part>");
@@ -228,14 +292,12 @@ build_operation(request_builder *request)
 
     switch (op->kind) {
     case CKPT_OP_STAT:
-        if (request->call->stat_switches == 1)
-            add_range(request, "range", 0, 1);
-        else
+        if (request->call->stat_form == CKPT_S3_STAT_BY_HEAD)
             exchange->method = "HEAD";
+        exchange->stream_reply = true;
         break;
     case CKPT_OP_FETCH:
-        exchange->reply_limit = op->length;
-        add_header(request, "x-amz-checksum-mode", request->call->uses_crc ? "ENABLED" : NULL);
+        build_fetch(request);
         break;
     case CKPT_OP_READ:
         build_read(request);
@@ -252,6 +314,10 @@ build_operation(request_builder *request)
         describe_new_object(request);
         add_copy_source(request);
         add_header(request, "x-amz-metadata-directive", "REPLACE");
+
+        /* Copying the source's tags would take two more permissions. */
+        if (ckpt_s3_may_use(request->call, CKPT_HAS_TAGGING_DIRECTIVE))
+            offer_header(request, CKPT_HAS_TAGGING_DIRECTIVE, "x-amz-tagging-directive", "REPLACE");
         break;
     case CKPT_OP_LIST:
     case CKPT_OP_UPLOAD_LIST:
@@ -261,13 +327,14 @@ build_operation(request_builder *request)
         exchange->method = "POST";
         ckpt_fields_add(&request->query, "uploads", "");
         describe_new_object(request);
-        add_header(request, "x-amz-checksum-algorithm", request->call->uses_crc ? "CRC32C" : NULL);
+        if (request->call->uses_crc)
+            offer_header(request, CKPT_HAS_MULTIPART_CRC32C, "x-amz-checksum-algorithm", "CRC32C");
         break;
     case CKPT_OP_UPLOAD_COPY:
         exchange->method = "PUT";
         add_copy_source(request);
         add_range(request, "x-amz-copy-source-range", op->offset, op->offset + op->length);
-        if (request->call->recheck != CKPT_S3_UNPINNED)
+        if (!request->call->is_unpinned)
             add_header(request, "x-amz-copy-source-if-match", op->if_match);
         break;
     case CKPT_OP_UPLOAD_COMPLETE:
@@ -294,15 +361,12 @@ address_and_sign(request_builder *request, ckpt_error **error)
     ckpt_buffer path = {0};
     ckpt_buffer query = {0};
     ckpt_status status;
-    const char *url = ckpt_s3_is_probing(request->call) && op->source ? op->source : op->url;
-    char bucket[CKPT_ROOT_SIZE];
 
-    ckpt_url_root(url, bucket);
-    ckpt_endpoint_locate(endpoint, call->region, bucket, &host, &path);
+    ckpt_endpoint_locate(endpoint, call->region, call->bucket->name, &host, &path);
     if (!request->on_bucket || path.length == 0)
         ckpt_buffer_add_text(&path, "/");
     if (!request->on_bucket)
-        ckpt_percent_encode(&path, ckpt_url_key(url), "/");
+        ckpt_percent_encode(&path, ckpt_url_key(op->url), "/");
     if (!request->on_bucket && op->kind == CKPT_OP_DELETE)
         ckpt_percent_encode(&path, op->names[0], "/");
     ckpt_fields_write_query(&request->query, &query);
@@ -319,7 +383,8 @@ address_and_sign(request_builder *request, ckpt_error **error)
             .query = ckpt_buffer_text(&query),
             .payload_hash = ckpt_fields_get(&exchange->headers, "x-amz-content-sha256"),
             .region = call->region,
-            .service = "s3",
+            .service = ckpt_s3_is_directory(call) ? "s3express" : "s3",
+            .token_header = ckpt_s3_uses_session(call) ? CKPT_S3_SESSION_HEADER : NULL,
             .time_s = (ckpt_unix_time_us() / 1000 + call->skew_ms) / 1000,
         };
         ckpt_buffer_printf(&exchange->url, "%s://%s%s%s%s", endpoint->secure ? "https" : "http",
@@ -334,6 +399,18 @@ address_and_sign(request_builder *request, ckpt_error **error)
     return status;
 }
 
+/* A proxy may drop these headers, which does no harm unless they are signed. */
+static void
+add_unsigned_headers(request_builder *request)
+{
+    if (request->call->stat_form == CKPT_S3_STAT_BY_RANGE)
+        add_range(request, "range", 0, 1);
+
+    /* Claims and pointers change, so a cache must not answer for the store. */
+    if (request->op->kind <= CKPT_OP_FETCH || request->op->kind == CKPT_OP_LIST)
+        add_header(request, "cache-control", "no-cache");
+}
+
 ckpt_status
 ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, ckpt_error **error)
 {
@@ -343,32 +420,34 @@ ckpt_s3_prepare(ckpt_http_request *http_request, ckpt_http_exchange *exchange, c
 
     if (!call->was_sent)
         ckpt_s3_choose_checksums(call);
-    exchange->postponed = ckpt_s3_start_md5(call);
+    exchange->postponed = ckpt_s3_start_hashing(call);
     if (exchange->postponed)
         return CKPT_OK;
     ckpt_credentials_release(call->credentials);
+    call->credentials = NULL;
     ckpt_status status =
-        ckpt_credential_cache_get(call->s3->credential_cache, &call->credentials, error);
+        ckpt_s3_uses_session(call)
+            ? ckpt_s3_session_get(call, error)
+            : ckpt_credential_cache_get(call->s3->credential_cache, &call->credentials, error);
     exchange->postponed = !call->credentials;
     if (exchange->postponed)
         return status;
     ckpt_s3_region(call->s3, call->bucket, call->credentials, call->region);
     call->skew_ms = call->s3->skew_ms;
     call->was_sent = true;
+    call->offered = 0;
     ckpt_s3_attempt_of(exchange)->sent_us = ckpt_unix_time_us();
 
     exchange->method = "GET";
     exchange->reply_limit = XML_REPLY_LIMIT;
-    if (ckpt_s3_is_probing(call))
-        add_range(&request, "range", 0, 1);
-    else
-        build_operation(&request);
+    build_operation(&request);
 
     status = ckpt_buffer_check(&call->document, error);
     if (status == CKPT_OK)
         status = ckpt_s3_attach_body(call, exchange, request.body, error);
     if (status == CKPT_OK)
         status = address_and_sign(&request, error);
+    add_unsigned_headers(&request);
     ckpt_fields_clear(&request.query);
     return status;
 }

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LARGEST_PART (5 * CKPT_GIB)
-
 struct ckpt_open_file {
     ckpt_uploader *uploader;
     atomic_size_t references;
@@ -96,7 +94,8 @@ ckpt_part_clear(ckpt_part *part)
 
 /* The first max_parts / 2 parts are equal, as Cloudflare R2 requires. The rest double ten times. */
 ckpt_status
-ckpt_part_size(const ckpt_options *options, size_t index, uint64_t *bytes, ckpt_error **error)
+ckpt_part_size(const ckpt_options *options, uint64_t first_bytes, size_t index, uint64_t *bytes,
+               ckpt_error **error)
 {
     uint64_t half = options->max_parts / 2;
     uint64_t doublings = index < half ? 0 : 1 + (index - half) / ckpt_pieces(half, 10);
@@ -105,6 +104,6 @@ ckpt_part_size(const ckpt_options *options, size_t index, uint64_t *bytes, ckpt_
         return ckpt_fail(error, CKPT_TOO_LARGE,
                          "the stream needs over %" PRIu64 " parts (max_parts); raise part_size",
                          options->max_parts);
-    *bytes = ckpt_min(options->part_bytes << doublings, LARGEST_PART);
+    *bytes = ckpt_min(first_bytes << doublings, CKPT_LARGEST_PART);
     return CKPT_OK;
 }

@@ -85,6 +85,7 @@ ckpt_upload_keep_crcs(ckpt_upload *upload, const queued_part *each)
 static void
 note_part_stored(ckpt_upload *upload, const queued_part *each)
 {
+    upload->has_stored_part = true;
     if (each->part.source)
         upload->uploader->store->observer->bytes_copied += each->part.length;
     if (each->part.file) {
@@ -174,7 +175,8 @@ settling_ended(ckpt_upload *upload, const ckpt_op *op)
         ckpt_error_set(&error, CKPT_CONFLICT, "another writer was first to write %s", work->url);
         ckpt_upload_fail(upload, error);
     } else if (!upload->in_doubt && work->ambiguous_replies >= MAX_AMBIGUOUS_REPLIES) {
-        ckpt_error_set(&error, CKPT_CONFLICT, "the upload of %s was aborted by another", work->url);
+        ckpt_error_set(&error, CKPT_CONFLICT,
+                       "the upload of %s was aborted or overtaken by another writer", work->url);
         ckpt_upload_fail(upload, error);
     } else if (ckpt_clock_ms() >= work->give_up_ms) {
         ckpt_error_set(&error, CKPT_TIMED_OUT, "the store neither takes %s nor has it", work->url);
@@ -196,6 +198,7 @@ beginning_ended(ckpt_upload *upload, ckpt_op *op)
         ckpt_upload_fail(upload, op->error);
         return;
     }
+    work->has_crc = op->upload_has_crc;
     work->upload_id = op->data.data;
     op->data = (ckpt_buffer){0};
     upload->phase = SENDING;
@@ -244,7 +247,8 @@ step(ckpt_upload *upload, ckpt_op_kind kind, const char *url)
     work->op = (ckpt_op){
         .kind = kind,
         .url = url,
-        .has_copied_parts = work->has_copied_parts,
+        .omits_crc = work->has_copied_parts,
+        .upload_has_crc = work->has_crc,
         .deadline_ms = cleaning ? ckpt_clock_ms() + CLEANUP_MS : work->deadline_ms,
         .cancelled = cleaning ? NULL : &upload->cancelled,
         .done = step_ended,
@@ -302,7 +306,7 @@ part_step(ckpt_upload *upload)
         .upload_id = work->upload_id,
         .part_number = (unsigned)each->index + 1,
         .part_offset = each->position,
-        .has_copied_parts = work->has_copied_parts,
+        .upload_has_crc = work->has_crc,
         .cancelled = &upload->cancelled,
         .done = part_ended,
         .context = each,

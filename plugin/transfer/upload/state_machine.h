@@ -39,6 +39,7 @@ typedef struct {
     char *upload_id;
     bool if_absent;
     bool has_copied_parts;
+    bool has_crc;        /* The store checks each part's CRC32C. */
     bool deletes_record; /* The upload record exists, and is ours to delete at the end. */
 
     STAILQ_HEAD(, queued_part) waiting;
@@ -79,6 +80,7 @@ struct ckpt_upload {
     uint32_t *crcs;
     size_t crc_room;
     size_t unsummed_parts;
+    bool has_stored_part;
 
     bool published;
     bool in_doubt;

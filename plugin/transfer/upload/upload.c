@@ -149,6 +149,8 @@ has_reached(const ckpt_upload *upload, ckpt_upload_stage stage)
         return true;
     if (stage == CKPT_UPLOAD_ENDED || upload->error)
         return false;
+    if (stage == CKPT_UPLOAD_STARTED)
+        return upload->has_stored_part;
     if (stage == CKPT_UPLOAD_SUMMED)
         return upload->unsummed_parts == 0;
     return ckpt_upload_is_idle(upload);

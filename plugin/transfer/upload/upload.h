@@ -19,6 +19,7 @@ typedef struct {
     atomic_size_t closing_files; /* Those of the open files that a worker is about to close. */
     size_t file_parts;           /* Parts that hold a file open, and will release it unprompted. */
     size_t copied_parts;
+    bool is_probing; /* See probe.h. */
 } ckpt_uploader;
 
 void ckpt_uploader_init(ckpt_uploader *uploader, ckpt_store *store);
@@ -58,10 +59,13 @@ typedef struct {
 
 void ckpt_part_clear(ckpt_part *part);
 
-/* The size of the part at `index`. Later parts grow, so that a stream of unknown length fits the
- * store's limit on their number. Fails past that limit. */
-ckpt_status ckpt_part_size(const ckpt_options *options, size_t index, uint64_t *bytes,
-                           ckpt_error **error);
+/* The most that one request can write or copy. */
+#define CKPT_LARGEST_PART (5 * CKPT_GIB)
+
+/* The size of the part at `index`, if the first has `first_bytes`. Later parts grow, so that a
+ * stream of unknown length fits the store's limit on their number. Fails past that limit. */
+ckpt_status ckpt_part_size(const ckpt_options *options, uint64_t first_bytes, size_t index,
+                           uint64_t *bytes, ckpt_error **error);
 
 typedef struct {
     const char *url;
@@ -79,10 +83,11 @@ ckpt_status ckpt_upload_new(ckpt_uploader *uploader, const ckpt_upload_plan *pla
 ckpt_status ckpt_upload_add(ckpt_upload *upload, ckpt_part *part, bool last, ckpt_error **error);
 
 typedef enum {
-    CKPT_UPLOAD_NOW,    /* No waiting: the result so far. */
-    CKPT_UPLOAD_SENT,   /* The store has every part that can be sent yet. */
-    CKPT_UPLOAD_SUMMED, /* The CRCs of all that was added are known. */
-    CKPT_UPLOAD_ENDED,  /* It is published, or it failed; and it has cleaned up. */
+    CKPT_UPLOAD_NOW,     /* No waiting: the result so far. */
+    CKPT_UPLOAD_STARTED, /* The store has a part. */
+    CKPT_UPLOAD_SENT,    /* The store has every part that can be sent yet. */
+    CKPT_UPLOAD_SUMMED,  /* The CRCs of all that was added are known. */
+    CKPT_UPLOAD_ENDED,   /* It is published, or it failed; and it has cleaned up. */
 } ckpt_upload_stage;
 
 /* The deadline ends the wait only, not the upload. */
