@@ -89,7 +89,8 @@ check_case(const cJSON *vector)
                                   hash,
                                   ckpt_json_text(context, "region"),
                                   ckpt_json_text(context, "service"),
-                                  time_us / 1000000};
+                                  time_us / 1000000,
+                                  NULL};
     assert_int_equal(ckpt_sigv4_sign(&request, &credentials, &headers, NULL), CKPT_OK);
     const char *authorization = ckpt_fields_get(&headers, "authorization");
     const char *whole = ckpt_json_text(vector, "authorization");
