@@ -32,6 +32,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/save.c \
 	src/cli/verbs.h \
 	src/cli/verify.c \
+	src/cli/base/abilities.c src/cli/base/abilities.h \
 	src/cli/base/clock.c src/cli/base/clock.h \
 	src/cli/base/command.c src/cli/base/command.h \
 	src/cli/base/complete.c src/cli/base/complete.h \

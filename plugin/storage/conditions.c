@@ -92,7 +92,7 @@ check_if_match(ckpt_storage *storage, const char *url, bool exists, const ckpt_d
 
     op.if_absent = false;
     ckpt_status status = exists ? CKPT_OK : ckpt_store_run(storage->store, &op, deadline, error);
-    op.if_match = "\"00000000000000000000000000000000\"";
+    op.if_match = CKPT_PROBE_ETAG;
     if (status == CKPT_OK)
         status = judge(storage, url, CKPT_HAS_IF_MATCH,
                        ckpt_store_run(storage->store, &op, deadline, error), error);

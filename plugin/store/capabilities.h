@@ -16,8 +16,9 @@ typedef enum {
     CKPT_HAS_STABLE_ETAGS, /* A part that is sent twice gets the same ETag twice. */
     CKPT_HAS_IF_NONE_MATCH,
     CKPT_HAS_IF_MATCH,
-    CKPT_HAS_QUOTED_IF_MATCH,      /* A write's If-Match takes the ETag with its quotes. */
-    CKPT_HAS_CONDITIONAL_COMPLETE, /* Conditions also hold for an upload in parts. */
+    CKPT_HAS_QUOTED_IF_MATCH,        /* A write's If-Match takes the ETag with its quotes. */
+    CKPT_HAS_COMPLETE_IF_NONE_MATCH, /* The condition also holds for an upload in parts. */
+    CKPT_HAS_COMPLETE_IF_MATCH,
     CKPT_HAS_COPY,
     CKPT_HAS_COPY_BETWEEN_BUCKETS,
     CKPT_HAS_PART_COPY,

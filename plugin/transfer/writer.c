@@ -43,11 +43,6 @@ ckpt_writer_send_part(ckpt_writer *writer, bool last)
 static ckpt_status
 measure_part(ckpt_writer *writer, size_t index, uint64_t *bytes)
 {
-    if (writer->is_one_request && index > 0)
-        return ckpt_fail(&writer->error, CKPT_UNSUPPORTED,
-                         "%s is over 5 GiB, and this store ignores the condition of an upload in "
-                         "parts; " CKPT_SINGLE_WRITER_ADVICE,
-                         writer->plan.url);
 
     ckpt_status status = ckpt_part_size(writer->uploader->store->options, writer->part_bytes, index,
                                         bytes, &writer->error);
@@ -74,29 +69,34 @@ ckpt_writer_choose_form(ckpt_writer *writer, uint64_t more, const ckpt_deadline 
     const ckpt_upload_plan *plan = &writer->plan;
     bool holds = true;
 
-    if (!writer->error && writer->parts_sent == 0 && (plan->if_absent || plan->if_match) &&
-        !writer->uploader->store->options->single_writer &&
+    if (!writer->error && writer->parts_sent == 0 && !writer->is_one_request &&
+        (plan->if_absent || plan->if_match) && !writer->uploader->store->options->single_writer &&
         writer->position + more > ckpt_max(writer->part_bytes, writer->small_bytes))
-        ckpt_probe_conditional_complete(writer->uploader, plan->url, deadline, &holds,
-                                        &writer->error);
+        ckpt_probe_conditional_complete(writer->uploader, plan, deadline, &holds, &writer->error);
     if (!holds) {
         writer->is_one_request = true;
         writer->part_bytes = CKPT_LARGEST_PART;
     }
+    if (!writer->error && writer->is_one_request && writer->position + more > CKPT_LARGEST_PART)
+        ckpt_error_set(&writer->error, CKPT_UNSUPPORTED,
+                       "%s is over 5 GiB, and this store ignores the condition of an upload in "
+                       "parts; " CKPT_SINGLE_WRITER_ADVICE,
+                       plan->url);
     return ckpt_writer_result(writer, NULL);
 }
 
-/* Fails early, before uploading them, if `more` bytes would not fit in the remaining parts. */
+/* Fails early, before uploading them, if `more` bytes would not fit in the parts that the options
+ * give a stream of unknown length. */
 static void
-check_fit(ckpt_writer *writer, uint64_t more, const ckpt_deadline *deadline)
+check_fit(ckpt_writer *writer, uint64_t more)
 {
-    uint64_t left = writer->part.length + more;
+    const ckpt_options *options = writer->uploader->store->options;
 
-    ckpt_writer_choose_form(writer, more, deadline);
-
-    for (uint64_t index = writer->parts_sent, size = 0; !writer->error && left > size; index++) {
-        left -= size;
-        measure_part(writer, index, &size);
+    for (uint64_t size; !writer->error && writer->position + more >
+                                              ckpt_max(writer->capacity, writer->small_bytes);) {
+        if (ckpt_part_size(options, options->part_bytes, writer->counted_parts++, &size,
+                           &writer->error) == CKPT_OK)
+            writer->capacity += size;
     }
 }
 
@@ -182,7 +182,8 @@ ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size, const ckpt
 {
     const char *at = data;
 
-    check_fit(writer, size, deadline);
+    check_fit(writer, size);
+    ckpt_writer_choose_form(writer, size, deadline);
     for (uint64_t room; !writer->error && size > 0;) {
         if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
             find_room(writer, &room) != CKPT_OK || make_appendable(writer, deadline) != CKPT_OK)
@@ -224,8 +225,9 @@ ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t le
 
     if (!writer->error)
         check_range(fd, offset, length, &writer->error);
+    check_fit(writer, length);
     ckpt_writer_expect(writer, length);
-    check_fit(writer, length, deadline);
+    ckpt_writer_choose_form(writer, length, deadline);
     for (uint64_t room; !writer->error && length > 0;) {
         if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
             find_room(writer, &room) != CKPT_OK)

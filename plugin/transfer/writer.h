@@ -15,6 +15,9 @@ typedef struct {
     uint64_t part_bytes; /* The size of its first parts. R2 takes only equal ones. */
     bool is_one_request; /* It cannot go in parts, as its store would then ignore its condition. */
 
+    uint64_t capacity; /* The bytes that its first `counted_parts` can hold. */
+    size_t counted_parts;
+
     uint64_t position;
     ckpt_part part; /* The one being filled. */
     size_t crc_room;

@@ -1,4 +1,5 @@
 /* ckpt doctor URL: runs the checks of a store in a folder of their own. */
+#include "cli/base/abilities.h"
 #include "cli/base/clock.h"
 #include "cli/base/interrupt.h"
 #include "cli/base/output.h"
@@ -86,7 +87,10 @@ note_setting(void *context, const char *name, const char *value, const char *sou
     /* single_writer may be set in a config file, which only the plugin reads. */
     if (strcmp(name, "single_writer") == 0)
         run->is_single_writer = is_on(value);
-    report_setting(run, name, value, source);
+    if (ability_name(name) != NULL)
+        report_ability(run, ability_name(name), strcmp(value, "yes") == 0);
+    else
+        report_setting(run, name, value, source);
 }
 
 /* The failed check that keeps `id` from running, or CHECK_COUNT. */
@@ -94,7 +98,8 @@ static check_id
 find_obstacle(const doctor_run *run, check_id id, const check_id obstacles[CHECK_COUNT])
 {
     for (check_id needed = 0; needed < id; needed++) {
-        if ((doctor_checks[id].needs & 1U << needed) != 0 && run->verdicts[needed] != VERDICT_OK)
+        if ((doctor_checks[id].needs & 1U << needed) != 0 && run->verdicts[needed] != VERDICT_OK &&
+            obstacles[needed] != CHECK_COUNT)
             return obstacles[needed];
     }
     return CHECK_COUNT;
@@ -137,7 +142,12 @@ run_checks(doctor_run *run, cli_failure *failure)
             report_skip(run, id, is_interrupted ? CHECK_COUNT : last_run, false);
         } else if (doctor_checks[id].is_conditional && run->is_single_writer) {
             run->verdicts[id] = VERDICT_WAIVED;
-            report_check(run, id, 0, CKPT_OK, NULL);
+            report_waiver(run, id, "by the option single_writer");
+        } else if (id == CHECK_ABORT_UPLOAD &&
+                   ability_is_lacking(run->storage, run->folder, "upload_listing")) {
+            run->verdicts[id] = VERDICT_WAIVED;
+            obstacles[id] = CHECK_COUNT;
+            report_waiver(run, id, "the store cannot list uploads, so use a lifecycle rule");
         } else if (obstacles[id] != CHECK_COUNT) {
             report_skip(run, id, obstacles[id], true);
         } else {
@@ -241,7 +251,7 @@ const cli_verb verb_doctor = {
     .description =
         "Shows where the endpoint, region and credentials came from, then tries all that\n"
         "checkpoints need of the store. A failed check names the missing permission or the lost\n"
-        "guarantee. It writes about 15 MiB into a new folder below URL and removes that, also\n"
+        "guarantee. It writes 20 to 60 MiB into a new folder below URL and removes that, also\n"
         "after Ctrl-C. The exit status is 0 only if the store is fit and nothing is left.\n",
     .examples = "  ckpt doctor s3://bucket/jobs\n"
                 "  ckpt doctor s3://bucket/jobs -o endpoint=http://127.0.0.1:9000\n"

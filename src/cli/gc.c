@@ -1,4 +1,5 @@
 /* ckpt gc URL: has the plugin collect garbage, and shows what it found. */
+#include "cli/base/abilities.h"
 #include "cli/base/output.h"
 #include "cli/gc/findings.h"
 #include "cli/gc/references.h"
@@ -67,6 +68,8 @@ run(cli_session *session, cli_failure *failure)
 
     ckpt_status status = ckpt->storage->collect(session->storage, command->operands[0], &request,
                                                 &session->call, &failure->cause);
+    state.findings.keeps_versions =
+        ability_is_lacking(session->storage, command->operands[0], "deletes_free_space");
     if (status == CKPT_OK) {
         status = gc_findings_print(&state.findings, command, true, failure);
     } else if (state.findings.count > 0) {

@@ -1,4 +1,5 @@
 /* ckpt rm POINTER: removes one checkpoint, unless its folder holds the state of another. */
+#include "cli/base/abilities.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
@@ -209,6 +210,10 @@ run(cli_session *session, cli_failure *failure)
     if (status == CKPT_OK)
         status = ckpt->storage->dispose(session->storage, operand, &session->call, &work.removed,
                                         &failure->cause);
+    if (status == CKPT_OK && work.removed > 0 &&
+        ability_is_lacking(session->storage, operand, "deletes_free_space"))
+        output_note("the bucket is versioned: old versions still take the space until a lifecycle "
+                    "rule expires them");
     if (status == CKPT_OK)
         status = print_result(&work, operand, failure);
     free(work.pointer);

@@ -20,3 +20,9 @@ check_LTLIBRARIES += test/cli/watched_tree.la
 test_cli_watched_tree_la_SOURCES = test/cli/watched_tree.c
 test_cli_watched_tree_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 test_cli_watched_tree_la_LIBADD = -ldl
+
+check_LTLIBRARIES += test/cli/without_md5.la
+test_cli_without_md5_la_SOURCES = test/cli/without_md5.c
+test_cli_without_md5_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+test_cli_without_md5_la_CPPFLAGS = $(AM_CPPFLAGS) $(CRYPTO_CFLAGS)
+test_cli_without_md5_la_LIBADD = $(CRYPTO_LIBS) -ldl

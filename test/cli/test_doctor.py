@@ -243,8 +243,9 @@ class BrokenPromiseTest(DoctorCase):
             reply = self.bucket.request("POST", entry.key, query=entry.query, body=body)
             exchange.answer(Reply(200, [], reply.body))
 
-        report = self.doctor(only(["CompleteMultipartUpload"], complete_regardless))
-        self.assertIn("one winner", self.only_failure(report, "create_multipart")["lost_guarantee"])
+        # The plugin then sends a conditional write whole, so the guarantee holds.
+        report = self.doctor(only(["CompleteMultipartUpload"], complete_regardless), status=DONE)
+        self.assertIs(report["abilities"]["complete_if_none_match"], False)
 
     def test_single_writer_waives_the_conditional_checks(self):
         rule = self.ignoring("if-none-match", "if-match")

@@ -419,6 +419,23 @@ throttles(void)
     SET_RESULT("%" PRIu64, read_counters().throttles);
 }
 
+/* Arguments: a URL and a file. Publishes the file's first two fifths, and then all of it. */
+static void
+write_in_two_steps(void)
+{
+    blob content = load(second);
+    size_t head = content.size / 5 * 2;
+    ckpt_output *object = NULL;
+
+    (void)(STEP(objects->create, storage, first, 0, &object) &&
+           STEP(objects->write, object, content.data, head, &call) &&
+           STEP(objects->sync, object, &call) &&
+           STEP(objects->write, object, content.data + head, content.size - head, &call) &&
+           STEP(objects->finish, object, &call));
+    ckpt->objects->close(object);
+    free(content.data);
+}
+
 static void
 hedges(void)
 {
@@ -517,7 +534,7 @@ static const struct {
     VERB(hedges),         VERB(counter),
     VERB(await_output),   VERB(cancel),
     VERB(join),           VERB(acquire),
-    VERB(retain),
+    VERB(retain),         VERB(write_in_two_steps),
 };
 
 static void

@@ -120,6 +120,24 @@ class HedgeTest(ManualClockCase):
             self.start_host(), lambda exchange: "partNumber" in exchange.path, FOUR_PARTS
         )
 
+    def test_a_part_that_the_store_has_whole_is_not_hedged_under_kms(self):
+        host, arrivals_ms = self.start_host(stall_timeout="2s"), []
+        self.stall_first(lambda exchange: "partNumber=1" in exchange.path)
+        stall = self.stage.rule
+
+        def encrypt_by_default(exchange):
+            if "partNumber=1" in exchange.path:
+                arrivals_ms.append(self.clock.stat().st_size)
+                stall(exchange)
+            else:
+                reply = exchange.forward()
+                reply.headers.append(("x-amz-server-side-encryption", "aws:kms"))
+                exchange.answer(reply)
+
+        self.stage.rule = encrypt_by_default
+        host.save(1, FOUR_PARTS)
+        self.assertGreaterEqual(arrivals_ms[1] - arrivals_ms[0], 2000)
+
     def test_stalled_manifest_is_abandoned_first(self):
         def is_manifest_put(exchange):
             return exchange.command == "PUT" and exchange.entry.key.endswith("/_manifest")

@@ -41,6 +41,8 @@ from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import processes
+import s3
+
 
 TIMEOUT_S = 60
 MIB = 1 << 20
@@ -373,6 +375,20 @@ def error_reply(status: int, code: str) -> Reply:
 
 def refuse(status: int, code: str) -> Rule:
     return lambda exchange: exchange.answer(error_reply(status, code))
+
+
+def forward_changed(exchange: Exchange, *dropped: str, **replaced: str) -> Reply:
+    """Have the store act on the request with other headers, which are signed anew."""
+    entry, bucket = exchange.entry, s3.Client.from_environment()
+    headers = {k.lower(): v for k, v in without(entry.headers, "authorization", "expect", *dropped)}
+    headers |= {name.replace("_", "-"): value for name, value in replaced.items()}
+    path, _, query = entry.target.partition("?")
+    headers["authorization"] = bucket.authorization(entry.method, path, query, headers)
+    exchange.entry = replace(entry, headers=list(headers.items()))
+    try:
+        return exchange.forward()
+    finally:
+        exchange.entry = entry
 
 
 def after_the_store_acts(rule: Rule) -> Rule:

@@ -24,7 +24,7 @@ avoid_probe(ckpt_writer *writer)
     uint64_t bytes = ckpt_min(store->options->memory_budget_bytes / 2, 32 * CKPT_MIB);
 
     if (writer->small_bytes == 0 && !store->options->single_writer &&
-        ckpt_store_answer(store, writer->plan.url, CKPT_HAS_CONDITIONAL_COMPLETE) == CKPT_UNKNOWN)
+        ckpt_store_answer(store, writer->plan.url, CKPT_HAS_COMPLETE_IF_NONE_MATCH) == CKPT_UNKNOWN)
         writer->part_bytes = ckpt_max(writer->part_bytes, bytes - bytes % CKPT_BLOCK_BYTES);
 }
 

@@ -31,7 +31,7 @@ ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *cod
     bool names_one_object =
         op->kind <= CKPT_OP_READ || op->source || (op->kind == CKPT_OP_DELETE && op->count == 1);
 
-    if (call->purpose != CKPT_S3_FOR_CALLER || call->inquiries >= MAX_INQUIRIES)
+    if (call->purpose != CKPT_S3_FOR_CALLER || op->is_probe || call->inquiries >= MAX_INQUIRIES)
         return CKPT_S3_NO_QUESTION;
     if ((is_pinned && status == CKPT_CONFLICT) ||
         (op->source && (strcmp(code, "InvalidArgument") == 0 || (http_status == 404 && !*code))))
@@ -41,8 +41,7 @@ ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *cod
         !ckpt_s3_has(call, CKPT_HAS_QUOTED_IF_MATCH) &&
         !ckpt_s3_lacks(call, CKPT_HAS_QUOTED_IF_MATCH))
         return CKPT_S3_ASK_CONDITION;
-    if (http_status == 429 && has_conditions && op->if_absent && !op->is_probe &&
-        !op->may_be_damaged)
+    if (http_status == 429 && has_conditions && op->if_absent && !op->may_be_damaged)
         return CKPT_S3_ASK_WINNER;
     if (http_status == 403 && strcmp(code, "AccessDenied") == 0 && names_one_object)
         return CKPT_S3_ASK_ABSENCE;

@@ -51,9 +51,12 @@ advise(const ckpt_s3_call *call, const ckpt_http_exchange *exchange,
        const ckpt_s3_document *document, ckpt_status *status)
 {
     const char *code = document->code ? document->code : "";
+    const char *message = document->message ? document->message : "";
+
+    /* Garage and MinIO also use AccessDenied for this, so only their messages tell. */
     bool blames_signature = strcmp(code, "SignatureDoesNotMatch") == 0 ||
-                            (exchange->status == 403 && document->message &&
-                             strstr(document->message, "Invalid signature"));
+                            strstr(message, "Invalid signature") ||
+                            strstr(message, "which were not signed");
     const char *advice =
         exchange->status == 400 || exchange->status == 501 ? advise_on_feature(exchange) : NULL;
 

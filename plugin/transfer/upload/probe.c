@@ -20,21 +20,20 @@ ckpt_probe_url(const char *folder, char **url, ckpt_error **error)
     return status == CKPT_OK && !*url ? ckpt_no_memory(error) : status;
 }
 
-/* Uploads one part to `url`, which exists, and completes on the condition that it does not. */
+/* Uploads one part to `url`, which exists, and completes on a condition that is false. */
 static ckpt_status
-complete_if_absent(ckpt_store *store, const char *url, ckpt_op *begin,
-                   const ckpt_deadline *deadline, ckpt_error **error)
+complete_falsely(ckpt_store *store, const char *url, ckpt_capability condition, ckpt_op *begin,
+                 const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_body body = ckpt_body_of("{}", 2);
     ckpt_part_receipt receipt = {0};
-    ckpt_op op = {.kind = CKPT_OP_PUT, .url = url, .body = &body};
-    ckpt_status status = ckpt_store_run(store, &op, deadline, error);
+    ckpt_status status = ckpt_store_run(store, begin, deadline, error);
+    ckpt_op op = {.kind = CKPT_OP_UPLOAD_PART,
+                  .url = url,
+                  .body = &body,
+                  .upload_id = begin->data.data,
+                  .part_number = 1};
 
-    if (status == CKPT_OK)
-        status = ckpt_store_run(store, begin, deadline, error);
-    op.kind = CKPT_OP_UPLOAD_PART;
-    op.upload_id = begin->data.data;
-    op.part_number = 1;
     if (status == CKPT_OK)
         status = ckpt_store_run(store, &op, deadline, error);
     memcpy(receipt.etag, op.object.etag, sizeof receipt.etag);
@@ -45,7 +44,8 @@ complete_if_absent(ckpt_store *store, const char *url, ckpt_op *begin,
                    .upload_id = begin->data.data,
                    .receipts = &receipt,
                    .count = 1,
-                   .if_absent = true,
+                   .if_absent = condition == CKPT_HAS_COMPLETE_IF_NONE_MATCH,
+                   .if_match = condition == CKPT_HAS_COMPLETE_IF_MATCH ? CKPT_PROBE_ETAG : NULL,
                    .is_probe = true,
                    .is_state = true};
     if (status == CKPT_OK)
@@ -55,46 +55,76 @@ complete_if_absent(ckpt_store *store, const char *url, ckpt_op *begin,
 }
 
 static ckpt_status
-probe(ckpt_store *store, const char *target, const ckpt_deadline *deadline, ckpt_error **error)
+put_with_record(ckpt_store *store, const char *url, const char *record,
+                const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_body body = ckpt_body_of(NULL, 0);
+    ckpt_op ops[] = {{.kind = CKPT_OP_PUT, .url = url, .body = &body},
+                     {.kind = CKPT_OP_PUT, .url = record, .body = &body}};
+    ckpt_status status = ckpt_store_run_to_success(store, ops, CKPT_COUNT(ops), deadline, error);
+
+    ckpt_op_clear(&ops[0]);
+    ckpt_op_clear(&ops[1]);
+    return status;
+}
+
+/* The record stays while there may be an upload for it to lead to. */
+static void
+clean_up(ckpt_store *store, const char *folder, const char *record, const ckpt_op *begin)
+{
+    const ckpt_deadline soon = {ckpt_clock_ms() + CLEANUP_MS, NULL};
+    const char *const names[] = {ckpt_url_name(begin->url), ckpt_url_name(record)};
+    ckpt_op abort = {
+        .kind = CKPT_OP_UPLOAD_ABORT, .url = begin->url, .upload_id = begin->data.data};
+    bool is_aborted = !abort.upload_id || ckpt_store_run(store, &abort, &soon, NULL) == CKPT_OK;
+
+    ckpt_folder_delete(store, folder, names, is_aborted && !begin->in_doubt ? 2 : 1, &soon, NULL);
+    ckpt_op_clear(&abort);
+}
+
+static ckpt_status
+probe(ckpt_store *store, const char *target, ckpt_capability condition,
+      const ckpt_deadline *deadline, ckpt_error **error)
 {
     char *folder = ckpt_url_parent(target);
     char *url = NULL;
     ckpt_status status = folder ? ckpt_probe_url(folder, &url, error) : ckpt_no_memory(error);
-
-    free(folder);
-    if (status != CKPT_OK)
-        return status;
-
+    char *record = url ? ckpt_upload_record_of(url) : NULL;
     ckpt_op begin = {.kind = CKPT_OP_UPLOAD_BEGIN, .url = url, .omits_crc = true};
-    status = complete_if_absent(store, url, &begin, deadline, error);
 
-    /* CKPT_NOT_FOUND: an attempt whose reply was lost has completed the upload. */
-    if (status == CKPT_CONFLICT || status == CKPT_OK || status == CKPT_UNSUPPORTED ||
-        status == CKPT_NOT_FOUND) {
-        ckpt_store_learn(store, url, CKPT_HAS_CONDITIONAL_COMPLETE, status == CKPT_CONFLICT);
+    if (status == CKPT_OK)
+        status =
+            record ? put_with_record(store, url, record, deadline, error) : ckpt_no_memory(error);
+    if (status == CKPT_OK)
+        status = complete_falsely(store, url, condition, &begin, deadline, error);
+
+    /* CKPT_NOT_FOUND tells nothing: a removal of the folder may have aborted the upload. */
+    if (status == CKPT_CONFLICT || status == CKPT_OK || status == CKPT_UNSUPPORTED)
+        ckpt_store_learn(store, url, condition, status == CKPT_CONFLICT);
+    if (status == CKPT_CONFLICT || status == CKPT_UNSUPPORTED || status == CKPT_NOT_FOUND) {
         ckpt_error_clear(error);
         status = CKPT_OK;
     }
-
-    const ckpt_deadline soon = {ckpt_clock_ms() + CLEANUP_MS, NULL};
-    ckpt_op abort = {.kind = CKPT_OP_UPLOAD_ABORT, .url = url, .upload_id = begin.data.data};
-    if (abort.upload_id)
-        ckpt_store_run(store, &abort, &soon, NULL);
-    ckpt_store_delete(store, url, &soon, NULL);
-    ckpt_op_clear(&abort);
+    if (record)
+        clean_up(store, folder, record, &begin);
     ckpt_op_clear(&begin);
+    free(record);
     free(url);
+    free(folder);
     return status;
 }
 
 ckpt_status
-ckpt_probe_conditional_complete(ckpt_uploader *uploader, const char *url,
+ckpt_probe_conditional_complete(ckpt_uploader *uploader, const ckpt_upload_plan *plan,
                                 const ckpt_deadline *deadline, bool *holds, ckpt_error **error)
 {
     ckpt_store *store = uploader->store;
+    const char *url = plan->url;
+    ckpt_capability condition =
+        plan->if_absent ? CKPT_HAS_COMPLETE_IF_NONE_MATCH : CKPT_HAS_COMPLETE_IF_MATCH;
     ckpt_status status = CKPT_OK;
 
-    if (ckpt_store_answer(store, url, CKPT_HAS_CONDITIONAL_COMPLETE) == CKPT_UNKNOWN) {
+    if (ckpt_store_answer(store, url, condition) == CKPT_UNKNOWN) {
         /* An engine's first checkpoint starts many streams at once, and one probe serves all. */
         ckpt_lock(&uploader->monitor);
         while (status == CKPT_OK && uploader->is_probing)
@@ -104,13 +134,13 @@ ckpt_probe_conditional_complete(ckpt_uploader *uploader, const char *url,
         if (status != CKPT_OK)
             return status;
 
-        if (ckpt_store_answer(store, url, CKPT_HAS_CONDITIONAL_COMPLETE) == CKPT_UNKNOWN)
-            status = probe(store, url, deadline, error);
+        if (ckpt_store_answer(store, url, condition) == CKPT_UNKNOWN)
+            status = probe(store, url, condition, deadline, error);
         ckpt_lock(&uploader->monitor);
         uploader->is_probing = false;
         ckpt_notify(&uploader->monitor);
         ckpt_unlock(&uploader->monitor);
     }
-    *holds = ckpt_store_answer(store, url, CKPT_HAS_CONDITIONAL_COMPLETE) == CKPT_PRESENT;
+    *holds = ckpt_store_answer(store, url, condition) == CKPT_PRESENT;
     return status;
 }

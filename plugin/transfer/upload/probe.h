@@ -1,11 +1,15 @@
-/* Finds out whether a store's conditions also hold for an upload in parts. Ceph ignores them. */
+/* Finds out whether a condition also holds for an upload in parts. Ceph ignores both, moto one. */
 #ifndef CKPT_TRANSFER_UPLOAD_PROBE_H
 #define CKPT_TRANSFER_UPLOAD_PROBE_H
 
 #include "transfer/upload/upload.h"
 
-/* Sends nothing if that is known already. Otherwise it uses a temporary object beside `url`. */
-ckpt_status ckpt_probe_conditional_complete(ckpt_uploader *uploader, const char *url,
+/* An ETag that no object has. */
+#define CKPT_PROBE_ETAG "\"00000000000000000000000000000000\""
+
+/* Sends nothing if that is known already. Otherwise it uses a temporary object beside the plan's.
+ */
+ckpt_status ckpt_probe_conditional_complete(ckpt_uploader *uploader, const ckpt_upload_plan *plan,
                                             const ckpt_deadline *deadline, bool *holds,
                                             ckpt_error **error);
 

@@ -4,6 +4,7 @@
  */
 #include "cli/doctor/checks.h"
 
+#include "cli/base/abilities.h"
 #include "cli/base/clock.h"
 #include "cli/doctor/diagnosis.h"
 #include "cli/doctor/samples.h"
@@ -15,6 +16,7 @@
 enum {
     SMALL = 1024,
     LARGE = (5 << 20) + SMALL, /* Two parts. */
+    COPIED_IN_PARTS = (40 << 20) + SMALL,
     RACERS = 8,
     RACE_ROUNDS = 5,
     BATCH = 3,
@@ -323,19 +325,65 @@ check_abort_upload(doctor_run *run, cli_failure *failure)
     return status;
 }
 
+/* The cheapest way to copy a part, as `cp` does with a large object: write after a sync. */
 static ckpt_status
-check_copy(doctor_run *run, cli_failure *failure)
+append_to_large(doctor_run *run, cli_failure *failure)
+{
+    const content more = {large_content.seed, LARGE + PIECE};
+    unsigned char piece[PIECE];
+    ckpt_output *output = NULL;
+    doctor_object *object;
+    ckpt_status status = sample_name(run, "append", 1, &object, failure);
+
+    if (status == CKPT_OK)
+        status = sample_prepare(run, object, 0, large_content, &output, failure);
+    if (status == CKPT_OK)
+        status = sample_note_write(object, ckpt->objects->sync(output, NULL, &failure->cause));
+    if (status == CKPT_OK)
+        status = ckpt->objects->write(output, piece, sample_piece(more, LARGE, piece), NULL,
+                                      &failure->cause);
+    if (status == CKPT_OK)
+        status = ckpt->objects->finish(output, NULL, &failure->cause);
+    ckpt->objects->close(output);
+    return status == CKPT_OK ? sample_expect(run, object, more, failure) : status;
+}
+
+static ckpt_status
+copy_sample(doctor_run *run, const char *name, content bytes, cli_failure *failure)
 {
     doctor_object *source;
     doctor_object *target;
-    ckpt_status status = sample_put_new(run, "copy", 1, first_content, &source, failure);
+    ckpt_status status = sample_put_new(run, name, 1, bytes, &source, failure);
 
     if (status == CKPT_OK)
-        status = sample_name(run, "copy", 2, &target, failure);
+        status = sample_name(run, name, 2, &target, failure);
     if (status == CKPT_OK)
         status = sample_note_write(target, ckpt->objects->copy(run->storage, source->url,
                                                                target->url, NULL, &failure->cause));
-    return status == CKPT_OK ? sample_expect(run, target, first_content, failure) : status;
+    return status == CKPT_OK ? sample_expect(run, target, bytes, failure) : status;
+}
+
+static bool
+is_sound(const doctor_run *run, check_id id)
+{
+    return run->verdicts[id] == VERDICT_OK || run->verdicts[id] == VERDICT_WAIVED;
+}
+
+static ckpt_status
+check_copy(doctor_run *run, cli_failure *failure)
+{
+    ckpt_status status = copy_sample(run, "copy", first_content, failure);
+
+    if (status != CKPT_OK || !is_sound(run, CHECK_ABORT_UPLOAD) || !is_sound(run, CHECK_IF_MATCH) ||
+        !is_sound(run, CHECK_CREATE_ONLY))
+        return status;
+    status = append_to_large(run, failure);
+
+    /* On such a store, appending has copied no part. */
+    if (status == CKPT_OK && ability_is_lacking(run->storage, run->folder, "complete_if_match"))
+        status = copy_sample(run, "copy-in-parts", (content){4, COPIED_IN_PARTS}, failure);
+    run->may_have_untracked |= status != CKPT_OK;
+    return status;
 }
 
 static ckpt_status

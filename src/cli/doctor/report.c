@@ -61,6 +61,7 @@ report_start(doctor_run *run, const char *url)
     add_text(run, run->report, "url", url);
     add_text(run, run->report, "folder", run->folder);
     if (cJSON_AddObjectToObject(run->report, "settings") == NULL ||
+        cJSON_AddObjectToObject(run->report, "abilities") == NULL ||
         cJSON_AddArrayToObject(run->report, "checks") == NULL ||
         cJSON_AddArrayToObject(run->report, "left_behind") == NULL)
         run->is_report_incomplete = true;
@@ -88,6 +89,18 @@ report_setting(doctor_run *run, const char *name, const char *value, const char 
     }
     print_line(name, 13, line);
     free(line);
+}
+
+void
+report_ability(doctor_run *run, const char *name, bool is_present)
+{
+    cJSON *abilities = member(run->report, "abilities");
+
+    if (!output_is_json())
+        printf("%s%-8s %s\n", cJSON_GetArraySize(abilities) == 0 ? "\n" : "",
+               is_present ? "has" : "lacks", name);
+    if (cJSON_AddBoolToObject(abilities, name, is_present) == NULL)
+        run->is_report_incomplete = true;
 }
 
 /* Start the entry of a check, and the line too unless `summary` is NULL. */
@@ -148,10 +161,6 @@ report_check(doctor_run *run, check_id id, uint64_t elapsed_us, ckpt_status stat
     char latency[128];
     cJSON *entry;
 
-    if (run->verdicts[id] == VERDICT_WAIVED) {
-        add_check(run, id, "", "by the option single_writer");
-        return;
-    }
     if (has_latency) {
         snprintf(latency, sizeof latency, "write %s, read %s (%s)",
                  text_milliseconds(run->write_us).text, text_milliseconds(run->read_us).text,
@@ -166,6 +175,12 @@ report_check(doctor_run *run, check_id id, uint64_t elapsed_us, ckpt_status stat
     }
     if (status != CKPT_OK)
         add_failure(run, entry, id, status, failure);
+}
+
+void
+report_waiver(doctor_run *run, check_id id, const char *reason)
+{
+    add_check(run, id, "", reason);
 }
 
 void

@@ -10,8 +10,10 @@ void report_start(doctor_run *run, const char *url);
 
 /* A setting that was reported before is repeated only if changed. */
 void report_setting(doctor_run *run, const char *name, const char *value, const char *source);
+void report_ability(doctor_run *run, const char *name, bool is_present);
+void report_waiver(doctor_run *run, check_id id, const char *reason);
 
-/* For a check that passed, failed or was waived. */
+/* For a check that passed or failed. */
 void report_check(doctor_run *run, check_id id, uint64_t elapsed_us, ckpt_status status,
                   const cli_failure *failure);
 

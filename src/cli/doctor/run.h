@@ -34,7 +34,7 @@ typedef enum check_verdict {
     VERDICT_FAILED
 } check_verdict;
 
-enum { MAX_OBJECTS = 32 };
+enum { MAX_OBJECTS = 40 };
 
 typedef struct doctor_run {
     ckpt_storage *storage; /* Opened on `folder`. */

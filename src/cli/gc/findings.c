@@ -148,7 +148,7 @@ print_section(const char *title, run some, bool lists_each)
 }
 
 static void
-print_text(const run *sections, unsigned flags, bool is_finished)
+print_text(const run *sections, unsigned flags, bool keeps_versions, bool is_finished)
 {
     bool deletes = (flags & FLAG_DELETE) != 0;
     bool lists_each = (flags & FLAG_LIST) != 0;
@@ -162,6 +162,10 @@ print_text(const run *sections, unsigned flags, bool is_finished)
         return;
     if (sections[GARBAGE].count == 0)
         puts("Nothing to delete.");
+    else if (deletes && keeps_versions)
+        printf("Deleted %s, but the bucket is versioned: old versions still take that space until\n"
+               "a lifecycle rule expires them.\n",
+               size.text);
     else if (deletes)
         printf("Freed %s.\n", size.text);
     else
@@ -183,13 +187,14 @@ put_finding(const gc_finding *finding)
 
 /* Print one finding at a time: a whole cJSON tree would take several times their memory. */
 static bool
-print_json(const run *sections, const cli_command *command, bool is_finished)
+print_json(const run *sections, const cli_command *command, bool keeps_versions, bool is_finished)
 {
     static const char *const names[] = {"garbage", "kept", "outside", "obstacles"};
     cJSON *head = cJSON_CreateObject();
     bool is_built = cJSON_AddStringToObject(head, "url", command->operands[0]) &&
                     cJSON_AddBoolToObject(head, "dry_run", (command->flags & FLAG_DELETE) == 0) &&
                     cJSON_AddBoolToObject(head, "finished", is_finished) &&
+                    (!keeps_versions || cJSON_AddTrueToObject(head, "old_versions_kept")) &&
                     json_add_integer(head, "garbage_size", total_bytes(sections[GARBAGE])) &&
                     json_add_integer(head, "kept_size", total_bytes(sections[KEPT]));
 
@@ -226,8 +231,8 @@ gc_findings_print(gc_findings *findings, const cli_command *command, bool is_fin
             its->items = &findings->items[i];
     }
     if (!output_is_json())
-        print_text(sections, command->flags, is_finished);
-    else if (!print_json(sections, command, is_finished))
+        print_text(sections, command->flags, findings->keeps_versions, is_finished);
+    else if (!print_json(sections, command, findings->keeps_versions, is_finished))
         return fail_no_memory(failure);
     return output_flush(failure);
 }

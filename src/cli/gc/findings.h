@@ -9,7 +9,8 @@ typedef struct gc_findings {
     struct gc_finding *items;
     size_t count;
     size_t capacity;
-    bool is_incomplete; /* Memory ran out, so some findings are missing. */
+    bool keeps_versions; /* The bucket is versioned, so a delete frees nothing. */
+    bool is_incomplete;  /* Memory ran out, so some findings are missing. */
 } gc_findings;
 
 void gc_findings_add(gc_findings *findings, const ckpt_finding *finding);
