@@ -96,8 +96,8 @@ check_tenant(const char *text, ckpt_error **error)
         strpbrk(bucket, LOWER))
         return CKPT_OK;
     return ckpt_fail(error, CKPT_INVALID,
-                     "the URL does not name a bucket; write s3://bucket/folder or "
-                     "s3://tenant:bucket/folder, and give a server's address as the endpoint");
+                     "the URL does not name a bucket; write s3://bucket/folder "
+                     "or s3://tenant:bucket/folder, and give a server's address as the endpoint");
 }
 
 ckpt_status

@@ -1,10 +1,12 @@
 /* The life of a call: from its operation, through one or more requests, to the result. */
 #include "store/s3/call.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
-void
-ckpt_s3_finish(ckpt_s3_call *call)
+static void
+finish(ckpt_s3_call *call)
 {
     ckpt_op *op = call->op;
 
@@ -27,17 +29,7 @@ ckpt_s3_finish(ckpt_s3_call *call)
     ckpt_op_complete(op);
 }
 
-static void
-end_request(ckpt_http_request *request, ckpt_error *error)
-{
-    ckpt_s3_call *call = (ckpt_s3_call *)request;
-
-    call->op->error = error;
-    if (call->question != CKPT_S3_NO_QUESTION)
-        ckpt_s3_inquire(call);
-    else
-        ckpt_s3_finish(call);
-}
+static void end_request(ckpt_http_request *request, ckpt_error *error);
 
 static const ckpt_http_handler handler = {
     ckpt_s3_prepare, ckpt_s3_send, ckpt_s3_receive, ckpt_s3_classify, end_request,
@@ -109,6 +101,36 @@ plan_request(const ckpt_s3_call *call)
     };
 }
 
+static void
+go_on(ckpt_s3_call *call, bool resends)
+{
+    bool in_doubt = call->request.in_doubt;
+    bool was_throttled = call->question == CKPT_S3_ASK_WINNER;
+
+    if (!resends) {
+        finish(call);
+        return;
+    }
+    ckpt_error_clear(&call->op->error);
+    call->question = CKPT_S3_NO_QUESTION;
+    call->request = plan_request(call);
+    call->request.in_doubt = in_doubt;
+    call->request.delay_ms = was_throttled ? ckpt_backoff_ms(3 + call->inquiries) : 0;
+    ckpt_http_submit(call->s3->client, &call->request);
+}
+
+static void
+end_request(ckpt_http_request *request, ckpt_error *error)
+{
+    ckpt_s3_call *call = (ckpt_s3_call *)request;
+
+    call->op->error = error;
+    if (call->question != CKPT_S3_NO_QUESTION)
+        ckpt_s3_inquire(call, go_on);
+    else
+        finish(call);
+}
+
 void
 ckpt_s3_start(ckpt_s3 *s3, ckpt_op *op, ckpt_s3_purpose purpose)
 {
@@ -126,18 +148,5 @@ ckpt_s3_start(ckpt_s3 *s3, ckpt_op *op, ckpt_s3_purpose purpose)
     if (ckpt_s3_hash_bytes(call, &op->error) == CKPT_OK)
         ckpt_http_submit(s3->client, &call->request);
     else
-        ckpt_s3_finish(call);
-}
-
-void
-ckpt_s3_resend(ckpt_s3_call *call, uint64_t delay_ms)
-{
-    bool in_doubt = call->request.in_doubt;
-
-    ckpt_error_clear(&call->op->error);
-    call->question = CKPT_S3_NO_QUESTION;
-    call->request = plan_request(call);
-    call->request.in_doubt = in_doubt;
-    call->request.delay_ms = delay_ms;
-    ckpt_http_submit(call->s3->client, &call->request);
+        finish(call);
 }

@@ -44,6 +44,15 @@ typedef struct ckpt_s3_bucket {
     ckpt_s3_session session;
 } ckpt_s3_bucket;
 
+/* Who wants a call. The last three send a CKPT_OP_FETCH for a document that is no object. */
+typedef enum {
+    CKPT_S3_FOR_CALLER,
+    CKPT_S3_FOR_INQUIRY,
+    CKPT_S3_FOR_PARTS, /* ListParts, from the part number in `cursor`. */
+    CKPT_S3_FOR_SESSION,
+    CKPT_S3_FOR_READ_ONLY_SESSION,
+} ckpt_s3_purpose;
+
 typedef struct ckpt_s3 {
     const ckpt_options *options;
     ckpt_observer *observer;
@@ -57,20 +66,14 @@ typedef struct ckpt_s3 {
     atomic_uint loop_delays; /* How often a supposedly cached file read has blocked a loop. */
     bool has_md5;            /* OpenSSL provides it. */
 
+    /* ckpt_s3_start(), for the parts of a call that need a request of their own. */
+    void (*start)(struct ckpt_s3 *s3, ckpt_op *op, ckpt_s3_purpose purpose);
+
     pthread_mutex_t mutex;
     ckpt_s3_bucket *buckets;
     ckpt_monitor sessions;
     atomic_bool is_closing;
 } ckpt_s3;
-
-/* Who wants a call. The last three send a CKPT_OP_FETCH for a document that is no object. */
-typedef enum {
-    CKPT_S3_FOR_CALLER,
-    CKPT_S3_FOR_INQUIRY,
-    CKPT_S3_FOR_PARTS, /* ListParts, from the part number in `cursor`. */
-    CKPT_S3_FOR_SESSION,
-    CKPT_S3_FOR_READ_ONLY_SESSION,
-} ckpt_s3_purpose;
 
 /* What a call must find out before its last reply can stand; see inquiry.c. */
 typedef enum {
@@ -185,13 +188,8 @@ ckpt_status ckpt_s3_read_body(ckpt_s3_call *call, ckpt_http_exchange *exchange, 
 ckpt_status ckpt_s3_write_behind(ckpt_s3_call *call, ckpt_http_exchange *exchange, const char *data,
                                  size_t size, ckpt_error **error);
 
-/*
- * Starts a call for `op`, and ends it with ckpt_op_complete(). ckpt_s3_resend() and
- * ckpt_s3_finish() are for a call whose request has ended. All three are in call.c.
- */
+/* Starts a call for `op`, and ends it with ckpt_op_complete(). Defined in call.c. */
 void ckpt_s3_start(ckpt_s3 *s3, ckpt_op *op, ckpt_s3_purpose purpose);
-void ckpt_s3_resend(ckpt_s3_call *call, uint64_t delay_ms);
-void ckpt_s3_finish(ckpt_s3_call *call);
 
 static inline bool
 ckpt_s3_has(const ckpt_s3_call *call, ckpt_capability capability)
@@ -313,8 +311,9 @@ void ckpt_s3_sessions_close(ckpt_s3 *s3);
 ckpt_s3_question ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *code,
                                       ckpt_status status);
 
-/* Answers the question of a call whose request has ended, then resends or finishes the call. */
-void ckpt_s3_inquire(ckpt_s3_call *call);
+/* Answers the question of a call whose request has ended, and then calls `go_on`. */
+typedef void (*ckpt_s3_go_on_fn)(ckpt_s3_call *call, bool resends);
+void ckpt_s3_inquire(ckpt_s3_call *call, ckpt_s3_go_on_fn go_on);
 
 /* Classifies a reply that reports a failure, whatever its HTTP status. Defined in failure.c. */
 ckpt_http_verdict ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,

@@ -207,9 +207,12 @@ ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
         ckpt_error_annotate(error, &(ckpt_error_details){.is_full = true});
         return CKPT_HTTP_FINAL;
     }
-    if (ckpt_s3_correct(call, exchange, document) ||
-        (may_be_about_a_feature(call, http_status, code, &found) && ckpt_s3_withhold_feature(call)))
+    if (ckpt_s3_correct(call, exchange, document))
         return CKPT_HTTP_AGAIN;
+    if (may_be_about_a_feature(call, http_status, code, &found) && ckpt_s3_withhold_feature(call)) {
+        ckpt_s3_choose_checksums(call);
+        return CKPT_HTTP_AGAIN;
+    }
     if (found.verdict == CKPT_HTTP_FINAL && found.status != CKPT_NOT_FOUND &&
         try_next_stat_form(call, http_status))
         return CKPT_HTTP_AGAIN;

@@ -26,7 +26,7 @@ ckpt_s3_withhold_feature(ckpt_s3_call *call)
     for (ckpt_capability each = 0; each <= CKPT_HAS_TAGGING_DIRECTIVE; each++) {
         if ((call->offered & ~call->withheld & 1U << each) && !ckpt_s3_has(call, each)) {
             call->withheld |= 1U << each;
-            ckpt_s3_choose_checksums(call);
+
             return true;
         }
     }

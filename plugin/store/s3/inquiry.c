@@ -4,7 +4,6 @@
  */
 #include "store/s3/call.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -15,6 +14,7 @@ enum { MAX_INQUIRIES = 4, MAX_PAGES = 100, MAX_PARTS_PAGE_BYTES = 4 << 20 };
 typedef struct {
     ckpt_op op; /* First member, so an ended operation can be cast to this. */
     ckpt_s3_call *call;
+    ckpt_s3_go_on_fn go_on;
     char *cursor;
     unsigned pages;
     bool has_new_etag;
@@ -192,8 +192,8 @@ ask(inquiry *asked)
 {
     bool lists_parts = asked->call->question == CKPT_S3_ASK_PARTS;
 
-    ckpt_s3_start(asked->call->s3, &asked->op,
-                  lists_parts ? CKPT_S3_FOR_PARTS : CKPT_S3_FOR_INQUIRY);
+    asked->call->s3->start(asked->call->s3, &asked->op,
+                           lists_parts ? CKPT_S3_FOR_PARTS : CKPT_S3_FOR_INQUIRY);
 }
 
 /* An inquiry that was cut short says nothing of the first reply, which must then not stand. */
@@ -211,6 +211,7 @@ inquiry_ended(ckpt_op *op)
 {
     inquiry *asked = (inquiry *)op;
     ckpt_s3_call *call = asked->call;
+    ckpt_s3_go_on_fn go_on = asked->go_on;
     outcome next = was_cut_short(asked) ? FINISH : judge(asked);
 
     if (was_cut_short(asked))
@@ -225,15 +226,11 @@ inquiry_ended(ckpt_op *op)
     }
     free(asked->cursor);
     free(asked);
-    if (next == RESEND)
-        ckpt_s3_resend(
-            call, call->question == CKPT_S3_ASK_WINNER ? ckpt_backoff_ms(3 + call->inquiries) : 0);
-    else
-        ckpt_s3_finish(call);
+    go_on(call, next == RESEND);
 }
 
 void
-ckpt_s3_inquire(ckpt_s3_call *call)
+ckpt_s3_inquire(ckpt_s3_call *call, ckpt_s3_go_on_fn go_on)
 {
     ckpt_op *op = call->op;
     ckpt_s3_question question = call->question;
@@ -247,11 +244,12 @@ ckpt_s3_inquire(ckpt_s3_call *call)
     if (!asked) {
         if (question != CKPT_S3_ASK_ETAG)
             (void)ckpt_no_memory(&op->error);
-        ckpt_s3_finish(call);
+        go_on(call, false);
         return;
     }
     (void)snprintf(asked->url, size, "%s%s", url, name);
     asked->call = call;
+    asked->go_on = go_on;
     asked->op = (ckpt_op){
         .kind = question == CKPT_S3_ASK_ABSENCE ? CKPT_OP_LIST
                 : question == CKPT_S3_ASK_PARTS ? CKPT_OP_FETCH

@@ -34,6 +34,7 @@ open_s3(const ckpt_backend_services *services, void **state, ckpt_error **error)
     made->options = options;
     made->observer = observer;
     made->pool = services->pool;
+    made->start = ckpt_s3_start;
     made->has_md5 = ckpt_digest_is_available(CKPT_MD5);
     pthread_mutex_init(&made->mutex, NULL);
     ckpt_monitor_init(&made->sessions);

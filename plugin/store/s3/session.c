@@ -74,7 +74,7 @@ renewal_ended(ckpt_op *op)
     if (is_forbidden(op->error) && !session->asks_read_only) {
         session->asks_read_only = true;
         ckpt_op_clear(op);
-        ckpt_s3_start(s3, op, CKPT_S3_FOR_READ_ONLY_SESSION);
+        s3->start(s3, op, CKPT_S3_FOR_READ_ONLY_SESSION);
         return;
     }
 
@@ -116,7 +116,7 @@ start_renewal(ckpt_s3 *s3, ckpt_s3_bucket *bucket)
         .done = renewal_ended,
         .context = session,
     };
-    ckpt_s3_start(s3, &session->op, CKPT_S3_FOR_SESSION);
+    s3->start(s3, &session->op, CKPT_S3_FOR_SESSION);
 }
 
 ckpt_status
