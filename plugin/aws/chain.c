@@ -1,6 +1,8 @@
 #include "aws/chain.h"
 
 #include "aws/endpoint.h"
+#include "aws/profile_keys.h"
+#include "base/text.h"
 #include "common/quantity.h"
 
 #include <arpa/inet.h>
@@ -14,15 +16,14 @@ enum { LONGEST_CHAIN = 8, INSTANCE_TIMEOUT_MS = 1000 };
 typedef ckpt_status (*chain_step)(ckpt_aws_environment *environment, ckpt_key_source *source,
                                   ckpt_error **error);
 
-static ckpt_status
-take_keys(const char *id, const char *secret, const char *token, const char *names,
-          ckpt_key_source *source, ckpt_error **error)
+/* Keys that an option overrides in part cannot be replaced by the file's. */
+static bool
+are_all_from_file(const ckpt_options *options)
 {
-    if (!id != !secret)
-        return ckpt_fail(error, CKPT_INVALID, "only one of %s is set; set both", names);
-    if (id)
-        *source = (ckpt_key_source){CKPT_KEYS_FIXED, names, .keys = {0, id, secret, token, 0}};
-    return CKPT_OK;
+    return ckpt_options_file_line(options, "access_key_id") &&
+           ckpt_options_file_line(options, "secret_access_key") &&
+           (ckpt_options_file_line(options, "session_token") ||
+            !ckpt_options_is_given(options, "session_token"));
 }
 
 static ckpt_status
@@ -36,40 +37,30 @@ from_host(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_error
         *source = (ckpt_key_source){CKPT_KEYS_ANONYMOUS, .description = "option anonymous"};
     else if (options->host_keys && !options->access_key_id)
         *source = (ckpt_key_source){CKPT_KEYS_HOST, .description = "the host's callback"};
-    return take_keys(options->access_key_id, options->secret_access_key, options->session_token,
-                     "the options access_key_id and secret_access_key", source, error);
+
+    ckpt_keys keys = {0, options->access_key_id, options->secret_access_key, options->session_token,
+                      0};
+    ckpt_status status = ckpt_source_from_keys(
+        keys, "the options access_key_id and secret_access_key", source, error);
+
+    if (source->kind == CKPT_KEYS_FIXED && are_all_from_file(options))
+        source->key_file = ckpt_key_file_remember(
+            environment->arena, (ckpt_key_file){options->config_file, CKPT_KEY_FILE_OPTIONS, NULL});
+    return status;
 }
 
 static ckpt_status
 from_variables(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_error **error)
 {
-    const char *token = ckpt_aws_variable(environment, "AWS_SESSION_TOKEN");
+    const char *token = ckpt_aws_variable(environment, "AWS_SECURITY_TOKEN");
+    ckpt_keys keys = {
+        .access_key_id = ckpt_aws_variable(environment, "AWS_ACCESS_KEY_ID"),
+        .secret_access_key = ckpt_aws_variable(environment, "AWS_SECRET_ACCESS_KEY"),
+        .session_token = token ? token : ckpt_aws_variable(environment, "AWS_SESSION_TOKEN"),
+    };
 
-    return take_keys(ckpt_aws_variable(environment, "AWS_ACCESS_KEY_ID"),
-                     ckpt_aws_variable(environment, "AWS_SECRET_ACCESS_KEY"),
-                     token ? token : ckpt_aws_variable(environment, "AWS_SECURITY_TOKEN"),
-                     "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", source, error);
-}
-
-static ckpt_status
-from_web_identity(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_error **error)
-{
-    const char *file = ckpt_aws_variable(environment, "AWS_WEB_IDENTITY_TOKEN_FILE");
-    const char *role = ckpt_aws_variable(environment, "AWS_ROLE_ARN");
-
-    if (file && !role)
-        return ckpt_fail(error, CKPT_INVALID,
-                         "AWS_WEB_IDENTITY_TOKEN_FILE is set, but AWS_ROLE_ARN is not");
-    if (file)
-        *source = (ckpt_key_source){
-            .kind = CKPT_KEYS_WEB_IDENTITY,
-            .description = ckpt_arena_format(environment->arena,
-                                             "the role %s, by AWS_WEB_IDENTITY_TOKEN_FILE", role),
-            .token_file = file,
-            .role_arn = role,
-            .session_name = ckpt_aws_variable(environment, "AWS_ROLE_SESSION_NAME"),
-        };
-    return CKPT_OK;
+    return ckpt_source_from_keys(keys, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", source,
+                                 error);
 }
 
 /* Whether plain HTTP is safe for this host. The token must not cross a network unencrypted. */
@@ -143,9 +134,11 @@ from_instance(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_e
         (!ckpt_parse_duration_ms(ckpt_arena_format(arena, "%ss", timeout.value), &timeout_ms) ||
          timeout_ms == 0 || timeout_ms > UINT32_MAX))
         return ckpt_fail(error, CKPT_INVALID, "%s is not a number of seconds", timeout.source);
+
+    bool is_ipv6 = mode.value ? strcasecmp(mode.value, "ipv6") == 0
+                              : ckpt_aws_switch(environment, "AWS_IMDS_USE_IPV6", "imds_use_ipv6");
     if (!url.value)
-        url.value = mode.value && strcasecmp(mode.value, "ipv6") == 0 ? "http://[fd00:ec2::254]"
-                                                                      : "http://169.254.169.254";
+        url.value = is_ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
 
     ckpt_status status = ckpt_endpoint_parse(url.value, &endpoint, error);
     if (status != CKPT_OK)
@@ -155,64 +148,6 @@ from_instance(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_e
                                     endpoint.authority, endpoint.path);
     source->description =
         ckpt_arena_format(arena, "the instance metadata service at %s", source->url);
-    return CKPT_OK;
-}
-
-static const char *
-value_in(ckpt_aws_environment *environment, const char *section, const char *key)
-{
-    const ckpt_profile_line *line = ckpt_profiles_find(&environment->profiles, section, key);
-
-    return line ? line->value : NULL;
-}
-
-/* Names the section and the file that `key` is in. */
-static const char *
-place_of(ckpt_aws_environment *environment, const char *section, const char *key)
-{
-    const ckpt_profile_line *line = ckpt_profiles_find(&environment->profiles, section, key);
-
-    return line ? ckpt_arena_format(environment->arena, "%s in %s", section, line->file) : section;
-}
-
-/* Takes the profile's own keys or credential_process, ignoring any role_arn. */
-static ckpt_status
-from_plain_profile(ckpt_aws_environment *environment, const char *section, ckpt_key_source *source,
-                   ckpt_error **error)
-{
-    ckpt_arena *arena = environment->arena;
-    const char *id = value_in(environment, section, "aws_access_key_id");
-    const char *command = value_in(environment, section, "credential_process");
-    ckpt_status status =
-        take_keys(id, value_in(environment, section, "aws_secret_access_key"),
-                  value_in(environment, section, "aws_session_token"),
-                  ckpt_arena_format(arena, "aws_access_key_id and aws_secret_access_key of %s",
-                                    place_of(environment, section,
-                                             id ? "aws_access_key_id" : "aws_secret_access_key")),
-                  source, error);
-
-    if (status != CKPT_OK || id)
-        return status;
-    if (command) {
-        *source = (ckpt_key_source){CKPT_KEYS_PROCESS, .command = command};
-        source->description =
-            ckpt_arena_format(arena, "the credential_process of %s",
-                              place_of(environment, section, "credential_process"));
-    } else if (value_in(environment, section, "sso_session") ||
-               value_in(environment, section, "sso_start_url") ||
-               value_in(environment, section, "login_session")) {
-        return ckpt_fail(error, CKPT_INVALID,
-                         "%s signs in through SSO or a browser, which ckpt does not do itself; "
-                         "sign in with the AWS CLI, and use another profile that has the line: "
-                         "credential_process = aws configure export-credentials --profile%s",
-                         place_of(environment, section, ""), section + strcspn(section, " "));
-    } else if (value_in(environment, section, "web_identity_token_file")) {
-        return ckpt_fail(error, CKPT_INVALID, "%s has a web_identity_token_file, but no role_arn",
-                         place_of(environment, section, "web_identity_token_file"));
-    } else {
-        /* The profile's keys may be on a line that failed to parse, so report any such line. */
-        return ckpt_profiles_check(&environment->profiles, NULL, error);
-    }
     return CKPT_OK;
 }
 
@@ -232,93 +167,181 @@ from_named_step(ckpt_aws_environment *environment, const ckpt_setting *name,
                             name->source);
 }
 
-static ckpt_status
-from_section(ckpt_aws_environment *environment, const char *section, // NOLINT(misc-no-recursion)
-             int depth, ckpt_key_source *source, ckpt_error **error)
+/* A role_arn that is empty beside a source is a template that was not filled in. */
+static bool
+has_role_with_source(ckpt_aws_environment *environment, const char *section)
 {
-    const char *role = value_in(environment, section, "role_arn");
-    const char *place = place_of(environment, section, "role_arn");
-    ckpt_setting next = {0};
+    if (ckpt_aws_value(environment, section, "web_identity_token_file"))
+        return false;
+    return ckpt_aws_value(environment, section, "role_arn") ||
+           (ckpt_profiles_find(&environment->profiles, section, "role_arn") &&
+            (ckpt_aws_value(environment, section, "source_profile") ||
+             ckpt_aws_value(environment, section, "credential_source")));
+}
 
-    /* In a profile reached through source_profile, static keys take precedence over role_arn. */
-    if (!role || (depth > 0 && value_in(environment, section, "aws_access_key_id")))
-        return from_plain_profile(environment, section, source, error);
-    if (depth == LONGEST_CHAIN)
-        return ckpt_fail(error, CKPT_INVALID,
-                         "the source_profile of %s leads in a circle, or through over %d roles",
-                         place, LONGEST_CHAIN);
-    if (value_in(environment, section, "source_profile") &&
-        value_in(environment, section, "credential_source"))
+/* Describes the profile's role, all but its base. */
+static ckpt_status
+take_role(ckpt_aws_environment *environment, const char *section, ckpt_key_source *source,
+          ckpt_error **error)
+{
+    const char *role = ckpt_aws_value(environment, section, "role_arn");
+    const char *place = ckpt_aws_place(environment, section, "role_arn");
+
+    if (!role)
+        return ckpt_fail(error, CKPT_INVALID, "the role_arn of %s is empty", place);
+    if (ckpt_aws_value(environment, section, "source_profile") &&
+        ckpt_aws_value(environment, section, "credential_source"))
         return ckpt_fail(error, CKPT_INVALID,
                          "%s has both a source_profile and a credential_source; keep one", place);
-    if (value_in(environment, section, "mfa_serial"))
-        return ckpt_fail(
-            error, CKPT_INVALID,
-            "%s needs an MFA code, which ckpt cannot ask for; use a credential_process", place);
+    if (ckpt_aws_value(environment, section, "mfa_serial"))
+        return ckpt_refuse_interactive(environment, section, "mfa_serial", "an MFA code", error);
     *source = (ckpt_key_source){
-        .kind = CKPT_KEYS_WEB_IDENTITY,
+        .kind = CKPT_KEYS_ROLE,
         .description = ckpt_arena_format(environment->arena, "the role %s of %s", role, place),
-        .token_file = value_in(environment, section, "web_identity_token_file"),
         .role_arn = role,
-        .session_name = value_in(environment, section, "role_session_name"),
-        .external_id = value_in(environment, section, "external_id"),
-        .duration_s = value_in(environment, section, "duration_seconds"),
+        .session_name = ckpt_aws_value(environment, section, "role_session_name"),
+        .external_id = ckpt_aws_value(environment, section, "external_id"),
+        .duration_s = ckpt_aws_value(environment, section, "duration_seconds"),
     };
-    if (source->token_file)
-        return CKPT_OK;
+    return CKPT_OK;
+}
 
-    ckpt_key_source *base = ckpt_arena_allocate(environment->arena, sizeof *base);
-    ckpt_status status = CKPT_OK;
+/* Follows source_profile from the role of `first`, down to something that is no role. */
+static ckpt_status
+from_roles(ckpt_aws_environment *environment, const char *first, ckpt_key_source *source,
+           ckpt_error **error)
+{
+    const char *section = first;
 
-    if (!base)
-        return ckpt_no_memory(error);
-    source->kind = CKPT_KEYS_ROLE;
-    source->base = base;
-    if (ckpt_from_section(environment, section, "source_profile", &next)) {
-        section = ckpt_profiles_section(&environment->profiles, "profile", next.value);
-        if ((status = ckpt_aws_check_section(environment, section, next.source, error)) == CKPT_OK)
-            status = from_section(environment, section, depth + 1, base, error);
-    } else if (ckpt_from_section(environment, section, "credential_source", &next)) {
-        status = from_named_step(environment, &next, base, error);
+    for (int depth = 0; depth < LONGEST_CHAIN; depth++) {
+        const char *place = ckpt_aws_place(environment, section, "role_arn");
+        ckpt_key_source *base = ckpt_arena_allocate(environment->arena, sizeof *base);
+        ckpt_status status =
+            base ? take_role(environment, section, source, error) : ckpt_no_memory(error);
+        ckpt_setting next = {0};
+
+        if (status != CKPT_OK)
+            return status;
+        source->base = base;
+        source = base;
+        if (ckpt_from_section(environment, section, "source_profile", &next)) {
+            section = ckpt_profiles_section(&environment->profiles, "profile", next.value);
+            status = ckpt_aws_check_section(environment, section, next.source, error);
+            if (status != CKPT_OK)
+                return status;
+            if (depth > 0 && strcmp(section, first) == 0)
+                break;
+
+            /* In a source, keys take precedence over a role, so a profile can be its own source. */
+            if (has_role_with_source(environment, section) &&
+                !ckpt_aws_value(environment, section, "aws_access_key_id") &&
+                !ckpt_aws_value(environment, section, "aws_secret_access_key"))
+                continue;
+            status = ckpt_source_from_profile(environment, section, false, base, error);
+        } else if (ckpt_from_section(environment, section, "credential_source", &next)) {
+            status = from_named_step(environment, &next, base, error);
+        }
+        if (status == CKPT_OK && !base->kind)
+            return ckpt_fail(error, CKPT_INVALID,
+                             "%s has a role_arn, but no source_profile or credential_source that "
+                             "has credentials",
+                             place);
+        return status;
     }
-    if (status == CKPT_OK && base->kind == CKPT_KEYS_MISSING)
-        return ckpt_fail(error, CKPT_INVALID,
-                         "%s has a role_arn, but no source_profile or credential_source that has "
-                         "credentials",
-                         place);
-    return status;
+    return ckpt_fail(error, CKPT_INVALID,
+                     "the source_profile of %s leads in a circle, or through over %d roles",
+                     ckpt_aws_place(environment, first, "role_arn"), LONGEST_CHAIN);
+}
+
+static ckpt_status
+from_section(ckpt_aws_environment *environment, const char *section, ckpt_key_source *source,
+             ckpt_error **error)
+{
+    /* What could not be read outside any section may have been this profile's role or keys. */
+    ckpt_status status = ckpt_aws_check_section(environment, NULL, NULL, error);
+
+    if (status == CKPT_OK)
+        status = ckpt_aws_check_section(environment, section, NULL, error);
+    if (status != CKPT_OK)
+        return status;
+    if (has_role_with_source(environment, section))
+        return from_roles(environment, section, source, error);
+    return ckpt_source_from_profile(environment, section, !environment->options->profile, source,
+                                    error);
+}
+
+static bool
+uses_default(const ckpt_aws_environment *environment)
+{
+    return !environment->profile.value || strcmp(environment->profile.value, "default") == 0;
+}
+
+/* The AWS CLI passes over a header such as [Default], so that must not displace a later source. */
+static const char *
+exact_section(const ckpt_aws_environment *environment)
+{
+    return uses_default(environment) ? CKPT_DEFAULT_PROFILE : environment->section;
 }
 
 static ckpt_status
 from_profile(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_error **error)
 {
-    ckpt_status status = ckpt_aws_check_section(environment, environment->section, NULL, error);
+    return from_section(environment, exact_section(environment), source, error);
+}
 
-    return status == CKPT_OK ? from_section(environment, environment->section, 0, source, error)
-                             : status;
+static bool
+has_misspelt_default(const ckpt_aws_environment *environment)
+{
+    return uses_default(environment) &&
+           ckpt_profiles_have(&environment->profiles, CKPT_DEFAULT_PROFILE CKPT_MISSPELT);
+}
+
+static ckpt_status
+from_misspelt_default(ckpt_aws_environment *environment, ckpt_key_source *source,
+                      ckpt_error **error)
+{
+    return has_misspelt_default(environment)
+               ? from_section(environment, CKPT_DEFAULT_PROFILE CKPT_MISSPELT, source, error)
+               : CKPT_OK;
+}
+
+static const char *
+list_empty_sources(ckpt_aws_environment *environment)
+{
+    const ckpt_profile_line *header =
+        has_misspelt_default(environment)
+            ? ckpt_profiles_find(&environment->profiles, CKPT_DEFAULT_PROFILE CKPT_MISSPELT, "")
+            : NULL;
+
+    return ckpt_arena_format(
+        environment->arena,
+        "no credentials in the options, %sthe %s in %s%s, or a container's variables",
+        environment->options->profile ? "" : "AWS_ACCESS_KEY_ID, AWS_WEB_IDENTITY_TOKEN_FILE, ",
+        exact_section(environment), environment->files,
+        header ? ckpt_arena_format(environment->arena,
+                                   " (write the header in %s, line %u, as [default])", header->file,
+                                   header->line)
+               : "");
 }
 
 static ckpt_status
 choose_base(ckpt_aws_environment *environment, ckpt_key_source *source, ckpt_error **error)
 {
-    static const chain_step steps[] = {from_host,    from_variables, from_web_identity,
-                                       from_profile, from_container, from_instance};
+    static const chain_step steps[] = {
+        from_host,      from_variables, from_profile,          ckpt_source_from_older_files,
+        from_container, from_instance,  from_misspelt_default,
+    };
     ckpt_status status = CKPT_OK;
 
     /* Options outrank variables, so the `profile` option skips keys and web identity from those. */
     for (size_t i = 0; status == CKPT_OK && !source->kind && i < CKPT_COUNT(steps); i++) {
-        if (!environment->options->profile ||
-            (steps[i] != from_variables && steps[i] != from_web_identity))
+        if (!environment->options->profile || steps[i] != from_variables)
             status = steps[i](environment, source, error);
     }
     if (!source->kind)
         source->description = "nowhere";
     if (!source->kind || source->kind == CKPT_KEYS_INSTANCE)
-        source->passed_over = ckpt_arena_format(
-            environment->arena,
-            "no credentials in the options, %sthe %s in %s, or a container's variables",
-            environment->options->profile ? "" : "AWS_ACCESS_KEY_ID, AWS_WEB_IDENTITY_TOKEN_FILE, ",
-            environment->section, environment->files);
+        source->passed_over = list_empty_sources(environment);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #ifndef CKPT_AWS_CREDENTIALS_H
 #define CKPT_AWS_CREDENTIALS_H
 
-#include "base/error.h"
+#include "base/json.h"
 
 #include <stdatomic.h>
 
@@ -16,8 +16,8 @@ typedef struct {
 } ckpt_credentials;
 
 /*
- * Copies `keys`, which must have an id and a secret, and be safe to put in a header. `now_ms` is
- * Unix time by the issuer's clock. `region` may be NULL.
+ * Copies and trims `keys`, which must have an id and a secret, and be safe to put in a header.
+ * `now_ms` is Unix time by the issuer's clock. `region` may be NULL.
  */
 ckpt_status ckpt_credentials_new(const ckpt_keys *keys, int64_t now_ms, const char *region,
                                  ckpt_credentials **credentials, ckpt_error **error);
@@ -29,6 +29,10 @@ ckpt_status ckpt_credentials_from_json(const char *text, size_t length, int64_t 
 
 /* Reads `text`, which may be NULL, into keys->expires_ms. */
 ckpt_status ckpt_keys_set_expiry(ckpt_keys *keys, const char *text, ckpt_error **error);
+
+/* The same for a member that may be absent or null, or a number of seconds or milliseconds. */
+ckpt_status ckpt_keys_set_expiry_from_json(ckpt_keys *keys, const cJSON *object, const char *name,
+                                           ckpt_error **error);
 
 ckpt_credentials *ckpt_credentials_retain(ckpt_credentials *credentials);
 void ckpt_credentials_release(ckpt_credentials *credentials);

@@ -2,22 +2,52 @@
 
 #include "base/fileio.h"
 #include "base/text.h"
+#include "config/padding.h"
 
 #include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 const char *
 ckpt_aws_variable(ckpt_aws_environment *environment, const char *name)
 {
     const char *value = ckpt_environment(name);
-    size_t length = value ? strlen(value) : 0;
+    char *copy = value ? ckpt_arena_allocate(environment->arena, strlen(value) + 1) : NULL;
 
-    /* Trim trailing whitespace: `echo` and CRLF scripts leave a line break on secrets. */
-    while (length > 0 && strchr(" \t\r\n", value[length - 1]))
-        length--;
-    return length ? ckpt_arena_format(environment->arena, "%.*s", (int)length, value) : NULL;
+    if (!copy)
+        return NULL;
+    value = ckpt_unpad(memcpy(copy, value, strlen(value) + 1));
+    return *value ? value : NULL;
+}
+
+static const ckpt_profile_line *
+find_line(ckpt_aws_environment *environment, const char *section, const char *key)
+{
+    const ckpt_profile_line *line = ckpt_profiles_find(&environment->profiles, section, key);
+
+    if (line && line->runs_on_to)
+        environment->run_on = line;
+    return line && *line->value ? line : NULL;
+}
+
+const char *
+ckpt_aws_value(ckpt_aws_environment *environment, const char *section, const char *key)
+{
+    const ckpt_profile_line *line = find_line(environment, section, key);
+
+    return line ? line->value : NULL;
+}
+
+const char *
+ckpt_aws_place(ckpt_aws_environment *environment, const char *section, const char *key)
+{
+    const ckpt_profile_line *line = ckpt_profiles_find(&environment->profiles, section, key);
+
+    return line ? ckpt_arena_format(environment->arena, "%s in %s", section, line->file) : section;
 }
 
 bool
@@ -47,8 +77,7 @@ bool
 ckpt_from_section(ckpt_aws_environment *environment, const char *section, const char *key,
                   ckpt_setting *setting)
 {
-    const ckpt_profile_line *line =
-        setting->value ? NULL : ckpt_profiles_find(&environment->profiles, section, key);
+    const ckpt_profile_line *line = setting->value ? NULL : find_line(environment, section, key);
 
     if (line)
         *setting =
@@ -75,21 +104,57 @@ ckpt_aws_switch(ckpt_aws_environment *environment, const char *variable, const c
     return value && strcasecmp(value, "true") == 0;
 }
 
+/* A variable that is not set stays as it is written. */
 static const char *
-locate(ckpt_aws_environment *environment, const char *variable, const char *usual)
+expand_variables(ckpt_arena *arena, const char *path)
 {
-    const char *path = ckpt_aws_variable(environment, variable);
-    const char *home = ckpt_environment("HOME");
+    const char *done = "";
+
+    for (const char *sign; (sign = strchr(path, '$'));) {
+        bool is_braced = sign[1] == '{';
+        const char *name = sign + 1 + is_braced;
+        size_t length = strspn(name, NAME_LETTERS);
+        const char *value = is_braced && name[length] != '}'
+                                ? NULL
+                                : getenv(ckpt_arena_format(arena, "%.*s", (int)length, name));
+
+        done = ckpt_arena_format(arena, "%s%.*s%s", done, (int)(sign - path), path,
+                                 value ? value : "$");
+        path = value ? name + length + is_braced : sign + 1;
+    }
+    return ckpt_arena_format(arena, "%s%s", done, path);
+}
+
+const char *
+ckpt_aws_expand_path(ckpt_aws_environment *environment, const char *path)
+{
+    ckpt_arena *arena = environment->arena;
     struct passwd account;
     struct passwd *found = NULL;
     char room[4096];
 
-    path = path ? path : usual;
-    if (!ckpt_starts_with(path, "~/"))
+    path = expand_variables(arena, path);
+    if (*path != '~')
         return path;
-    if (!home && getpwuid_r(geteuid(), &account, room, sizeof room, &found) == 0 && found)
-        home = found->pw_dir;
-    return ckpt_arena_format(environment->arena, "%s%s", home ? home : "", path + 1);
+
+    const char *rest = strchrnul(path, '/');
+    const char *user = ckpt_arena_format(arena, "%.*s", (int)(rest - path - 1), path + 1);
+    const char *home = *user ? NULL : ckpt_environment("HOME");
+
+    if (*user)
+        getpwnam_r(user, &account, room, sizeof room, &found);
+    else if (!home)
+        getpwuid_r(geteuid(), &account, room, sizeof room, &found);
+    home = found ? found->pw_dir : home;
+    return home ? ckpt_arena_format(arena, "%s%s", home, rest) : path;
+}
+
+static const char *
+locate(ckpt_aws_environment *environment, const char *variable, const char *usual)
+{
+    const char *path = ckpt_aws_variable(environment, variable);
+
+    return ckpt_aws_expand_path(environment, path ? path : usual);
 }
 
 /*
@@ -123,10 +188,12 @@ ckpt_aws_check_section(const ckpt_aws_environment *environment, const char *sect
                              : ckpt_profiles_check(&environment->profiles, section, error);
 
     if (status == CKPT_OK && named_by && !ckpt_profiles_have(&environment->profiles, section))
-        return ckpt_fail(error, CKPT_INVALID,
-                         "the %s, named by %s, is not in %s; a profile's header is [name] in the "
-                         "first and [profile name] in the second",
-                         section, named_by, environment->files);
+        return ckpt_fail(error, CKPT_INVALID, "the %s, named by %s, is not in %s; %s", section,
+                         named_by, environment->files,
+                         ckpt_starts_with(section, "profile ")
+                             ? "a profile's header is [name] in the first and [profile name] in "
+                               "the second"
+                             : "it belongs in the second");
     return status;
 }
 

@@ -18,8 +18,9 @@ typedef struct {
     ckpt_arena *arena; /* Owns the strings of all settings, and outlives this struct. */
     ckpt_profiles profiles;
     ckpt_setting profile;
-    const char *section; /* The section name of `profile`. */
-    const char *files;   /* Names the two files, for messages. */
+    const char *section;             /* The section name of `profile`. */
+    const char *files;               /* Names the two files, for messages. */
+    const ckpt_profile_line *run_on; /* A value that was looked up, but has several lines. */
 } ckpt_aws_environment;
 
 /* Fails if a profile is named but does not exist. Clear `environment` even on failure. */
@@ -40,7 +41,16 @@ ckpt_setting ckpt_aws_setting(ckpt_aws_environment *environment, const char *var
                               const char *key);
 bool ckpt_aws_switch(ckpt_aws_environment *environment, const char *variable, const char *key);
 
-/* The value of a variable, or NULL. */
+/* The value of a key in a section, or NULL if it is absent or empty. */
+const char *ckpt_aws_value(ckpt_aws_environment *environment, const char *section, const char *key);
+
+/* Names the section and the file that `key` is in, for messages. */
+const char *ckpt_aws_place(ckpt_aws_environment *environment, const char *section, const char *key);
+
+/* Expands $NAME, ${NAME}, ~ and ~user, as the AWS CLI does in the names of its files. */
+const char *ckpt_aws_expand_path(ckpt_aws_environment *environment, const char *path);
+
+/* The value of a variable without padding, or NULL. */
 const char *ckpt_aws_variable(ckpt_aws_environment *environment, const char *name);
 
 /* CKPT_INVALID if the section has a syntax error, or if `named_by` is set and it is missing. */

@@ -24,7 +24,8 @@ find_url(ckpt_aws_environment *environment, const char *variable, const char *se
     ckpt_status status = ckpt_aws_check_section(environment, environment->section, NULL, error);
     if (status == CKPT_OK &&
         ckpt_from_section(environment, environment->section, "services", &services)) {
-        const char *section = ckpt_arena_format(environment->arena, "services %s", services.value);
+        const char *section =
+            ckpt_profiles_section(&environment->profiles, "services", services.value);
 
         status = ckpt_aws_check_section(environment, section, services.source, error);
         ckpt_from_section(environment, section, services_key, url);
@@ -75,6 +76,11 @@ find_s3_endpoint(ckpt_aws_environment *environment, ckpt_aws_settings *settings,
         status = make_endpoint(environment, url, &settings->endpoint, error);
     settings->endpoint.addressing = find_addressing(environment);
 
+    const char *dual_stack =
+        ckpt_aws_value(environment, environment->section, "s3.use_dualstack_endpoint");
+    settings->endpoint.dual_stack |=
+        !url->value && dual_stack && strcasecmp(dual_stack, "true") == 0;
+
     /* Take the region from the host name, unless that is the global s3.amazonaws.com. */
     if (status == CKPT_OK && url->value && ckpt_endpoint_recognize(&settings->endpoint, region) &&
         strstr(url->value, region))
@@ -82,17 +88,57 @@ find_s3_endpoint(ckpt_aws_environment *environment, ckpt_aws_settings *settings,
     return status;
 }
 
+/* `url` is set if an option names the endpoint. */
 static ckpt_status
-find_sts_endpoint(ckpt_aws_environment *environment, ckpt_aws_settings *settings,
-                  ckpt_error **error)
+find_service(ckpt_aws_environment *environment, const char *variable, const char *services_key,
+             ckpt_setting url, ckpt_aws_service *service, ckpt_error **error)
 {
-    ckpt_setting url = {0};
+    ckpt_status status = find_url(environment, variable, services_key, &url, error);
 
-    ckpt_from_option(environment, "sts_endpoint", environment->options->sts_endpoint, &url);
-    ckpt_status status =
-        find_url(environment, "AWS_ENDPOINT_URL_STS", "sts.endpoint_url", &url, error);
-    return status == CKPT_OK ? make_endpoint(environment, &url, &settings->sts_endpoint, error)
-                             : status;
+    service->variable = variable;
+    service->source = url.source;
+    return status == CKPT_OK ? make_endpoint(environment, &url, &service->endpoint, error) : status;
+}
+
+/* Only those in use, so that a wrong setting for another does no harm. */
+static ckpt_status
+find_issuers(ckpt_aws_environment *environment, ckpt_aws_settings *settings, ckpt_error **error)
+{
+    const ckpt_key_source *base = settings->keys;
+    ckpt_setting sts = {0};
+    ckpt_status status = CKPT_OK;
+
+    ckpt_from_option(environment, "sts_endpoint", environment->options->sts_endpoint, &sts);
+    if (base->role_arn)
+        status = find_service(environment, "AWS_ENDPOINT_URL_STS", "sts.endpoint_url", sts,
+                              &settings->sts, error);
+    while (base->base)
+        base = base->base;
+    if (status == CKPT_OK && base->kind == CKPT_KEYS_SSO)
+        status = find_service(environment, "AWS_ENDPOINT_URL_SSO", "sso.endpoint_url",
+                              (ckpt_setting){0}, &settings->sso, error);
+    if (status == CKPT_OK && base->sso.can_refresh)
+        status = find_service(environment, "AWS_ENDPOINT_URL_SSO_OIDC", "sso_oidc.endpoint_url",
+                              (ckpt_setting){0}, &settings->sso_oidc, error);
+    return status;
+}
+
+/* The AWS CLI takes aws-global, fips-REGION and REGION-fips for regions. */
+static void
+resolve_pseudo_region(ckpt_aws_settings *settings)
+{
+    const char *name = settings->region.value;
+
+    if (!name || settings->endpoint.custom)
+        return;
+    if (strcmp(name, "aws-global") == 0) {
+        settings->region.value = "us-east-1";
+    } else if (ckpt_starts_with(name, "fips-") || ckpt_ends_with(name, "-fips")) {
+        settings->region.value =
+            ckpt_arena_format(&settings->arena, "%.*s", (int)(strlen(name) - strlen("fips-")),
+                              name + (ckpt_starts_with(name, "fips-") ? strlen("fips-") : 0));
+        settings->endpoint.fips = settings->sts.endpoint.fips = true;
+    }
 }
 
 static ckpt_status
@@ -229,8 +275,14 @@ ckpt_aws_settings_find(const ckpt_options *options, ckpt_aws_settings *settings,
         status = find_proxies(&environment, settings, error);
     if (status == CKPT_OK)
         status = ckpt_chain_choose(&environment, &settings->keys, error);
-    if (status == CKPT_OK && settings->keys->role_arn)
-        status = find_sts_endpoint(&environment, settings, error);
+    if (status == CKPT_OK)
+        status = find_issuers(&environment, settings, error);
+    if (status == CKPT_OK)
+        resolve_pseudo_region(settings);
+
+    /* A value that was cut short explains any other failure. */
+    if (environment.run_on)
+        status = ckpt_profile_check_value(environment.run_on, error);
     ckpt_aws_environment_clear(&environment);
     return settings->arena.failed ? ckpt_no_memory(error) : status;
 }

@@ -7,6 +7,13 @@
 #include "aws/endpoint.h"
 #include "http/client.h"
 
+/* Where a service that issues credentials is. */
+typedef struct {
+    ckpt_endpoint endpoint;
+    const char *source;   /* Of a custom endpoint, else NULL. */
+    const char *variable; /* The one that sets this service's endpoint alone. */
+} ckpt_aws_service;
+
 typedef struct {
     ckpt_arena arena;
     ckpt_setting region; /* If unset, each bucket's region is learnt from replies. */
@@ -15,7 +22,9 @@ typedef struct {
     ckpt_setting proxy; /* For S3, without its password. */
     ckpt_setting no_proxy;
     ckpt_endpoint endpoint;
-    ckpt_endpoint sts_endpoint;
+    ckpt_aws_service sts;
+    ckpt_aws_service sso;
+    ckpt_aws_service sso_oidc;
     ckpt_http_route route;
     const ckpt_key_source *keys;
 } ckpt_aws_settings;

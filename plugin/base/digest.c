@@ -56,10 +56,12 @@ discard(ckpt_digest *digest)
 void
 ckpt_digest_begin(ckpt_digest *digest, ckpt_digest_kind kind)
 {
+    static const EVP_MD *(*const algorithms[])(void) = {
+        [CKPT_SHA256] = EVP_sha256, [CKPT_MD5] = EVP_md5, [CKPT_SHA1] = EVP_sha1};
+
     digest->context = NULL;
-    if (!GUARDED(
-            (digest->context = EVP_MD_CTX_new()) &&
-            EVP_DigestInit_ex(digest->context, kind == CKPT_MD5 ? EVP_md5() : EVP_sha256(), NULL)))
+    if (!GUARDED((digest->context = EVP_MD_CTX_new()) &&
+                 EVP_DigestInit_ex(digest->context, algorithms[kind](), NULL)))
         discard(digest);
 }
 

@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 
-enum { CKPT_SHA256_BYTES = 32, CKPT_SHA256_HEX = 65, CKPT_MD5_BYTES = 16 };
+enum { CKPT_SHA256_BYTES = 32, CKPT_SHA256_HEX = 65, CKPT_MD5_BYTES = 16, CKPT_SHA1_BYTES = 20 };
 
 /* The room that base64 text of `size` bytes needs, with its NUL. */
 #define CKPT_BASE64_SIZE(size) (((size) + 2) / 3 * 4 + 1)
 
-typedef enum { CKPT_SHA256, CKPT_MD5 } ckpt_digest_kind;
+typedef enum { CKPT_SHA256, CKPT_MD5, CKPT_SHA1 } ckpt_digest_kind;
 
 /* A running hash. A failure is kept for ckpt_digest_end() to report. */
 typedef struct {

@@ -3,12 +3,13 @@
 #include "base/text.h"
 #include "common/quantity.h"
 #include "config/config_file.h"
+#include "config/padding.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-typedef enum { TEXT, SWITCH, CHOICE, COUNT, SIZE, DURATION } option_kind;
+typedef enum { TEXT, PATH, SWITCH, CHOICE, COUNT, SIZE, DURATION } option_kind;
 
 typedef struct {
     const char *name;
@@ -22,7 +23,7 @@ typedef struct {
 #define AT(field) offsetof(ckpt_options, field)
 
 static const option known[] = {
-    {"config_file", AT(config_file), TEXT, NULL, NULL, NULL},
+    {"config_file", AT(config_file), PATH, NULL, NULL, NULL},
     {"endpoint", AT(endpoint), TEXT, NULL, NULL, NULL},
     {"region", AT(region), TEXT, NULL, NULL, NULL},
     {"access_key_id", AT(access_key_id), TEXT, NULL, NULL, NULL},
@@ -35,7 +36,7 @@ static const option known[] = {
     {"role_external_id", AT(role_external_id), TEXT, NULL, NULL, NULL},
     {"role_duration", AT(role_duration_ms), DURATION, "1h", "15min", "12h"},
     {"sts_endpoint", AT(sts_endpoint), TEXT, NULL, NULL, NULL},
-    {"ca_bundle", AT(ca_bundle), TEXT, NULL, NULL, NULL},
+    {"ca_bundle", AT(ca_bundle), PATH, NULL, NULL, NULL},
     {"verify_tls", AT(verify_tls), SWITCH, "true", NULL, NULL},
     {"proxy", AT(proxy), TEXT, NULL, NULL, NULL},
     {"no_proxy", AT(no_proxy), TEXT, NULL, NULL, NULL},
@@ -56,7 +57,7 @@ static const option known[] = {
     {"inline_only", AT(inline_only), SWITCH, "false", NULL, NULL},
     {"max_state_size", AT(max_state_bytes), SIZE, "5MiB", "1", "1GiB"},
     {"memory_budget", AT(memory_budget_bytes), SIZE, "64MiB", "1MiB", "1TiB"},
-    {"spill_dir", AT(spill_dir), TEXT, NULL, NULL, NULL},
+    {"spill_dir", AT(spill_dir), PATH, NULL, NULL, NULL},
     {"max_connections", AT(max_connections), COUNT, "64", "1", "1024"},
     {"io_threads", AT(io_threads), COUNT, "1", "1", "64"},
     {"hedge", AT(hedge), SWITCH, "true", NULL, NULL},
@@ -179,6 +180,7 @@ set(ckpt_options *options, const option *spec, const char *text, ckpt_error **er
 
     switch (spec->kind) {
     case TEXT:
+    case PATH:
         /* The value is not shown: it may be a secret. */
         if (!ckpt_text_is_printable(text))
             return ckpt_fail(error, CKPT_INVALID,
@@ -217,7 +219,17 @@ set_by_name(ckpt_options *options, const char *name, const char *text, unsigned 
         return ckpt_fail(error, CKPT_INVALID, "option %s is over %d bytes long", spec->name,
                          LONGEST_VALUE);
     options->file_lines[spec - known] = line;
-    return set(options, spec, text, error);
+    options->given[spec - known] = true;
+
+    /* A file's name may well start or end with a blank. */
+    if (spec->kind == PATH)
+        return set(options, spec, text, error);
+
+    char *copy = strdup(text);
+    ckpt_status status = copy ? set(options, spec, ckpt_unpad(copy), error) : ckpt_no_memory(error);
+
+    free(copy);
+    return status;
 }
 
 static ckpt_status
@@ -250,6 +262,12 @@ set_from_file(void *context, const char *name, const char *text, unsigned line, 
                          reading->seen_on[spec - known]);
     reading->seen_on[spec - known] = line;
     return text ? set_by_name(reading->options, name, text, line, error) : CKPT_OK;
+}
+
+ckpt_status
+ckpt_options_read_file(const char *path, ckpt_options *options, ckpt_error **error)
+{
+    return ckpt_config_read(path, set_from_file, &(file_reading){.options = options}, error);
 }
 
 static ckpt_status
@@ -305,8 +323,7 @@ ckpt_options_parse(const char *const *defaults, const char *const *pairs, ckpt_o
     if (status == CKPT_OK)
         status = set_pairs(options, pairs, error);
     if (status == CKPT_OK && options->config_file) {
-        status = ckpt_config_read(options->config_file, set_from_file,
-                                  &(file_reading){.options = options}, error);
+        status = ckpt_options_read_file(options->config_file, options, error);
         if (status == CKPT_OK)
             status = set_pairs(options, pairs, error);
     }
@@ -321,11 +338,19 @@ ckpt_options_file_line(const ckpt_options *options, const char *name)
     return spec ? options->file_lines[spec - known] : 0;
 }
 
+bool
+ckpt_options_is_given(const ckpt_options *options, const char *name)
+{
+    const option *spec = find(name);
+
+    return spec && options->given[spec - known];
+}
+
 void
 ckpt_options_clear(ckpt_options *options)
 {
     for (size_t i = 0; i < CKPT_COUNT(known); i++) {
-        if (known[i].kind == TEXT)
+        if (known[i].kind == TEXT || known[i].kind == PATH)
             set(options, &known[i], "", NULL);
     }
 }

@@ -13,6 +13,7 @@ enum { CKPT_MAX_OPTIONS = 64 };
 typedef struct {
     char *config_file;
     unsigned file_lines[CKPT_MAX_OPTIONS]; /* For ckpt_options_file_line(). */
+    bool given[CKPT_MAX_OPTIONS];          /* For ckpt_options_is_given(). */
 
     char *endpoint;
     char *region;
@@ -71,8 +72,14 @@ typedef struct {
 ckpt_status ckpt_options_parse(const char *const *defaults, const char *const *pairs,
                                ckpt_options *options, ckpt_error **error);
 
+/* Sets just the options that a config file has. Safe on any thread. */
+ckpt_status ckpt_options_read_file(const char *path, ckpt_options *options, ckpt_error **error);
+
 /* The line of the config file that an option's value came from, or 0. */
 unsigned ckpt_options_file_line(const ckpt_options *options, const char *name);
+
+/* Whether the host or the config file gave the option a value, even an empty one. */
+bool ckpt_options_is_given(const ckpt_options *options, const char *name);
 void ckpt_options_clear(ckpt_options *options);
 
 /* The value of an environment variable, or NULL when it is unset or empty. */

@@ -122,7 +122,7 @@ class RefusalsTest(ConfigCase):
             ('"verify_tls": "@"', "must be true or false"),
             ('"sse": "@"', "must be one of: default, s3, kms"),
             ('"sse_kms_key_id": "@"', "needs sse=kms"),
-            ('"session_token": "@\\n"', "a line break"),
+            ('"session_token": "@\\nmore"', "a line break"),
             ('"session_token": "@\\u0000"', "bad escape"),
             ('"session_token": "@\\users"', "bad escape"),
             ('"session_token": "@\\q"', "bad escape"),

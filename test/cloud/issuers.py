@@ -90,7 +90,7 @@ class CloudCase(unittest.TestCase):
 
     def file(self, name, content):
         path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.folder / uuid.uuid4().hex
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(path)

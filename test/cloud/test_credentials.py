@@ -31,15 +31,22 @@ def echo(status):
     return rule
 
 
+def refuse_as_sts(code):
+    body = f"<ErrorResponse><Error><Code>{code}</Code></Error></ErrorResponse>"
+    return lambda exchange: exchange.answer(Reply(400, [], body.encode()))
+
+
 class Order(CloudCase):
     def test_of_any_two_sources_the_earlier_is_taken(self):
         profile = "[default]\ncredential_process = true"
+        boto = "[Credentials]\naws_access_key_id = i\naws_secret_access_key = s"
         sources = [
             ("keys", "the options", {}),
             ("host", "callback", {"PUPPET_KEYS": os.devnull}),
             ("keys", "AWS_ACCESS_KEY_ID", ROOT_VARIABLES),
             ("web_identity", ROLE, self.web_identity()),
             ("process", "profile default", self.profiles(profile)),
+            ("keys", "/boto", {"BOTO_CONFIG": self.file("boto", boto)}),
             ("container", self.issuer.url, self.container()),
             ("instance", self.issuer.url, self.instance()),
         ]
@@ -131,14 +138,25 @@ class Sources(CloudCase):
         self.assertEqual(sent, ["job", "x&y", "7200"])
 
     def test_passing_faults_of_sts_are_retried(self):
-        def throttle(exchange):
-            body = b"<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>"
-            exchange.answer(Reply(400, [], body))
+        invalid = refuse_as_sts("InvalidIdentityToken")
+        for rules in ([refuse(503, "Unavailable"), refuse_as_sts("Throttling")], [invalid] * 2):
+            faults = iter(rules)
+            self.issuer.log.clear()
+            self.issuer.rule = lambda it, faults=faults: next(faults, self.as_issuer)(it)
+            self.assertEqual(self.signed_by(self.host(self.web_identity())), self.issued[-1].id)
+            self.assertEqual(len(self.issuer.log), 3)
 
-        faults = iter([refuse(503, "ServiceUnavailable"), throttle])
-        self.issuer.rule = lambda exchange: next(faults, self.as_issuer)(exchange)
-        self.assertEqual(self.signed_by(self.host(self.web_identity())), self.issued[0].id)
-        self.assertEqual(len(self.issuer.log), 3)
+    def test_lasting_refusals_of_sts_give_the_cause_and_advice(self):
+        for rule, tries, words in [
+            (refuse_as_sts("InvalidIdentityToken"), 4, ["InvalidIdentityToken", "audience"]),
+            (refuse_as_sts("AccessDenied"), 1, ["AccessDenied", "trust policy"]),
+            (refuse_as_sts("ExpiredTokenException"), 1, ["renew the token"]),
+            (refuse(405, "MethodNotAllowed"), 1, ["the endpoint from AWS_ENDPOINT_URL_STS"]),
+        ]:
+            self.issuer.log.clear()
+            self.issuer.rule = rule
+            self.assert_fails(self.host(self.web_identity()), "denied", ROLE, *words)
+            self.assertEqual(len(self.issuer.log), tries)
 
     def test_tokens_and_replies_are_taken_up_to_the_limit(self):
         def padded(size):

@@ -3,13 +3,17 @@
 import json
 import os
 import select
+import time
+from datetime import datetime, timezone
 
-from issuers import ROLE, STORE, CloudCase, signer
+from issuers import ROLE, STORE, CloudCase, signer, stage, wait_until
+from proxy import refuse
 
 ID, SECRET = STORE.access_key_id, STORE.secret_access_key
 KEYS = f"aws_access_key_id = {ID}\naws_secret_access_key = {SECRET}\n"
 WRONG_KEYS = "aws_access_key_id = wrong\naws_secret_access_key = wrong\n"
 LARGEST_FILE, LARGEST_OUTPUT, LONGEST_CHAIN = 4 << 20, 1 << 20, 8
+UTC = timezone.utc
 
 
 def role(name, *lines):
@@ -31,7 +35,15 @@ class Choice(CloudCase):
         two = f"[default]\n{WRONG_KEYS}[profile a]\n{KEYS}"
         for config, credentials, variables, options in [
             (f"[default]\n{WRONG_KEYS}", f"[default]\n{KEYS}", {}, {}),
-            (f"[profile default]\n{KEYS}[default]\n{WRONG_KEYS}", "", {}, {}),
+            (f"[profile default]\n{WRONG_KEYS}[default]\n{KEYS}", "", {}, {}),
+            (f"[default]\n{WRONG_KEYS}[profile default]\n{KEYS}", "", {}, {}),
+            ("", f"[default]\n{KEYS}[Default]\n{WRONG_KEYS}[ default ]\n{WRONG_KEYS}", {}, {}),
+            (f"[default]\n{KEYS}", f"[Default]\n{WRONG_KEYS}", {}, {}),
+            ("[default]\nregion = r\n", f"[Default]\n{KEYS}", {}, {}),
+            ("", f"[a]\n[DEFAULT]\n{KEYS}", {"AWS_PROFILE": "a"} | self.container(), {}),
+            ("[default]\naws_session_token = stale\n", f"[default]\n{KEYS}", {}, {}),
+            ("[default]\ncredential_process = false\n", f"[default]\n{KEYS}", {}, {}),
+            (f"[default]\nsso_session = s\n{KEYS}", "", {}, {}),
             (two, "", {"AWS_PROFILE": "a", "AWS_DEFAULT_PROFILE": "default"}, {}),
             (two, "", {"AWS_DEFAULT_PROFILE": "a"}, {}),
             (two, "", wrong | {"AWS_PROFILE": "default"}, {"profile": "a"}),
@@ -49,10 +61,54 @@ class Choice(CloudCase):
         self.assert_does_not_open(files | {"AWS_PROFILE": "a"}, *words)
         self.assert_fails(self.host(files), "denied", path, "profile default")
 
-    def test_sso_is_told_the_way_round(self):
-        files = self.profiles("[profile a]\nsso_session = b\n[sso-session b]\nsso_region = c\n")
+    def test_a_header_that_the_cli_passes_over_displaces_no_other_source(self):
+        files = self.profiles(credentials=f"[Default]\n{KEYS}")
+        self.assertEqual(self.signed_by(self.host(files | self.container())), self.issued[0].id)
+        self.issuer.rule = refuse(403, "Forbidden")
+        host = self.host(files | self.instance())
+        self.assert_fails(host, "denied", "credentials, line 1, as [default]", "IMDSv2")
+
+    def test_the_older_name_of_the_token(self):
+        keys = self.issue()
+        text = f"[default]\naws_access_key_id = {keys.id}\naws_secret_access_key = {keys.secret}\n"
+        host = self.host(self.profiles(credentials=f"{text}aws_security_token = {keys.token}"))
+        self.assertEqual(self.signed_by(host), keys.id)
+
+    def test_the_names_of_the_files_are_expanded(self):
+        self.file("keys", f"[default]\n{KEYS}")
+        for path in ("$HOME/keys", "${HOME}/k${REST}", "~/k$REST"):
+            variables = {"AWS_SHARED_CREDENTIALS_FILE": path, "REST": "eys"}
+            self.assertEqual(self.signed_by(self.host(variables | self.container())), ID)
+
+    def test_the_files_that_preceded_profiles(self):
+        self.file(".boto", f"[Credentials]\n{KEYS}[Boto]\nnonsense\n")
+        ec2 = self.file("ec2", f"AWSAccessKeyId={ID}\nAWSSecretKey={SECRET}\n")
+        for variables in ({"BOTO_CONFIG": "~/.boto"}, {"AWS_CREDENTIAL_FILE": ec2}):
+            self.assertEqual(self.signed_by(self.host(variables | self.container())), ID)
+        self.assert_does_not_open({"AWS_CREDENTIAL_FILE": "~/none"}, "AWS_CREDENTIAL_FILE", "none")
+
+    def test_what_needs_a_person_is_told_the_way_round(self):
         advice = "credential_process = aws configure export-credentials --profile a"
-        self.assert_does_not_open(files, files["AWS_CONFIG_FILE"], advice, profile="a")
+        for config, need in [
+            ("[profile a]\nlogin_session = s\n", "browser"),
+            (role("a", "source_profile = a", "mfa_serial = m", KEYS), "MFA"),
+        ]:
+            files = self.profiles(config)
+            self.assert_does_not_open(files, files["AWS_CONFIG_FILE"], need, advice, profile="a")
+
+    def test_other_settings_of_the_address(self):
+        """Only describe is called: these addresses are not the test's own."""
+        for lines, expected in [
+            ("region = aws-global", ".s3.us-east-1."),
+            ("region = fips-us-east-2", ".s3-fips.us-east-2."),
+            ("region = us-east-2-fips", ".s3-fips.us-east-2."),
+            ("s3 =\n  use_dualstack_endpoint = true", ".s3.dualstack.us-east-1."),
+        ]:
+            unset = {"AWS_REGION": "", "AWS_ENDPOINT_URL_S3": ""}
+            environment = self.environment(self.profiles(f"[default]\n{lines}")) | unset
+            host = stage.Host(self.root, {}, env=environment)
+            self.addCleanup(host.close, None)
+            self.assertIn(expected, self.setting(host, "endpoint")[0])
 
 
 class Roles(CloudCase):
@@ -82,6 +138,14 @@ class Roles(CloudCase):
         self.assertEqual(self.signed_by(self.host(self.profiles(config))), self.issued[0].id)
         self.assertEqual(self.forms[0]["WebIdentityToken"], "jwt")
 
+    def test_a_role_with_a_source_outranks_the_role_of_the_pod_and_keys_do_not(self):
+        files = self.profiles(role("a", "source_profile = default"), f"[default]\n{KEYS}")
+        for name, role_arn, by in [("a", f"{ROLE}-a", ID), ("default", ROLE, None)]:
+            host = self.host(files | self.web_identity() | {"AWS_PROFILE": name})
+            self.assertEqual(self.signed_by(host), self.issued[-1].id)
+            self.assertEqual(self.forms[-1]["RoleArn"], role_arn)
+            self.assertEqual(signer(self.issuer.log[-1]), by)
+
     def test_each_credential_source(self):
         variables = {"AWS_ACCESS_KEY_ID": ID, "AWS_SECRET_ACCESS_KEY": SECRET}
         variables |= self.container() | self.instance()
@@ -106,7 +170,8 @@ class Roles(CloudCase):
             (role("a", "credential_source = EcsContainer"), "that has credentials"),
             (role("a", "credential_source = Ec2"), "line 3: credential_source must be"),
             (role("a", "source_profile = a", "credential_source = Environment"), "keep one"),
-            (role("a", "source_profile = a", "mfa_serial = m", KEYS), "MFA"),
+            (f"[profile a]\nrole_arn =\nsource_profile = a\n{KEYS}", "is empty"),
+            (f"[profile a]\nrole_arn =\n  {ROLE}\n{KEYS}", "line 3: role_arn cannot run on"),
             ("[profile a]\nweb_identity_token_file = t", "no role_arn"),
         ]:
             with self.subTest(cause):
@@ -127,6 +192,30 @@ class Process(CloudCase):
         self.assertEqual(self.signed_by(self.printing(text)), keys.id)
         self.assert_fails(self.printing(f"{text} "), "denied", f"over {LARGEST_OUTPUT} bytes")
 
+    def test_it_gets_the_arguments_that_the_cli_would_pass(self):
+        output = self.file("output", json.dumps(self.issue().fields()))
+        script = self.file("script", f'printf "%s|" "$@" >{self.folder}/arguments; cat {output}')
+        for rest, expected in [
+            ("\n  --account=prod\n\n  # why\n  --role a", "--account=prod|--role|a|"),
+            (" \\\n  --account=prod # why", "--account=prod|"),
+            (" 'a #1' u?a=1&b=2;c=3", "a #1|u?a=1&b=2;c=3|"),
+        ]:
+            self.signed_by(self.running(f"sh {script}{rest}"))
+            self.assertEqual((self.folder / "arguments").read_text(), expected)
+
+    def test_it_outranks_keys_in_the_config_file(self):
+        keys = self.issue()
+        command = f"cat {self.file('output', json.dumps(keys.fields()))}"
+        self.assertEqual(self.signed_by(self.running(f"{command}\n{KEYS}")), keys.id)
+
+    def test_other_forms_of_expiry_lead_to_renewal(self):
+        for form in (int, lambda s: int(s * 1000), lambda s: str(datetime.fromtimestamp(s, UTC))):
+            old, new = self.issue(), self.issue()
+            host = self.printing(json.dumps(old.fields() | {"Expiration": form(time.time())}))
+            self.assertEqual(self.signed_by(host), old.id)
+            self.file("the output", json.dumps(new.fields()))
+            wait_until(lambda host=host, new=new: self.signed_by(host) == new.id)
+
     def test_a_failure_gives_its_status_and_none_of_its_words(self):
         host = self.running(f"echo {SECRET}; echo {SECRET} >&2; exit 3")
         self.assert_fails(host, "denied", "status 3", f"profile default in {self.folder}/config")
@@ -140,6 +229,8 @@ class Process(CloudCase):
             (json.dumps(good)[:-1], "cannot be read"),
             (json.dumps(good | {"AccessKeyId": 1}), "is missing"),
             (json.dumps(good | {"Expiration": SECRET}), "ISO 8601"),
+            (json.dumps(good | {"Expiration": True}), "ISO 8601"),
+            (json.dumps(good | {"Version": 2}), "another Version"),
             (json.dumps(good | {"SessionToken": f"{SECRET}\r\nx: y"}), "line break"),
         ]:
             with self.subTest(cause):
@@ -185,6 +276,7 @@ class Syntax(CloudCase):
             "repeated keys": clean.replace("]\n", f"]\n{WRONG_KEYS}"),
             "repeated section": clean.replace("region", "[other]\n[default]\nregion"),
             "nested keys": f"{clean}s3 =\n  region = other\n",
+            "a long value of another program": f"{clean}note = one\n  and another\n",
             "broken profiles beside it": broken + clean + broken,
             "largest": f"{clean}#".ljust(LARGEST_FILE),
         }
@@ -205,6 +297,10 @@ class Syntax(CloudCase):
             (f"[default\n{KEYS}", 1, "closing ']'"),
             (f"{clean}{SECRET}\n", 4, "name = value"),
             (f"{clean}  {SECRET}\n", 4, "several lines"),
+            (f"{clean}output = json\n  role_arn = {ROLE}\n", 5, "remove the indent"),
+            (f"[other]\na = b\n  {clean}", 3, "remove the indent"),
+            (f"[other]\na = b\ndefault] ; why\n{KEYS}", 3, "opening '['"),
+            (f"[default ; why\n{KEYS}", 1, "closing ']'"),
         ]:
             with self.subTest(cause):
                 files = self.profiles("[default]\nregion = eu-west-3\n", text)

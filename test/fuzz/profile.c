@@ -10,19 +10,21 @@ require_sound(const ckpt_profiles *profiles)
     for (size_t i = 0; i < profiles->lines.count; i++) {
         const ckpt_profile_line *line = &profiles->lines.items[i];
 
-        REQUIRE(line->line > (i ? line[-1].line : 0));
-        REQUIRE(!strpbrk(line->value, "\r\n") && !strpbrk(line->key, "\r\n"));
+        REQUIRE(line->line >= (i ? line[-1].line : 1));
+        REQUIRE(!strchr(line->value, '\r') && !strpbrk(line->key, "\r\n"));
+        REQUIRE(!strchr(line->value, '\n') || strcmp(line->key, "credential_process") == 0);
+        REQUIRE(!line->runs_on_to || line->runs_on_to > line->line);
     }
     if (profiles->lines.count == 0)
         return;
 
     const ckpt_profile_line *last = &profiles->lines.items[profiles->lines.count - 1];
-    const ckpt_profile_line *found = ckpt_profiles_find(profiles, last->section, last->key);
+    const char *section = *last->section ? last->section : last->header ? last->misspelt : NULL;
     ckpt_error *error = NULL;
-    bool sound = fuzz_succeeded(ckpt_profiles_check(profiles, last->section, &error), &error);
+    bool sound = fuzz_succeeded(ckpt_profiles_check(profiles, section, &error), &error);
 
     REQUIRE(!last->fault || !sound);
-    REQUIRE(!*last->value || found == last || !found || found->rank > last->rank);
+    REQUIRE(!section || ckpt_profiles_find(profiles, section, last->key) == last);
 }
 
 static void
@@ -34,6 +36,7 @@ require_same(const ckpt_profiles *a, const ckpt_profiles *b)
 
         REQUIRE(strcmp(x->section, y->section) == 0 && strcmp(x->key, y->key) == 0);
         REQUIRE(strcmp(x->value, y->value) == 0 && x->fault == y->fault && x->line == y->line);
+        REQUIRE(strcmp(x->misspelt, y->misspelt) == 0 && x->runs_on_to == y->runs_on_to);
     }
 }
 

@@ -19,7 +19,6 @@ enum {
 
 struct ckpt_credential_cache {
     ckpt_provider provider;
-    ckpt_observer *observer;
 
     pthread_mutex_t mutex;
     ckpt_credentials *current;
@@ -68,11 +67,12 @@ renew(void *argument)
     ckpt_error *failure = NULL;
 
     if (ckpt_provider_get(&cache->provider, source, &credentials, &failure) == CKPT_OK)
-        ckpt_log(cache->observer, CKPT_LOG_INFO, "got credentials from %s", source->description);
+        ckpt_log(cache->provider.observer, CKPT_LOG_INFO, "got credentials from %s",
+                 source->description);
     else if (cache->current && !cache->provider.cancelled)
-        ckpt_log(cache->observer, CKPT_LOG_WARNING, "%s", failure->message);
+        ckpt_log(cache->provider.observer, CKPT_LOG_WARNING, "%s", failure->message);
     if (failure && cache->current)
-        ckpt_observe_fault(cache->observer, failure);
+        ckpt_observe_fault(cache->provider.observer, failure);
 
     pthread_mutex_lock(&cache->mutex);
     if (credentials)
@@ -122,7 +122,7 @@ give_notice(const ckpt_credential_cache *cache)
 
     ckpt_error_set(&notice, CKPT_TIMED_OUT, "no credentials have come yet from %s",
                    cache->provider.settings->keys->description);
-    ckpt_observe_fault(cache->observer, notice);
+    ckpt_observe_fault(cache->provider.observer, notice);
     ckpt_error_free(notice);
 }
 
@@ -170,13 +170,30 @@ is_fixed(const ckpt_key_source *source)
 bool
 ckpt_credential_cache_reject(ckpt_credential_cache *cache, const ckpt_credentials *credentials)
 {
-    if (is_fixed(cache->provider.settings->keys))
+    const ckpt_key_source *source = cache->provider.settings->keys;
+
+    if (is_fixed(source) && !source->key_file.path)
         return false;
     pthread_mutex_lock(&cache->mutex);
     if (credentials == cache->current && cache->usable_until_ms > 0)
         cache->renew_at_ms = cache->usable_until_ms = 0;
     pthread_mutex_unlock(&cache->mutex);
     return true;
+}
+
+bool
+ckpt_credential_cache_reject_if_rotated(ckpt_credential_cache *cache,
+                                        const ckpt_credentials *credentials)
+{
+    uint64_t version = ckpt_key_file_version(&cache->provider.settings->keys->key_file);
+
+    if (!version)
+        return false;
+    pthread_mutex_lock(&cache->mutex);
+    bool is_rotated = version != cache->provider.key_file_version || cache->renewing ||
+                      credentials != cache->current;
+    pthread_mutex_unlock(&cache->mutex);
+    return is_rotated && ckpt_credential_cache_reject(cache, credentials);
 }
 
 ckpt_status
@@ -192,8 +209,7 @@ ckpt_credential_cache_new(const ckpt_options *options, const ckpt_aws_settings *
 
     if (!made)
         return ckpt_no_memory(error);
-    made->provider = (ckpt_provider){options, settings, client, false};
-    made->observer = observer;
+    made->provider = (ckpt_provider){options, settings, client, .observer = observer};
     pthread_mutex_init(&made->mutex, NULL);
     if (settings->keys->kind == CKPT_KEYS_ANONYMOUS)
         fixed = ckpt_credentials_retain(&anonymous);
@@ -216,6 +232,7 @@ ckpt_credential_cache_free(ckpt_credential_cache *cache)
     cache->provider.cancelled = true;
     if (cache->has_thread)
         pthread_join(cache->thread, NULL);
+    ckpt_provider_clear(&cache->provider);
     ckpt_credentials_release(cache->current);
     ckpt_error_free(cache->failure);
     pthread_mutex_destroy(&cache->mutex);

@@ -29,6 +29,13 @@ ckpt_credentials *ckpt_credential_cache_peek(ckpt_credential_cache *cache);
 bool ckpt_credential_cache_reject(ckpt_credential_cache *cache,
                                   const ckpt_credentials *credentials);
 
+/*
+ * The same after a refusal that may or may not be about the keys: it discards them only if they
+ * came from a file that has changed since. That takes one stat().
+ */
+bool ckpt_credential_cache_reject_if_rotated(ckpt_credential_cache *cache,
+                                             const ckpt_credentials *credentials);
+
 /* Cancels any renewal in progress, and waits for it. */
 void ckpt_credential_cache_free(ckpt_credential_cache *cache);
 

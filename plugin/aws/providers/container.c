@@ -15,6 +15,9 @@ ckpt_provider_from_container(ckpt_provider *provider, const ckpt_key_source *sou
     ckpt_fields_add(&fetch.headers, "authorization", token.length ? token.data : NULL);
     if (status == CKPT_OK)
         status = ckpt_provider_ask_local(provider, &fetch, CONTAINER_TIMEOUT_MS, error);
+    if (fetch.status == 401 || fetch.status == 403)
+        ckpt_error_append(error, "; check that the task or pod has a role, and the token in "
+                                 "AWS_CONTAINER_AUTHORIZATION_TOKEN or its _FILE");
     if (status == CKPT_OK)
         status = ckpt_credentials_from_json(ckpt_buffer_text(&fetch.reply), fetch.reply.length,
                                             fetch.server_time_ms, NULL, credentials, error);

@@ -31,6 +31,9 @@ ckpt_provider_from_instance(ckpt_provider *provider, const ckpt_key_source *sour
         ckpt_error_wrap(error, status,
                         "no token came; in a container on EC2, raise the instance's metadata hop "
                         "limit to 2");
+    else if (status == CKPT_DENIED)
+        ckpt_error_wrap(error, status,
+                        "it gave no token, so it is turned off or lacks IMDSv2, which ckpt needs");
     if (status == CKPT_OK)
         status = ask_instance(provider, source, token, ROLES_PATH, "", &fetches[ROLE], error);
     if (fetches[ROLE].status == 404)

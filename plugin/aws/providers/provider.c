@@ -6,7 +6,11 @@ get(ckpt_provider *provider, const ckpt_key_source *source, const ckpt_credentia
 {
     switch (source->kind) {
     case CKPT_KEYS_FIXED:
-        return ckpt_credentials_new(&source->keys, 0, NULL, credentials, error);
+        return source->key_file.path
+                   ? ckpt_provider_from_file(provider, source, credentials, error)
+                   : ckpt_credentials_new(&source->keys, 0, NULL, credentials, error);
+    case CKPT_KEYS_SSO:
+        return ckpt_provider_from_sso(provider, source, credentials, error);
     case CKPT_KEYS_HOST:
         return ckpt_provider_from_host(provider->options, credentials, error);
     case CKPT_KEYS_PROCESS:
@@ -38,4 +42,11 @@ ckpt_provider_get(ckpt_provider *provider, // NOLINT(misc-no-recursion): chains 
                         source->passed_over ? "; " : "", source->description);
     ckpt_credentials_release(base);
     return status;
+}
+
+void
+ckpt_provider_clear(ckpt_provider *provider)
+{
+    ckpt_credentials_release(provider->file_keys);
+    cJSON_Delete(provider->sso_token);
 }

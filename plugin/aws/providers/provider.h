@@ -7,5 +7,6 @@
 /* Blocks. */
 ckpt_status ckpt_provider_get(ckpt_provider *provider, const ckpt_key_source *source,
                               ckpt_credentials **credentials, ckpt_error **error);
+void ckpt_provider_clear(ckpt_provider *provider);
 
 #endif

@@ -1,6 +1,7 @@
 #include "aws/providers/source.h"
 
 #include "base/fileio.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -26,6 +27,19 @@ ckpt_provider_read_token(const ckpt_key_source *source, ckpt_buffer *token, ckpt
     if (source->token_file && token->length == 0)
         return ckpt_fail(error, CKPT_DENIED, "the token file %s is empty", source->token_file);
     return ckpt_buffer_check(token, error);
+}
+
+void
+ckpt_provider_suspect_address(const ckpt_aws_service *service, ckpt_error **error)
+{
+    if (!service->source)
+        return;
+    ckpt_error_append(error, "; check the endpoint from %s", service->source);
+
+    /* An endpoint that was meant for S3 applies to every service. */
+    if (strcmp(service->source, service->variable) != 0 &&
+        !ckpt_starts_with(service->source, "option "))
+        ckpt_error_append(error, ", or override it with %s", service->variable);
 }
 
 ckpt_status

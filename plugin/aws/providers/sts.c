@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { STS_TIMEOUT_MS = 15000, MAX_TRIES = 3 };
+enum { STS_TIMEOUT_MS = 15000, MAX_TRIES = 4 };
 
 typedef struct {
     ckpt_arena strings;
@@ -68,7 +68,7 @@ static ckpt_status
 address_and_sign(const ckpt_aws_settings *settings, const ckpt_credentials *base, int64_t skew_ms,
                  ckpt_http_fetch *fetch, ckpt_error **error)
 {
-    const ckpt_endpoint *endpoint = &settings->sts_endpoint;
+    const ckpt_endpoint *endpoint = &settings->sts.endpoint;
     char hash[CKPT_SHA256_HEX];
     char path[sizeof endpoint->path + 1];
     ckpt_buffer host = {0};
@@ -97,23 +97,58 @@ address_and_sign(const ckpt_aws_settings *settings, const ckpt_credentials *base
     return status == CKPT_OK ? ckpt_sigv4_sign(&signing, base, &fetch->headers, error) : status;
 }
 
+typedef struct {
+    const char *code;
+    bool may_pass;
+    ckpt_status status;
+    const char *advice;
+} refusal_rule;
+
+static refusal_rule
+find_rule(const char *code)
+{
+    static const refusal_rule rules[] = {
+        {"IDPCommunicationError", true, CKPT_UNREACHABLE, NULL},
+        {"Throttling", true, CKPT_UNREACHABLE, NULL},
+
+        /* STS also says this when it cannot fetch the provider's signing keys in time. */
+        {"InvalidIdentityToken", true, CKPT_DENIED,
+         "check that the token's issuer and audience match an identity provider of the account"},
+        {"AccessDenied", false, CKPT_DENIED, "check the role's ARN and its trust policy"},
+        {"ExpiredToken", false, CKPT_DENIED,
+         "renew the token or keys that the role is assumed with"},
+        {"InvalidClientTokenId", false, CKPT_DENIED,
+         "check the access key id and session token that the role is assumed with, and the region"},
+        {"SignatureDoesNotMatch", false, CKPT_DENIED,
+         "check the secret access key that the role is assumed with"},
+        {"RegionDisabled", false, CKPT_DENIED,
+         "activate STS in this region, or name another region's STS in sts_endpoint"},
+    };
+
+    for (size_t i = 0; i < CKPT_COUNT(rules); i++) {
+        if (ckpt_starts_with(code, rules[i].code))
+            return rules[i];
+    }
+    return (refusal_rule){.status = CKPT_DENIED};
+}
+
 /* Builds the error, omitting text with secrets: STS's signature errors quote the whole request. */
 static ckpt_status
-refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret,
+refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret, bool *again,
         ckpt_error **error)
 {
     const char *code = reply->code && !ckpt_quotes_secret(reply->code, secret) ? reply->code : "";
-    bool transient =
-        strcmp(code, "IDPCommunicationError") == 0 || ckpt_starts_with(code, "Throttling");
     bool shown = reply->message && !ckpt_quotes_secret(reply->message, secret);
+    refusal_rule rule = find_rule(code);
 
-    return ckpt_fail(error, transient ? CKPT_UNREACHABLE : CKPT_DENIED,
-                     "STS answered HTTP %ld %.80s \"%.400s\"", fetch->status, code,
-                     shown ? reply->message : "");
+    *again = rule.may_pass;
+    return ckpt_fail(error, rule.status, "STS answered HTTP %ld %.80s \"%.400s\"%s%s",
+                     fetch->status, code, shown ? reply->message : "", rule.advice ? "; " : "",
+                     rule.advice ? rule.advice : "");
 }
 
 static ckpt_status
-read_reply(const ckpt_http_fetch *fetch, const char *secret, const char *region,
+read_reply(const ckpt_http_fetch *fetch, const char *secret, const char *region, bool *again,
            ckpt_credentials **credentials, ckpt_error **error)
 {
     sts_reply reply = {0};
@@ -121,7 +156,7 @@ read_reply(const ckpt_http_fetch *fetch, const char *secret, const char *region,
         ckpt_xml_parse(ckpt_buffer_text(&fetch->reply), fetch->reply.length, visit, &reply, error);
 
     if (status != CKPT_NO_MEMORY && (status != CKPT_OK || fetch->status != 200))
-        status = refusal(fetch, &reply, secret, error);
+        status = refusal(fetch, &reply, secret, again, error);
     if (status == CKPT_OK)
         status = ckpt_keys_set_expiry(&reply.keys, reply.expiration, error);
     if (status == CKPT_OK)
@@ -148,10 +183,14 @@ ask(ckpt_provider *provider, const ckpt_key_source *source, const ckpt_credentia
     *again = false;
     if (status == CKPT_OK) {
         status = read_reply(&fetch, base ? base->session_token : token.data,
-                            base ? base->region : NULL, credentials, error);
-        *again = status == CKPT_UNREACHABLE ||
-                 (status == CKPT_DENIED && base && ckpt_learn_skew(fetch.server_time_ms, skew_ms));
+                            base ? base->region : NULL, again, credentials, error);
+        *again |= status == CKPT_DENIED && base && ckpt_learn_skew(fetch.server_time_ms, skew_ms);
     }
+
+    /* STS wraps its errors in this element. A store that has no STS does not. */
+    if (status != CKPT_OK && status != CKPT_NO_MEMORY && fetch.url.length > 0 &&
+        !strstr(ckpt_buffer_text(&fetch.reply), "<ErrorResponse"))
+        ckpt_provider_suspect_address(&provider->settings->sts, error);
     ckpt_http_fetch_clear(&fetch);
     ckpt_buffer_wipe(&token);
     return status;

@@ -82,8 +82,9 @@ ckpt_s3_read_date(ckpt_s3 *s3, ckpt_http_exchange *exchange)
 static bool
 renew_expired_keys(ckpt_s3_call *call, const char *code)
 {
-    static const char *const codes[] = {"ExpiredToken", "InvalidToken", "TokenRefreshRequired",
-                                        "InvalidAccessKeyId", "InvalidTokenId"};
+    static const char *const codes[] = {"ExpiredToken",         "InvalidToken",
+                                        "TokenRefreshRequired", "InvalidAccessKeyId",
+                                        "InvalidTokenId",       "SignatureDoesNotMatch"};
 
     for (size_t i = 0; code && !call->has_renewed_keys && i < CKPT_COUNT(codes); i++) {
         if (strcmp(code, codes[i]) == 0) {
@@ -105,6 +106,14 @@ renew_session(ckpt_s3_call *call, const ckpt_http_exchange *exchange, const char
     return true;
 }
 
+/* Some stores refuse stale keys with a plain AccessDenied, and a reply to HEAD has no code. */
+static bool
+take_rotated_keys(ckpt_s3_call *call, long http_status)
+{
+    return (http_status == 400 || http_status == 401 || http_status == 403) &&
+           ckpt_credential_cache_reject_if_rotated(call->s3->credential_cache, call->credentials);
+}
+
 bool
 ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
                 const ckpt_s3_document *document)
@@ -112,7 +121,8 @@ ckpt_s3_correct(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     bool learnt = call->corrections < MAX_CORRECTIONS &&
                   (correct_region(call, exchange, document) || correct_clock(call, exchange) ||
                    (ckpt_s3_uses_session(call) ? renew_session(call, exchange, document->code)
-                                               : renew_expired_keys(call, document->code)));
+                                               : take_rotated_keys(call, exchange->status) ||
+                                                     renew_expired_keys(call, document->code)));
 
     call->corrections += learnt;
     return learnt;

@@ -36,6 +36,7 @@ kind_of_keys(const ckpt_key_source *source)
         [CKPT_KEYS_HOST] = "host",
         [CKPT_KEYS_WEB_IDENTITY] = "web_identity",
         [CKPT_KEYS_ROLE] = "role",
+        [CKPT_KEYS_SSO] = "sso",
         [CKPT_KEYS_PROCESS] = "process",
         [CKPT_KEYS_CONTAINER] = "container",
         [CKPT_KEYS_INSTANCE] = "instance",
