@@ -1,4 +1,4 @@
-/* Numbers, sizes and durations as people type them: "8MiB", "8 mb", "1.5G", "30s", "2 minutes". */
+/* Numbers, sizes and durations as people type them: "8MiB", "8 mb", "1.5G", "1h30m", "2 weeks". */
 #ifndef CKPT_COMMON_QUANTITY_H
 #define CKPT_COMMON_QUANTITY_H
 
@@ -20,5 +20,9 @@ bool ckpt_parse_size(const char *text, uint64_t *bytes);
 
 /* A bare number other than 0 is refused: some tools read it as seconds, others as milliseconds. */
 bool ckpt_parse_duration_ms(const char *text, uint64_t *duration_ms);
+
+/* The same, but refuses "1M": an age may well be meant in months, and a minute would delete state.
+ */
+bool ckpt_parse_age_ms(const char *text, uint64_t *age_ms);
 
 #endif

@@ -41,6 +41,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/base/interrupt.c src/cli/base/interrupt.h \
 	src/cli/base/json.c src/cli/base/json.h \
 	src/cli/base/newest.c src/cli/base/newest.h \
+	src/cli/base/operand.c src/cli/base/operand.h \
 	src/cli/base/output.c src/cli/base/output.h \
 	src/cli/base/plugin.c src/cli/base/plugin.h \
 	src/cli/base/prefix.c src/cli/base/prefix.h \

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "common/slip.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -98,16 +99,21 @@ parse_path(const char *text, ckpt_buffer *url, ckpt_error **error)
 static ckpt_status
 parse(const char *text, ckpt_buffer *url, ckpt_error **error)
 {
-
     size_t length = strspn(text, LETTERS_AND_DIGITS "+.-");
     const char *rest = text + length;
     const char *scheme = NULL;
     const ckpt_backend *backend = *rest == ':' ? ckpt_backend_find(text, length, &scheme) : NULL;
+    ckpt_slip slip;
 
     if (*text == '\0')
         return ckpt_fail(error, CKPT_INVALID, "the URL is empty");
     if (strnlen(text, CKPT_LONGEST_URL + 1) > CKPT_LONGEST_URL)
         return ckpt_fail(error, CKPT_INVALID, "the URL is over %d bytes long", CKPT_LONGEST_URL);
+    if (!(backend && ckpt_starts_with(rest, backend->has_buckets ? "://" : ":/")) &&
+        ckpt_slip_find(text, &slip)) {
+        ckpt_text_make_printable(slip.text);
+        return ckpt_fail(error, CKPT_INVALID, "the URL %s", slip.text);
+    }
     if (backend && backend->has_buckets) {
         if (!ckpt_starts_with(rest, "://"))
             return ckpt_fail(error, CKPT_INVALID, "the URL must start with %s://", scheme);

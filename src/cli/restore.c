@@ -103,6 +103,7 @@ const cli_verb verb_restore = {
     .name = "restore",
     .operand_names = "JOB|POINTER DIR",
     .operand_count = 2,
+    .has_folder = true,
     .flags = FLAG_SYNC,
     .summary = "restore a checkpoint into an absent or empty folder",
     .description =

@@ -315,6 +315,7 @@ const cli_verb verb_save = {
     .operand_names = "DIR JOB",
     .operand_count = 2,
     .url_operand = 1,
+    .has_folder = true,
     .flags = FLAG_ID | FLAG_INCREMENTAL | FLAG_KEEP | FLAG_ALLOW_EMPTY,
     .default_options = default_options,
     .summary = "commit a folder as the job's next checkpoint",

@@ -144,11 +144,11 @@ class RulesTest(GcCase):
         self.assertIn("Freed 3.0 KiB.", self.ckpt("gc", self.root, "--delete"))
 
     def test_an_age_needs_a_unit(self):
-        for age in ("24", "", "-1h", "1.5", "h", "1w", f"{2**63}d"):
+        for age in ("24", "", "-1h", "1.5", "h", "1h30", f"{2**63}d"):
             self.assertIn("--older-than", self.ckpt_fails(USAGE, "gc", ".", "--older-than", age))
 
     def test_a_month_is_never_taken_for_a_minute(self):
-        for age in ("1M", "1 M", "1.5M", "1M ", "1mo", "1Mo", "1MO", "1month", "30"):
+        for age in ("1M", "1 M", "1.5M", "1M ", "1mo", "1Mo", "1MO", "1month", "30", "1m2d"):
             self.assertIn("--older-than", self.ckpt_fails(USAGE, "gc", ".", "--older-than", age))
 
     def test_an_age_is_spelt_like_an_option(self):
@@ -163,6 +163,13 @@ class RulesTest(GcCase):
             for age in ages:
                 with self.subTest(age):
                     self.assertEqual(len(self.gc(self.root, "--older-than", age)["garbage"]), count)
+
+    def test_an_age_may_have_weeks_and_several_units(self):
+        self.commit("job/chk-7")
+        self.put(named("job/shared/five-days-old"))
+        for age, count in (("1w", 0), ("5d1h30m", 0), ("0.7w", 1), ("4d 23h", 1)):
+            with self.subTest(age):
+                self.assertEqual(len(self.gc(self.root, "--older-than", age)["garbage"]), count)
 
     def test_what_a_running_job_has_yet_to_commit_stays(self):
         self.commit("job/chk-7", days=0)

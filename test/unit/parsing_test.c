@@ -84,6 +84,27 @@ quantities_are_read_as_people_type_them(void **state)
 }
 
 static void
+a_duration_may_have_several_units(void **state)
+{
+    static const char *const ninety_minutes[] = {"1h30m", "1H30M", "1.5 hrs", " 1 hour, 30 min ",
+                                                 "0w 0d 1h 29m 59s 1000ms"};
+    static const char *const not_durations[] = {
+        "1h30", "30m1h", "1h1h", "1h,", "1,5h", "1h-30m", "1mo", "1y", "30500568904w 7d"};
+    uint64_t value;
+
+    (void)state;
+    for (size_t i = 0; i < CKPT_COUNT(ninety_minutes); i++) {
+        assert_true(ckpt_parse_duration_ms(ninety_minutes[i], &value) && value == 5400000);
+        assert_true(ckpt_parse_age_ms(ninety_minutes[i], &value) && value == 5400000);
+    }
+    for (size_t i = 0; i < CKPT_COUNT(not_durations); i++)
+        assert_false(ckpt_parse_duration_ms(not_durations[i], &value));
+    assert_true(ckpt_parse_age_ms("2 weeks", &value) && value == 14 * 86400000ULL);
+    assert_true(ckpt_parse_duration_ms("1M", &value) && value == 60000);
+    assert_false(ckpt_parse_age_ms("1M", &value));
+}
+
+static void
 times_keep_their_fraction_and_zone(void **state)
 {
     int64_t time_us;
@@ -158,6 +179,7 @@ main(void)
         cmocka_unit_test(urls_are_brought_into_one_form),
         cmocka_unit_test(a_relative_path_leads_back_to_its_url),
         cmocka_unit_test(quantities_are_read_as_people_type_them),
+        cmocka_unit_test(a_duration_may_have_several_units),
         cmocka_unit_test(times_keep_their_fraction_and_zone),
         cmocka_unit_test(keys_are_decoded_only_if_the_reply_says_so),
         cmocka_unit_test(a_reply_that_is_not_whole_is_refused),

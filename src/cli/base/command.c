@@ -1,6 +1,7 @@
 /* Parses the command line with getopt_long(), from the table of flags. */
 #include "cli/base/command.h"
 
+#include "cli/base/operand.h"
 #include "cli/base/text.h"
 #include "common/quantity.h"
 
@@ -97,15 +98,10 @@ static ckpt_status
 take_duration(const cli_flag_info *info, const char *text, uint64_t *duration_ms,
               cli_failure *failure)
 {
-    const char *capital = strchr(text, 'M');
-
-    /* The parser ignores case. Taking "1M", meant as a month, for a minute would delete state. */
-    bool may_mean_months = capital != NULL && !isalpha((unsigned char)capital[1]);
-
-    if (!may_mean_months && ckpt_parse_duration_ms(text, duration_ms))
+    if (ckpt_parse_age_ms(text, duration_ms))
         return CKPT_OK;
     return fail(failure, CKPT_INVALID,
-                "--%s takes 0 or a number with a unit, as in 90s, 30m, 24h or 7d, not '%s'",
+                "--%s takes 0 or a number with a unit, as in 90s, 1h30m, 7d or 2w, not '%s'",
                 info->name, text);
 }
 
@@ -216,6 +212,7 @@ check_against_verb(const parser *state, cli_failure *failure)
 {
     const cli_command *command = state->command;
     const cli_verb *verb = command->verb;
+    ckpt_status status = CKPT_OK;
 
     if (verb == NULL)
         return fail(failure, CKPT_INVALID, "no command given");
@@ -232,7 +229,14 @@ check_against_verb(const parser *state, cli_failure *failure)
         if (command->operands[i][0] == '\0')
             return fail(failure, CKPT_INVALID, "operand %zu of '%s' is empty", i + 1, verb->name);
     }
-    return CKPT_OK;
+    for (size_t i = 0; i < verb->operand_count && status == CKPT_OK; i++) {
+        if (verb->has_folder && i != verb->url_operand)
+            status = operand_check_folder(command->operands[i], verb->name, verb->operand_names,
+                                          failure);
+        else
+            status = operand_check_url(command->operands[i], failure);
+    }
+    return status;
 }
 
 ckpt_status

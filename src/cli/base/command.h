@@ -45,6 +45,7 @@ typedef struct cli_verb {
     const char *operand_names; /* As --help shows them, such as "DIR JOB". */
     size_t operand_count;
     size_t url_operand; /* The operand that the storage is opened on. */
+    bool has_folder;    /* Its other operand is DIR, a local folder. */
     unsigned flags;     /* The flags that it takes besides FLAGS_OF_EVERY_VERB. */
     const char *summary;
     const char *description; /* Lines that each end in a newline. */
