@@ -6,4 +6,5 @@ common_libcommon_la_LIBADD = $(CRYPTO_LIBS)
 common_libcommon_la_SOURCES = \
 	common/quantity.c common/quantity.h \
 	common/slip.c common/slip.h \
-	common/utf8.c common/utf8.h
+	common/utf8.c common/utf8.h \
+	common/volume.c common/volume.h

@@ -5,6 +5,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/store/file/apply.c \
 	plugin/store/file/clocks.c plugin/store/file/clocks.h \
 	plugin/store/file/file.c plugin/store/file/file.h \
+	plugin/store/file/naming.c \
 	plugin/store/file/read.c \
 	plugin/store/file/task.c plugin/store/file/task.h \
 	plugin/store/file/tree.c \

@@ -61,8 +61,10 @@ restore(cli_session *session, const ckpt_completed *completed, void *context, cl
 {
     staging_folder *staging = context;
     bool sync = (session->command->flags & FLAG_SYNC) != 0;
+    attribute_refusals refusals = {0};
     tree_attributes root;
-    ckpt_status status = download_tree(session, completed, staging->scratch.fd, &root, failure);
+    ckpt_status status =
+        download_tree(session, completed, staging->scratch.fd, &root, &refusals, failure);
 
     if (status == CKPT_NOT_FOUND)
         status = start_over(session, staging, failure);
@@ -71,10 +73,11 @@ restore(cli_session *session, const ckpt_completed *completed, void *context, cl
     if (status == CKPT_OK)
         status = interrupt_check(failure);
     if (status == CKPT_OK)
-        status = staging_publish(staging, &root, sync, failure);
+        status = staging_publish(staging, &root, &refusals, sync, failure);
     if (status != CKPT_OK)
         return fail(failure, status, "restoring '%s'", ckpt->completed->info(completed)->pointer);
 
+    attributes_warn(&refusals);
     status = output_checkpoint(ckpt->completed->info(completed), failure);
     if (status != CKPT_OK)
         failure_advise(failure, "the tree is restored all the same");
@@ -111,7 +114,10 @@ const cli_verb verb_restore = {
         "absent or empty, and prints its pointer. Every byte is checked. After a failure or\n"
         "Ctrl-C, DIR is as it was. If retention removes the job's latest meanwhile, it starts "
         "over\n"
-        "with the newer one. A folder of jobs is refused.\n",
+        "with the newer one. A folder of jobs is refused.\n"
+        "\n"
+        "A volume's own folders in DIR, such as lost+found, stay. Where modes or times cannot be\n"
+        "set, the contents are restored with a warning.\n",
     .examples = "  ckpt restore s3://bucket/job ./state\n"
                 "  ckpt restore s3://bucket/job/chk-7 /mnt/volume --sync\n",
     .run = run,

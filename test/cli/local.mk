@@ -16,6 +16,10 @@ check_LTLIBRARIES += test/cli/other_machine.la
 test_cli_other_machine_la_SOURCES = test/cli/other_machine.c
 test_cli_other_machine_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
+check_LTLIBRARIES += test/cli/limited_mount.la
+test_cli_limited_mount_la_SOURCES = test/cli/limited_mount.c
+test_cli_limited_mount_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
 check_LTLIBRARIES += test/cli/watched_tree.la
 test_cli_watched_tree_la_SOURCES = test/cli/watched_tree.c
 test_cli_watched_tree_la_LDFLAGS = -module -avoid-version -rpath /nowhere

@@ -28,6 +28,7 @@ typedef struct queued_op {
 struct file_store {
     ckpt_observer *observer;
     ckpt_file_clocks clocks;
+    ckpt_file_shared shared;
     ckpt_workers *lanes[CKPT_LANE_COUNT];
     ckpt_workers *sweeper; /* Apart from the lanes, since a slow disk can block any of them. */
 
@@ -42,7 +43,7 @@ static void
 carry_out(queued_op *each)
 {
     ckpt_op *op = each->op;
-    ckpt_file_task task = {each->store->observer, &each->store->clocks, op,
+    ckpt_file_task task = {each->store->observer, &each->store->clocks, &each->store->shared, op,
                            .path = ckpt_url_place(op->url)};
 
     free(each);
@@ -152,6 +153,7 @@ open_files(const ckpt_backend_services *services, void **state, ckpt_error **err
     made->observer = services->observer;
     made->sweep = (ckpt_work){.run = sweep, .context = made};
     ckpt_file_clocks_init(&made->clocks);
+    made->shared.is_single_writer = services->options->single_writer;
     pthread_mutex_init(&made->mutex, NULL);
     for (int lane = 0; status == CKPT_OK && lane < CKPT_LANE_COUNT; lane++)
         status = ckpt_workers_new(threads, threads, &made->lanes[lane], error);

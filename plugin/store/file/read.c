@@ -1,9 +1,10 @@
 /* Reading a stored file, for a read or as the source of a copy. */
 #include "store/file/task.h"
 
-#include "base/crc.h"
+#include "base/digest.h"
 #include "base/fileio.h"
 #include "base/text.h"
+#include "common/volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,15 +20,15 @@
 #define COPY_BYTES (16 * CKPT_MIB)
 
 static ckpt_status
-read_labels(ckpt_file_task *task, int fd, ckpt_object *object)
+read_labels(ckpt_file_task *task, int fd, dev_t device, ckpt_object *object)
 {
     ckpt_labels *labels = &object->labels;
     char text[2 * CKPT_TOKEN_SIZE] = "";
 
     if (fgetxattr(fd, CKPT_FILE_LABELS, text, sizeof text - 1) < 0) {
-        object->lacks_labels = errno == ENOTSUP;
-        if (errno != ENODATA && errno != ENOTSUP)
+        if (errno != ENODATA && !ckpt_volume_refuses_call(errno))
             return ckpt_file_fail(task, "reading its attributes");
+        object->lacks_labels = errno != ENODATA || device == task->shared->unlabelled_device;
     }
 
     char *manifest = strchrnul(text, ' ');
@@ -39,28 +40,37 @@ read_labels(ckpt_file_task *task, int fd, ckpt_object *object)
 }
 
 /*
- * The inode, time and size do not tell two writes apart where times are coarse and inode numbers
- * are reused. So an ETag also covers the write's token or, without one, the file's first bytes.
+ * Inodes and times make poor ETags. Where they are coarse or reused, two writes share them, and a
+ * FUSE mount changes them when a file is closed or renamed. So an ETag is a hash of the write's
+ * token or, as on S3, of the bytes. Only a long file without a token needs them too.
+ *
+ * A CRC would not do: it is the same for all records that end in their own.
  */
 ckpt_status
 ckpt_file_describe(ckpt_file_task *task, int fd, const struct stat *facts, ckpt_object *object)
 {
     char start[SUMMED_BYTES];
-    ckpt_status status = read_labels(task, fd, object);
+    char hash[CKPT_SHA256_HEX];
+    ckpt_error **error = &task->op->error;
+    ckpt_status status = read_labels(task, fd, facts->st_dev, object);
     const char *token = object->labels.token;
 
     object->size = (uint64_t)facts->st_size;
     object->time_us = ckpt_file_time_us(facts);
 
-    size_t size = *token ? 0 : ckpt_min(object->size, sizeof start);
+    size_t size = *token ? strlen(token) : ckpt_min(object->size, sizeof start);
+    if (status == CKPT_OK && !*token)
+        status = ckpt_read_at(fd, start, size, 0, "the file", error);
     if (status == CKPT_OK)
-        status = ckpt_read_at(fd, start, size, 0, "the file", &task->op->error);
-    if (status == CKPT_OK)
-        (void)snprintf(object->etag, sizeof object->etag,
-                       "%" PRIu64 ".%" PRId64 ".%" PRIu64 ".%08" PRIx32, (uint64_t)facts->st_ino,
-                       object->time_us, object->size,
-                       *token ? ckpt_crc(0, token, strlen(token)) : ckpt_crc(0, start, size));
-    return status;
+        status = ckpt_sha256_hex(*token ? token : start, size, hash, error);
+    if (status != CKPT_OK)
+        return status;
+
+    bool hash_tells_all = *token || size == object->size;
+    (void)snprintf(object->etag, sizeof object->etag, "%" PRIu64 ".%" PRId64 ".%" PRIu64 ".%.32s",
+                   hash_tells_all ? 0 : (uint64_t)facts->st_ino,
+                   hash_tells_all ? 0 : object->time_us, object->size, hash);
+    return CKPT_OK;
 }
 
 /* Has the kernel copy or reflink a piece. If it cannot, the caller falls back to read and write. */

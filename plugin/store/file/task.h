@@ -18,9 +18,17 @@ enum { CKPT_FILE_UPLOAD_NAME_AT = 18 };
 /* The extended attribute that holds an object's labels, as "<token> <manifest>". */
 #define CKPT_FILE_LABELS "user.ckpt.labels"
 
+/* What all operations of a storage share. */
+typedef struct {
+    bool is_single_writer;
+    /* The last device that refused to store labels, or 0. Some still answer a request for them. */
+    _Atomic dev_t unlabelled_device;
+} ckpt_file_shared;
+
 typedef struct {
     ckpt_observer *observer;
     ckpt_file_clocks *clocks;
+    ckpt_file_shared *shared;
     ckpt_op *op;
     int copy_fd;           /* For an operation with a source: the file that it is copied to. */
     const char *path;      /* Of the operation's URL. */
@@ -45,6 +53,12 @@ ckpt_file_time_us(const struct stat *facts)
 /* Describes the regular file `fd`, of which fstat() gave `facts`. Defined in read.c. */
 ckpt_status ckpt_file_describe(ckpt_file_task *task, int fd, const struct stat *facts,
                                ckpt_object *object);
+
+/* Gives the file at `hidden` the object's name, if the condition holds. Defined in naming.c. */
+ckpt_status ckpt_file_name(ckpt_file_task *task, const char *hidden);
+
+/* Follows a change of inode or time that closing or renaming the file has made. In naming.c too. */
+void ckpt_file_refresh_etag(ckpt_file_task *task);
 
 /* Carries out the operation. Defined in apply.c. */
 ckpt_status ckpt_file_apply(ckpt_file_task *task);

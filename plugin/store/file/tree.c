@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "common/volume.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,8 +26,8 @@ ckpt_file_sync_folder(const char *folder)
     if (fd < 0)
         return -1;
 
-    /* EINVAL: this file system does not sync folders, so treat that as success. */
-    int result = fsync(fd) == 0 || errno == EINVAL ? 0 : -1;
+    /* Many file systems do not sync folders. Some say so with EBADF, as it is open for reading. */
+    int result = fsync(fd) == 0 || ckpt_volume_lacks_call(errno) || errno == EBADF ? 0 : -1;
     int number = errno;
     close(fd);
     errno = number;
@@ -88,6 +89,8 @@ visit(walk *state, DIR *folder, const char *name, int depth) // NOLINT(misc-no-r
         return CKPT_OK;
     if (fstatat(dirfd(folder), name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
         return is_absence(errno) ? CKPT_OK : ckpt_file_fail(task, name);
+    if (S_ISDIR(facts.st_mode) && ckpt_volume_folder_to_skip(dirfd(folder), name))
+        return CKPT_OK;
     if (!S_ISDIR(facts.st_mode) || !(task->op->recursive || removing))
         return removing ? CKPT_OK : add_entry(state, name, &facts);
     if (depth == DEEPEST_FOLDER || length + strlen(name) + 2 > sizeof state->path)

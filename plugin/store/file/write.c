@@ -4,12 +4,12 @@
 #include "base/digest.h"
 #include "base/fileio.h"
 #include "base/text.h"
+#include "common/volume.h"
 #include "store/url.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -20,6 +20,7 @@ typedef struct {
     ckpt_file_task *task;
     char path[PATH_MAX + NAME_MAX];
     int fd;
+    bool is_published;
 } staging;
 
 static int
@@ -54,12 +55,16 @@ write_labels(staging *file)
 {
     const ckpt_labels *labels = file->task->op->labels;
     char text[2 * CKPT_TOKEN_SIZE];
+    struct stat facts;
 
     if (!labels)
         return CKPT_OK;
     int length = snprintf(text, sizeof text, "%s %s", labels->token, labels->manifest);
-    if (fsetxattr(file->fd, CKPT_FILE_LABELS, text, (size_t)length, 0) != 0 && errno != ENOTSUP)
+    if (fsetxattr(file->fd, CKPT_FILE_LABELS, text, (size_t)length, 0) == 0)
+        return CKPT_OK;
+    if (!ckpt_volume_refuses_call(errno) || fstat(file->fd, &facts) != 0)
         return ckpt_file_fail(file->task, "setting its attributes");
+    file->task->shared->unlabelled_device = facts.st_dev;
     return CKPT_OK;
 }
 
@@ -123,6 +128,16 @@ write_piece(void *context, uint64_t position, const void *data, size_t size, ckp
     return status;
 }
 
+static ckpt_status
+fail_to_sync(ckpt_file_task *task)
+{
+    if (!ckpt_volume_lacks_call(errno))
+        return ckpt_file_fail(task, "fsync");
+    return ckpt_fail(&task->op->error, CKPT_UNSUPPORTED,
+                     "this file system cannot sync files (fsync), so a crash could lose a "
+                     "committed checkpoint; keep the store on another");
+}
+
 /* Each part syncs its own descriptor: an fsync on a later one might not report its write errors. */
 static ckpt_status
 fill(staging *file)
@@ -138,73 +153,9 @@ fill(staging *file)
 
     if (status == CKPT_OK && is_part && !op->body && op->received < op->length)
         return ckpt_fail(&op->error, CKPT_DAMAGED, "%s is too short", op->source);
-    if (status == CKPT_OK && is_part && fdatasync(file->fd) != 0)
-        return ckpt_file_fail(file->task, "fsync");
-    return status;
-}
-
-static ckpt_status
-link_new(staging *file)
-{
-    ckpt_file_task *task = file->task;
-
-    /* Some file systems have no hard links. */
-    if (link(file->path, task->path) == 0 ||
-        ((errno == EPERM || errno == ENOTSUP) &&
-         renameat2(AT_FDCWD, file->path, AT_FDCWD, task->path, RENAME_NOREPLACE) == 0)) {
-        unlink(file->path);
-        return CKPT_OK;
-    }
-    return errno == EEXIST ? ckpt_fail(&task->op->error, CKPT_CONFLICT, "it exists already")
-                           : ckpt_file_fail(task, "link");
-}
-
-static ckpt_status
-replace(staging *file)
-{
-    return rename(file->path, file->task->path) == 0 ? CKPT_OK
-                                                     : ckpt_file_fail(file->task, "rename");
-}
-
-/* Opens the file, since NFS may answer a stat() from its cache. */
-static ckpt_status
-check_unchanged(ckpt_file_task *task)
-{
-    ckpt_object old = {0};
-    struct stat facts;
-    ckpt_status status = CKPT_OK;
-    int fd = open(task->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-    if (fd < 0 ? errno != ENOENT : fstat(fd, &facts) != 0)
-        status = ckpt_file_fail(task, "stat");
-    else if (fd >= 0 && S_ISREG(facts.st_mode))
-        status = ckpt_file_describe(task, fd, &facts, &old);
-    if (fd >= 0)
-        close(fd);
-    if (status == CKPT_OK && strcmp(old.etag, task->op->if_match) != 0)
-        return ckpt_fail(&task->op->error, CKPT_CONFLICT, "it has changed");
-    return status;
-}
-
-static ckpt_status
-replace_if_unchanged(staging *file)
-{
-    ckpt_file_task *task = file->task;
-    ckpt_status status;
-
-    int folder = open(task->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return ckpt_file_fail(task, "opening its folder");
-    if (flock(folder, LOCK_EX) != 0) {
-        status = ckpt_file_fail(task, "locking its folder");
-    } else {
-        if ((status = check_unchanged(task)) == CKPT_OK)
-            status = replace(file);
-
-        /* Unlock explicitly: close() does not while a forked child has the descriptor. */
-        flock(folder, LOCK_UN);
-    }
-    close(folder);
+    if (status == CKPT_OK && is_part && fdatasync(file->fd) != 0 &&
+        (!ckpt_volume_lacks_call(errno) || fsync(file->fd) != 0))
+        return fail_to_sync(file->task);
     return status;
 }
 
@@ -244,19 +195,22 @@ publish(staging *file)
 
     ckpt_file_clocks_stamp(task->clocks, file->fd, task->folder);
     if (fsync(file->fd) != 0 || fstat(file->fd, &facts) != 0)
-        return ckpt_file_fail(task, "fsync");
+        return fail_to_sync(task);
 
     ckpt_status status = ckpt_file_describe(task, file->fd, &facts, &op->object);
+    if (status == CKPT_IO && (ckpt_volume_refuses_call(errno) || errno == EBADF))
+        ckpt_error_append(&op->error,
+                          "; this file system cannot read a file that is being written, so mount "
+                          "it with a write cache or, if it is a bucket, use its s3:// URL");
     if (status != CKPT_OK)
         return status;
-    status = op->if_absent  ? link_new(file)
-             : op->if_match ? replace_if_unchanged(file)
-                            : replace(file);
+    status = ckpt_file_name(task, file->path);
     if (status == CKPT_OK && (status = ckpt_file_sync_name(task)) != CKPT_OK) {
         op->in_doubt = true;
         if (op->if_absent)
             withdraw(file, &facts);
     }
+    file->is_published = status == CKPT_OK;
     return status;
 }
 
@@ -303,5 +257,7 @@ ckpt_file_write(ckpt_file_task *task)
 
     if (file.fd >= 0)
         close(file.fd);
+    if (file.is_published)
+        ckpt_file_refresh_etag(task);
     return status;
 }

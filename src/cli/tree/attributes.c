@@ -1,7 +1,12 @@
 /* Applies stored modes and modification times. */
 #include "cli/tree/attributes.h"
 
+#include "cli/base/output.h"
+#include "common/volume.h"
+
+#include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 /* Access time and modification time, as utimensat() takes them. */
@@ -17,8 +22,17 @@ times_of(const tree_attributes *attributes)
          {.tv_sec = attributes->mtime_seconds, .tv_nsec = (long)attributes->mtime_nanoseconds}}};
 }
 
+static int
+note_refusal(int result, atomic_int *refusal)
+{
+    if (result == 0 || !ckpt_volume_refuses_call(errno))
+        return result;
+    *refusal = errno;
+    return 0;
+}
+
 int
-attributes_apply(int fd, const tree_attributes *attributes)
+attributes_apply(int fd, const tree_attributes *attributes, attribute_refusals *refusals)
 {
     mode_t mode = attributes->mode;
 
@@ -34,11 +48,44 @@ attributes_apply(int fd, const tree_attributes *attributes)
         if (S_ISREG(now.st_mode) && now.st_gid != attributes->group)
             mode &= ~(mode_t)S_ISGID;
     }
-    return futimens(fd, times_of(attributes).both) == 0 ? fchmod(fd, mode) : -1;
+    if (note_refusal(futimens(fd, times_of(attributes).both), &refusals->times) != 0)
+        return -1;
+    if (fchmod(fd, mode) == 0)
+        return 0;
+    if (note_refusal(-1, &refusals->modes) != 0)
+        return -1;
+
+    /* A sandbox may refuse only the set-ID bits. */
+    if ((mode & ~(mode_t)ACCESSPERMS) != 0)
+        return note_refusal(fchmod(fd, mode & ACCESSPERMS), &refusals->modes);
+    return 0;
 }
 
 int
-attributes_apply_to_link(int folder_fd, const char *path, const tree_attributes *attributes)
+attributes_apply_to_link(int folder_fd, const char *path, const tree_attributes *attributes,
+                         attribute_refusals *refusals)
 {
-    return utimensat(folder_fd, path, times_of(attributes).both, AT_SYMLINK_NOFOLLOW);
+    return note_refusal(utimensat(folder_fd, path, times_of(attributes).both, AT_SYMLINK_NOFOLLOW),
+                        &refusals->times);
+}
+
+bool
+attributes_were_refused(const attribute_refusals *refusals)
+{
+    return refusals->modes != 0 || refusals->times != 0;
+}
+
+void
+attributes_warn(const attribute_refusals *refusals)
+{
+    int modes = refusals->modes;
+    int times = refusals->times;
+
+    if (attributes_were_refused(refusals))
+        output_note(
+            "warning: the contents are restored, but this file system refused to set %s: %s",
+            times == 0   ? "modes"
+            : modes == 0 ? "times"
+                         : "modes and times",
+            strerror(modes != 0 ? modes : times));
 }

@@ -4,12 +4,26 @@
 
 #include "cli/tree/format.h"
 
-/* Both return 0, or -1 with errno set. */
+#include <stdatomic.h>
+
+/* The errno values with which a file system refused modes and times, or 0. Start from all zeros. */
+typedef struct attribute_refusals {
+    atomic_int modes;
+    atomic_int times;
+} attribute_refusals;
+
+/* Both return 0, or -1 with errno set. A refusal is no failure, and is only noted. */
 
 /* For an open file or folder. */
-int attributes_apply(int fd, const tree_attributes *attributes);
+int attributes_apply(int fd, const tree_attributes *attributes, attribute_refusals *refusals);
 
 /* For a symbolic link, which has a time but no mode. */
-int attributes_apply_to_link(int folder_fd, const char *path, const tree_attributes *attributes);
+int attributes_apply_to_link(int folder_fd, const char *path, const tree_attributes *attributes,
+                             attribute_refusals *refusals);
+
+bool attributes_were_refused(const attribute_refusals *refusals);
+
+/* Print one warning if any were. */
+void attributes_warn(const attribute_refusals *refusals);
 
 #endif

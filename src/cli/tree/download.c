@@ -12,9 +12,9 @@
 #include "cli/base/interrupt.h"
 #include "cli/base/output.h"
 #include "cli/base/progress.h"
-#include "cli/tree/attributes.h"
 #include "cli/tree/links.h"
 #include "cli/tree/reader.h"
+#include "common/volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +29,7 @@ typedef struct downloader {
     const ckpt_call *call;
     ckpt_origin origin;
     int root_fd;
+    attribute_refusals *refusals;
     tree_reader reader;
 
     tree_entry *files[BATCH_ENTRIES];
@@ -76,13 +77,13 @@ reopen(const downloader *download, const tree_entry *entry)
 
 /* Give `fd` its attributes and close it. Like `fd`, the result is -1 with errno on failure. */
 static int
-finish(int fd, const tree_entry *entry)
+finish(const downloader *download, int fd, const tree_entry *entry)
 {
     int cause;
 
     if (fd < 0)
         return -1;
-    if (attributes_apply(fd, &entry->attributes) == 0)
+    if (attributes_apply(fd, &entry->attributes, download->refusals) == 0)
         return close(fd);
     cause = errno;
     close(fd);
@@ -119,7 +120,9 @@ sink_close(void *context, size_t index, int fd, ckpt_status status)
     if (status == CKPT_OK && download->files[index]->kind == TREE_EXTENT)
         return close(fd) == 0 ? 0 : note_sink_failure(download, index);
     if (status == CKPT_OK)
-        return finish(fd, download->files[index]) == 0 ? 0 : note_sink_failure(download, index);
+        return finish(download, fd, download->files[index]) == 0
+                   ? 0
+                   : note_sink_failure(download, index);
     if (status != CKPT_CANCELLED) {
         download->suspect = download->files[index];
         download->suspect_count++;
@@ -172,7 +175,7 @@ make_hard_link(downloader *download, const tree_entry *entry, cli_failure *failu
 {
     bool is_copy;
 
-    if (links_create(download->root_fd, entry, &is_copy) != 0) {
+    if (links_create(download->root_fd, entry, download->refusals, &is_copy) != 0) {
         if (errno == ENOENT || errno == ENOTDIR)
             return fail(failure, CKPT_DAMAGED, "'%s' is a hard link to no file of the tree",
                         entry->path);
@@ -193,7 +196,7 @@ take_steps(downloader *download, tree_entry *const *steps, size_t count, cli_fai
     for (size_t i = 0; i < count && status == CKPT_OK; i++) {
         if (steps[i]->kind == TREE_HARD_LINK)
             status = make_hard_link(download, steps[i], failure);
-        else if (finish(reopen(download, steps[i]), steps[i]) != 0)
+        else if (finish(download, reopen(download, steps[i]), steps[i]) != 0)
             status = fail_to_make(steps[i], failure);
     }
     return status;
@@ -251,6 +254,16 @@ defer(downloader *download, const tree_entry *entry, cli_failure *failure)
     return status == CKPT_OK ? CKPT_OK : fail(failure, status, "'%s'", entry->path);
 }
 
+/* Some file systems let only a write make a file longer. */
+static int
+extend(int fd, off_t size)
+{
+    if (ftruncate(fd, size) == 0)
+        return 0;
+    return ckpt_volume_refuses_call(errno) && (size == 0 || pwrite(fd, "", 1, size - 1) == 1) ? 0
+                                                                                              : -1;
+}
+
 static ckpt_status
 begin_sparse_file(downloader *download, const tree_entry *entry, cli_failure *failure)
 {
@@ -259,7 +272,7 @@ begin_sparse_file(downloader *download, const tree_entry *entry, cli_failure *fa
 
     if (fd < 0)
         return fail_to_make(entry, failure);
-    if (ftruncate(fd, (off_t)entry->attributes.size) != 0)
+    if (extend(fd, (off_t)entry->attributes.size) != 0)
         status = fail_to_make(entry, failure);
     close(fd);
     if (status == CKPT_OK && (download->sparse_file = tree_entry_copy(entry)) == NULL)
@@ -276,6 +289,24 @@ end_sparse_file(downloader *download)
 }
 
 static ckpt_status
+make_symbolic_link(const downloader *download, const tree_entry *entry, cli_failure *failure)
+{
+    if (symlinkat(entry->payload, download->root_fd, entry->path) != 0) {
+        bool is_refused = ckpt_volume_refuses_call(errno);
+        ckpt_status status = fail_to_make(entry, failure);
+
+        if (is_refused)
+            failure_advise(failure, "this file system refuses symbolic links, so restore to "
+                                    "another; an SMB share needs the mount option mfsymlinks");
+        return status;
+    }
+    if (attributes_apply_to_link(download->root_fd, entry->path, &entry->attributes,
+                                 download->refusals) != 0)
+        return fail_to_make(entry, failure);
+    return CKPT_OK;
+}
+
+static ckpt_status
 make_entry(downloader *download, const tree_entry *entry, cli_failure *failure)
 {
     int result;
@@ -286,15 +317,12 @@ make_entry(downloader *download, const tree_entry *entry, cli_failure *failure)
         entry->attributes.size > 0)
         return defer(download, entry, failure);
 
-    if (entry->kind == TREE_FOLDER) {
+    if (entry->kind == TREE_FOLDER)
         result = mkdirat(download->root_fd, entry->path, 0700);
-    } else if (entry->kind == TREE_FILE) {
-        result = finish(create_file(download, entry), entry);
-    } else {
-        result = symlinkat(entry->payload, download->root_fd, entry->path);
-        if (result == 0)
-            result = attributes_apply_to_link(download->root_fd, entry->path, &entry->attributes);
-    }
+    else if (entry->kind == TREE_FILE)
+        result = finish(download, create_file(download, entry), entry);
+    else
+        return make_symbolic_link(download, entry, failure);
     return result == 0 ? CKPT_OK : fail_to_make(entry, failure);
 }
 
@@ -327,7 +355,7 @@ make_entries(downloader *download, tree_attributes *root, cli_failure *failure)
 
 ckpt_status
 download_tree(cli_session *session, const ckpt_completed *completed, int folder_fd,
-              tree_attributes *root, cli_failure *failure)
+              tree_attributes *root, attribute_refusals *refusals, cli_failure *failure)
 {
     downloader *download = calloc(1, sizeof *download);
     ckpt_status status;
@@ -337,6 +365,7 @@ download_tree(cli_session *session, const ckpt_completed *completed, int folder_
     download->call = &session->call;
     download->origin = (ckpt_origin){.size = sizeof download->origin, .completed = completed};
     download->root_fd = folder_fd;
+    download->refusals = refusals;
 
     status = tree_reader_open(session, completed, &download->reader, failure);
     if (status == CKPT_OK) {

@@ -2,14 +2,19 @@
 #include "cli/tree/emptiness.h"
 
 #include "cli/base/stored.h"
-#include "cli/base/text.h"
 #include "cli/tree/reader.h"
+#include "common/volume.h"
+
+#include <string.h>
 
 bool
 emptiness_is_content(const tree_entry *entry)
 {
+    size_t top = strcspn(entry->path, "/");
+
     return entry->kind != TREE_FOLDER && entry->kind != TREE_FOLDER_END &&
-           !text_starts_with(entry->path, "lost+found/");
+           (entry->path[top] == '\0' ||
+            ckpt_volume_folder_named(entry->path, top) != CKPT_VOLUME_HOUSEKEEPING);
 }
 
 static ckpt_status

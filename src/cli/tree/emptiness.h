@@ -6,7 +6,7 @@
 #include "cli/tree/format.h"
 
 /* Whether a tree with this entry is not empty. Folders do not count, nor does what `lost+found`
- * holds: a bare mount point or a new volume has those. */
+ * or the like holds: a bare mount point or a new volume has those. */
 bool emptiness_is_content(const tree_entry *entry);
 
 /* CKPT_INVALID unless the job has no checkpoint, or its latest is known to be empty too. */

@@ -1,17 +1,16 @@
 /* Remembers files by their inodes, and makes hard links that cannot leave the tree. */
 #include "cli/tree/links.h"
 
-#include "cli/tree/attributes.h"
+#include "common/volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
-enum { COPY_BYTES = 1 << 30 };
+enum { COPY_BYTES = 64 << 10 };
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
@@ -95,25 +94,41 @@ open_parent(int root_fd, char *path, char **name)
     return fd;
 }
 
+/* Not by sendfile(), which the file systems that get here may lack too. */
 static int
-copy_file(int folder_fd, const char *name, int root_fd, const tree_entry *entry)
+copy_bytes(int from, int to)
+{
+    char piece[COPY_BYTES];
+    ssize_t count;
+
+    while ((count = read(from, piece, sizeof piece)) > 0) {
+        for (ssize_t done = 0, written; done < count; done += written) {
+            if ((written = write(to, piece + done, (size_t)(count - done))) < 0)
+                return -1;
+        }
+    }
+    return (int)count;
+}
+
+static int
+copy_file(int folder_fd, const char *name, int root_fd, const tree_entry *entry,
+          attribute_refusals *refusals)
 {
     int from = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     int to =
         from < 0 ? -1 : openat(root_fd, entry->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    ssize_t count = to < 0 ? -1 : 1;
+    int result = to < 0 ? -1 : copy_bytes(from, to);
 
-    while (count > 0)
-        count = sendfile(to, from, NULL, COPY_BYTES);
     close_keeping_errno(from);
-    if (count == 0 && attributes_apply(to, &entry->attributes) == 0)
+    if (result == 0 && attributes_apply(to, &entry->attributes, refusals) == 0)
         return close(to);
     close_keeping_errno(to);
     return -1;
 }
 
 static int
-link_or_copy(int folder_fd, const char *name, int root_fd, const tree_entry *entry, bool *is_copy)
+link_or_copy(int folder_fd, const char *name, int root_fd, const tree_entry *entry,
+             attribute_refusals *refusals, bool *is_copy)
 {
     struct stat target;
 
@@ -125,13 +140,12 @@ link_or_copy(int folder_fd, const char *name, int root_fd, const tree_entry *ent
     }
     if (linkat(folder_fd, name, root_fd, entry->path, 0) == 0)
         return 0;
-    *is_copy = S_ISREG(target.st_mode) &&
-               (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EMLINK);
-    return *is_copy ? copy_file(folder_fd, name, root_fd, entry) : -1;
+    *is_copy = S_ISREG(target.st_mode) && ckpt_volume_refuses_link(errno);
+    return *is_copy ? copy_file(folder_fd, name, root_fd, entry, refusals) : -1;
 }
 
 int
-links_create(int root_fd, const tree_entry *entry, bool *is_copy)
+links_create(int root_fd, const tree_entry *entry, attribute_refusals *refusals, bool *is_copy)
 {
     char target[TREE_MAX_TARGET + 1];
     char *name;
@@ -140,7 +154,7 @@ links_create(int root_fd, const tree_entry *entry, bool *is_copy)
     int result;
 
     *is_copy = false;
-    result = folder_fd < 0 ? -1 : link_or_copy(folder_fd, name, root_fd, entry, is_copy);
+    result = folder_fd < 0 ? -1 : link_or_copy(folder_fd, name, root_fd, entry, refusals, is_copy);
     close_keeping_errno(folder_fd);
     return result;
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_TREE_LINKS_H
 #define CLI_TREE_LINKS_H
 
-#include "cli/tree/format.h"
+#include "cli/tree/attributes.h"
 #include "cli/tree/walk.h"
 
 /* The first name of each file that has several. Start from all zeros. */
@@ -20,6 +20,6 @@ void links_clear(link_table *table);
 /* Create the TREE_HARD_LINK `entry` below `root_fd`. A file system that cannot link gets a copy,
  * and *is_copy says so. Returns 0, or -1 with errno set: ENOENT or ENOTDIR if its target is not a
  * file of this tree. */
-int links_create(int root_fd, const tree_entry *entry, bool *is_copy);
+int links_create(int root_fd, const tree_entry *entry, attribute_refusals *refusals, bool *is_copy);
 
 #endif

@@ -2,10 +2,12 @@
 #include "cli/tree/scan.h"
 
 #include "cli/base/interrupt.h"
+#include "cli/base/output.h"
 #include "cli/tree/emptiness.h"
 #include "cli/tree/exclusion.h"
 #include "cli/tree/links.h"
 #include "cli/tree/walk.h"
+#include "common/volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,6 +39,7 @@ typedef struct lister {
     size_t depth;
     uint64_t stamps[TREE_MAX_DEPTH + 2]; /* Of the open folders, and one that is too deep. */
     bool has_moved;                      /* A folder changed while the tree was listed. */
+    bool has_met_snapshots;
 } lister;
 
 static const char *
@@ -231,6 +234,21 @@ append_folder_end(lister *listing, const walk_step *step, cli_failure *failure)
     return append_record(listing->scan, record, step->path, "", failure);
 }
 
+/* Some servers show snapshots in every folder. The rest are only at the top of a volume. */
+static bool
+belongs_to_volume(lister *listing, const walk_step *step)
+{
+    ckpt_volume_folder kind = ckpt_volume_folder_to_skip(step->parent_fd, step->name);
+
+    if (kind != CKPT_VOLUME_SNAPSHOTS)
+        return kind != CKPT_VOLUME_NONE &&
+               (listing->depth == 0 || ckpt_volume_is_root(step->parent_fd));
+    if (!listing->has_met_snapshots)
+        output_note("the volume's snapshots, as in '%s', are left out", step->path);
+    listing->has_met_snapshots = true;
+    return true;
+}
+
 static ckpt_status
 list_folder(lister *listing, walk_step *step, cli_failure *failure)
 {
@@ -240,7 +258,7 @@ list_folder(lister *listing, walk_step *step, cli_failure *failure)
         listing->depth--;
         return status;
     }
-    step->is_skipped = exclusion_has(listing->job, &step->stat);
+    step->is_skipped = exclusion_has(listing->job, &step->stat) || belongs_to_volume(listing, step);
     if (step->is_skipped)
         return CKPT_OK;
     listing->stamps[++listing->depth] = 0;

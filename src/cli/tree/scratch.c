@@ -11,6 +11,7 @@
 #include "cli/base/text.h"
 #include "cli/tree/format.h"
 #include "cli/tree/walk.h"
+#include "common/volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,8 +48,8 @@ random_path(const char *parent)
     return asprintf(&path, "%s/" NAME_PREFIX "%s", parent, digits) < 0 ? NULL : path;
 }
 
-static bool
-is_scratch_name(const char *name)
+bool
+scratch_is_name(const char *name)
 {
     return text_starts_with(name, NAME_PREFIX) &&
            strlen(name) == strlen(NAME_PREFIX) + NAME_DIGITS &&
@@ -158,6 +159,22 @@ scratch_record_move(scratch_folder *scratch, const char *names, size_t size, cli
     return status;
 }
 
+static int
+move_if_absent(int from_fd, int to_fd, const char *name)
+{
+    struct stat found;
+
+    if (renameat2(from_fd, name, to_fd, name, RENAME_NOREPLACE) == 0)
+        return 0;
+
+    /* NFS and many FUSE mounts have only the plain rename. */
+    if (!ckpt_volume_refuses_call(errno))
+        return -1;
+    if (fstatat(to_fd, name, &found, AT_SYMLINK_NOFOLLOW) == 0)
+        errno = EEXIST;
+    return errno == ENOENT ? renameat(from_fd, name, to_fd, name) : -1;
+}
+
 int
 scratch_move_entry(int from_fd, int to_fd, const char *name)
 {
@@ -170,11 +187,9 @@ scratch_move_entry(int from_fd, int to_fd, const char *name)
 
     /* Moving a folder rewrites its "..", which takes permission to write to it. */
     is_locked = S_ISDIR(found.st_mode) && (found.st_mode & S_IWUSR) == 0;
-    if (is_locked && fchmodat(from_fd, name, (found.st_mode & TREE_MODE_BITS) | S_IWUSR, 0) != 0)
-        return -1;
-    result = renameat2(from_fd, name, to_fd, name, RENAME_NOREPLACE);
-    if (result != 0 && errno == EINVAL) /* NFS does not support RENAME_NOREPLACE. */
-        result = renameat(from_fd, name, to_fd, name);
+    if (is_locked)
+        (void)fchmodat(from_fd, name, (found.st_mode & TREE_MODE_BITS) | S_IWUSR, 0);
+    result = move_if_absent(from_fd, to_fd, name);
     if (result == 0 && is_locked)
         (void)fchmodat(to_fd, name, found.st_mode & TREE_MODE_BITS, 0); /* Restore its mode. */
     return result;
@@ -185,15 +200,15 @@ scratch_move_entry(int from_fd, int to_fd, const char *name)
 static ckpt_status
 remove_entry(void *context, walk_step *step, cli_failure *failure)
 {
-    int result;
+    int result = 0;
 
     (void)context;
     if (!S_ISDIR(step->stat.st_mode))
         result = unlinkat(step->parent_fd, step->name, 0);
     else if (step->is_leaving)
         result = unlinkat(step->parent_fd, step->name, AT_REMOVEDIR);
-    else /* It may have been made read-only already. */
-        result = fchmodat(step->parent_fd, step->name, 0700, 0);
+    else /* It may have been made read-only already, if this file system has modes. */
+        (void)fchmodat(step->parent_fd, step->name, 0700, 0);
     return result == 0 ? CKPT_OK : fail_errno(failure, "remove", step->path);
 }
 
@@ -312,7 +327,7 @@ clear_if_abandoned(void *parent, int parent_fd, const char *name, cli_failure *f
     scratch_folder scratch = {.fd = -1, .marker_fd = -1};
 
     (void)failure;
-    if (is_scratch_name(name) && lock_if_abandoned(&scratch, parent_fd, name) &&
+    if (scratch_is_name(name) && lock_if_abandoned(&scratch, parent_fd, name) &&
         (scratch.marker_fd < 0 || undo_move(&scratch, parent_fd)) &&
         (scratch.path = random_path(*(const char **)parent)) != NULL &&
         renameat(parent_fd, name, AT_FDCWD, scratch.path) == 0)

@@ -7,6 +7,7 @@
 
 #include "cli/base/failure.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct scratch_folder {
@@ -19,6 +20,9 @@ typedef struct scratch_folder {
 ckpt_status scratch_create(const char *parent, scratch_folder *scratch, cli_failure *failure);
 
 const char *scratch_name(const scratch_folder *scratch);
+
+/* Whether `name` is of the kind that scratch folders have. */
+bool scratch_is_name(const char *name);
 
 /* Remove the marker, so that only the tree is left. */
 ckpt_status scratch_unmark(scratch_folder *scratch, cli_failure *failure);

@@ -7,7 +7,7 @@
 #define CLI_TREE_STAGING_H
 
 #include "cli/base/failure.h"
-#include "cli/tree/format.h"
+#include "cli/tree/attributes.h"
 #include "cli/tree/scratch.h"
 
 typedef struct staging_folder {
@@ -17,13 +17,13 @@ typedef struct staging_folder {
 } staging_folder;
 
 /* CKPT_INVALID unless `target` is absent or an empty folder, once what dead restores left in and
- * beside it is cleared. Close it whatever the result. */
+ * beside it is cleared. A volume's own folders do not count. Close it whatever the result. */
 ckpt_status staging_open(const char *target, staging_folder *staging, cli_failure *failure);
 
 /* Give the target what was staged, and the attributes of `root`. With `sync`, it is on disk on
  * return. After a failure the target is as it was, unless the message says otherwise. */
-ckpt_status staging_publish(staging_folder *staging, const tree_attributes *root, bool sync,
-                            cli_failure *failure);
+ckpt_status staging_publish(staging_folder *staging, const tree_attributes *root,
+                            attribute_refusals *refusals, bool sync, cli_failure *failure);
 
 /* Remove whatever was not published. */
 void staging_close(staging_folder *staging);
