@@ -95,6 +95,15 @@ class SoundStoreTest(DoctorCase):
         self.assertIn("AWS_ACCESS_KEY_ID", report["settings"]["credentials"]["source"])
         self.assertGreater(having(report, "ok")["latency"]["write_us"], 0)
 
+    def test_the_losers_of_a_race_may_wait_for_longer_than_the_timeout(self):
+        def rule(exchange):
+            reply = exchange.forward()
+            if reply.status == 412 and exchange.entry.key.endswith("/race-1"):
+                time.sleep(3)
+            exchange.answer(reply)
+
+        self.doctor(rule, "-o", "timeout=2s", status=DONE)
+
     def test_a_file_system_is_left_as_it_was(self):
         for url in (f"file://{self.source}/new/deeper/", "source/new", self.source):
             with self.subTest(url):

@@ -17,6 +17,7 @@ enum {
     SMALL = 1024,
     LARGE = (5 << 20) + SMALL, /* Two parts. */
     COPIED_IN_PARTS = (40 << 20) + SMALL,
+    RACE_TIMEOUT_MS = 120 * 1000,
     RACERS = 8,
     RACE_ROUNDS = 5,
     BATCH = 3,
@@ -170,11 +171,13 @@ content_of_racer(int index)
 static void *
 race(void *context)
 {
+    /* On SeaweedFS the losers queue for a lock, which can take longer than doctor's `timeout`. */
+    static const ckpt_call patient = {.size = sizeof patient, .timeout_ms = RACE_TIMEOUT_MS};
     racer *self = context;
 
     pthread_rwlock_rdlock(self->gate);
     pthread_rwlock_unlock(self->gate);
-    self->status = ckpt->objects->finish(self->output, NULL, &self->failure.cause);
+    self->status = ckpt->objects->finish(self->output, &patient, &self->failure.cause);
     return NULL;
 }
 
