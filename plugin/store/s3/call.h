@@ -84,6 +84,8 @@ typedef enum {
     CKPT_S3_ASK_WINNER,
     CKPT_S3_ASK_ABSENCE,
     CKPT_S3_ASK_PARTS,
+    CKPT_S3_ASK_UPLOAD,
+    CKPT_S3_ASK_DELETED,
 } ckpt_s3_question;
 
 typedef enum { CKPT_S3_STAT_BY_HEAD, CKPT_S3_STAT_BY_RANGE, CKPT_S3_STAT_BY_GET } ckpt_s3_stat_form;
@@ -123,6 +125,7 @@ typedef struct {
     bool asks_restore_status; /* A listing has shown archived objects, and is being repeated. */
     unsigned corrupt_replies;
     unsigned refusals;
+    unsigned server_errors; /* Replies with status 500. */
     uint64_t counted_bytes;
 
     /* Sets of capabilities, a bit for each; see fallback.c. */
@@ -307,9 +310,13 @@ void ckpt_s3_session_reject(const ckpt_s3_call *call);
 /* Cancels renewals, waits for them, and frees every bucket's session. */
 void ckpt_s3_sessions_close(ckpt_s3 *s3);
 
-/* The question that a final refusal leaves open, if any. This and the next are in inquiry.c. */
+/* The question that a final refusal leaves open, if any. inquiry.c has this and the next two. */
 ckpt_s3_question ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *code,
                                       ckpt_status status);
+
+/* Whether the reply raises CKPT_S3_ASK_UPLOAD. */
+bool ckpt_s3_may_hide_an_abort(const ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                               const ckpt_s3_document *document);
 
 /* Answers the question of a call whose request has ended, and then calls `go_on`. */
 typedef void (*ckpt_s3_go_on_fn)(ckpt_s3_call *call, bool resends);

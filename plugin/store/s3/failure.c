@@ -222,7 +222,14 @@ ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     if (is_success_after_all(call->op, http_status, found.status))
         return CKPT_HTTP_FINAL;
 
-    call->question = ckpt_s3_question_for(call, http_status, code, found.status);
+    call->server_errors += http_status == 500;
+    if (ckpt_s3_may_hide_an_abort(call, exchange, document)) {
+        call->question = CKPT_S3_ASK_UPLOAD;
+    } else {
+        call->question = ckpt_s3_question_for(call, http_status, code, found.status);
+        /* A question ends the request, yet the store may have acted before its error. */
+        call->request.in_doubt |= found.verdict == CKPT_HTTP_RETRY;
+    }
     if (call->question != CKPT_S3_NO_QUESTION ||
         (found.verdict == CKPT_HTTP_REFUSED && ++call->refusals >= MAX_REFUSALS))
         found.verdict = CKPT_HTTP_FINAL;

@@ -47,7 +47,26 @@ ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *cod
         return CKPT_S3_ASK_ABSENCE;
     if (op->kind == CKPT_OP_UPLOAD_COMPLETE && strcmp(code, "InvalidPart") == 0)
         return CKPT_S3_ASK_PARTS;
+    if (http_status == 500 && call->server_errors == 2 && op->kind == CKPT_OP_DELETE &&
+        op->count == 1)
+        return CKPT_S3_ASK_DELETED;
     return CKPT_S3_NO_QUESTION;
+}
+
+/* Once an upload is aborted, Ceph answers 500 to its completion, and moto to its parts too. Unlike
+ * any other 500, these replies leave no doubt that the request did nothing. */
+bool
+ckpt_s3_may_hide_an_abort(const ckpt_s3_call *call, const ckpt_http_exchange *exchange,
+                          const ckpt_s3_document *document)
+{
+    const char *server = ckpt_fields_get(&exchange->reply_headers, "server");
+
+    if (exchange->status != 500 || !call->op->upload_id || call->purpose != CKPT_S3_FOR_CALLER ||
+        call->inquiries >= MAX_INQUIRIES)
+        return false;
+    if (document->message)
+        return strstr(document->message, "completion is already in progress") != NULL;
+    return !document->code && server && ckpt_starts_with(server, "Werkzeug/");
 }
 
 typedef enum { FINISH, RESEND, NEXT_PAGE } outcome;
@@ -167,6 +186,28 @@ judge_parts(ckpt_s3_call *call, inquiry *asked)
 }
 
 static outcome
+judge_upload(ckpt_op *op, const ckpt_op *list)
+{
+    if (ckpt_op_status(list) != CKPT_NOT_FOUND)
+        return RESEND;
+    if (op->kind == CKPT_OP_UPLOAD_ABORT)
+        ckpt_error_clear(&op->error);
+    else
+        ckpt_error_copy(list->error, &op->error);
+    return FINISH;
+}
+
+/* rclone answers 500 to the delete of a key that is no object but the folder of others. */
+static outcome
+judge_deletion(ckpt_op *op, const ckpt_op *stat)
+{
+    if (ckpt_op_status(stat) != CKPT_NOT_FOUND)
+        return RESEND;
+    ckpt_error_clear(&op->error);
+    return FINISH;
+}
+
+static outcome
 judge(inquiry *asked)
 {
     ckpt_s3_call *call = asked->call;
@@ -182,18 +223,28 @@ judge(inquiry *asked)
         return judge_winner(call->op, &asked->op);
     case CKPT_S3_ASK_ABSENCE:
         return judge_absence(call->op, asked);
+    case CKPT_S3_ASK_UPLOAD:
+        return judge_upload(call->op, &asked->op);
+    case CKPT_S3_ASK_DELETED:
+        return judge_deletion(call->op, &asked->op);
     default:
         return judge_parts(call, asked);
     }
 }
 
+static bool
+lists_parts(ckpt_s3_question question)
+{
+    return question == CKPT_S3_ASK_PARTS || question == CKPT_S3_ASK_UPLOAD;
+}
+
 static void
 ask(inquiry *asked)
 {
-    bool lists_parts = asked->call->question == CKPT_S3_ASK_PARTS;
+    ckpt_s3_call *call = asked->call;
 
-    asked->call->s3->start(asked->call->s3, &asked->op,
-                           lists_parts ? CKPT_S3_FOR_PARTS : CKPT_S3_FOR_INQUIRY);
+    call->s3->start(call->s3, &asked->op,
+                    lists_parts(call->question) ? CKPT_S3_FOR_PARTS : CKPT_S3_FOR_INQUIRY);
 }
 
 /* An inquiry that was cut short says nothing of the first reply, which must then not stand. */
@@ -252,10 +303,10 @@ ckpt_s3_inquire(ckpt_s3_call *call, ckpt_s3_go_on_fn go_on)
     asked->go_on = go_on;
     asked->op = (ckpt_op){
         .kind = question == CKPT_S3_ASK_ABSENCE ? CKPT_OP_LIST
-                : question == CKPT_S3_ASK_PARTS ? CKPT_OP_FETCH
+                : lists_parts(question)         ? CKPT_OP_FETCH
                                                 : CKPT_OP_STAT,
         .url = asked->url,
-        .upload_id = question == CKPT_S3_ASK_PARTS ? op->upload_id : NULL,
+        .upload_id = lists_parts(question) ? op->upload_id : NULL,
         .length = MAX_PARTS_PAGE_BYTES,
         .urgent = op->urgent,
         .deadline_ms = op->deadline_ms,

@@ -100,6 +100,9 @@ ckpt_s3_describe_failure(const ckpt_s3_call *call, const ckpt_http_exchange *exc
     if (can_show(exchange, document->message))
         ckpt_text_copy(message, sizeof message, document->message);
 
+    /* Ceph and rclone give most errors no message. */
+    const char *reason = *message ? message : code;
+
     ckpt_buffer_printf(&text, "HTTP %ld", exchange->status);
     if (*code)
         ckpt_buffer_printf(&text, " %s", code);
@@ -114,6 +117,6 @@ ckpt_s3_describe_failure(const ckpt_s3_call *call, const ckpt_http_exchange *exc
     ckpt_error_set(error, status, "%s", ckpt_buffer_text(&text));
     ckpt_error_annotate(error, &(ckpt_error_details){.http_status = (int32_t)exchange->status,
                                                      .s3_code = *code ? code : NULL,
-                                                     .reason = *message ? message : NULL});
+                                                     .reason = *reason ? reason : NULL});
     ckpt_buffer_free(&text);
 }
