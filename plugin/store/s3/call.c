@@ -45,6 +45,16 @@ pace_kind_of(const ckpt_op *op)
 }
 
 /*
+ * The loser of a race is dropped after the winner has stored the object. rclone, which needs
+ * single_writer, then deletes the object. versitygw cuts it short, unless it has a checksum.
+ */
+static bool
+can_race_puts(const ckpt_options *options)
+{
+    return !options->single_writer && options->upload_checksum != CKPT_CHECKSUM_NONE;
+}
+
+/*
  * Race reads and whole state objects. Resend conditional PUTs and parts instead: stores lock the
  * key during a conditional PUT, and some lose a part when its duplicate is dropped. Never hedge any
  * other PUT, as the duplicate could overwrite a later write.
@@ -58,7 +68,7 @@ hedging_of(const ckpt_s3_call *call)
 
     if (!options->hedge || pace_kind_of(op) == CKPT_PACE_NONE)
         return CKPT_HTTP_WAIT;
-    if (!op->body || op->is_state)
+    if (!op->body || (op->is_state && can_race_puts(options)))
         return CKPT_HTTP_RACE;
 
     /* The abandoned part could land last, with another ETag than the one that we were told. */
