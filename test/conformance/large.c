@@ -33,6 +33,8 @@ metadata_of_200_mib_appears_at_once_within_the_budget(fixture *f)
 static void
 closing_large_metadata_aborts_its_upload_and_spares_the_next(fixture *f)
 {
+    require(f, COMPLETE_IF_NONE_MATCH);
+
     /* Metadata of up to half the budget may go in one request. */
     ckpt_location *location = claim(f, open_job(f, "job", OPTIONS("memory_budget", "10MiB")), 1);
     ckpt_metadata *metadata = open_metadata(f, location);

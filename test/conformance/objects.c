@@ -179,6 +179,8 @@ a_listing_describes_objects_and_can_end_early(fixture *f)
 static void
 folder_markers_of_other_tools_are_folders(fixture *f)
 {
+    require(f, FOLDER_MARKERS);
+
     stored_put(f, "d/", pattern(f, 0, 0));
     stored_put(f, "d/empty/", pattern(f, 0, 0));
     put_objects(f, KEYS("d/a"));
@@ -303,6 +305,8 @@ remove_takes_one_object_and_no_children(fixture *f)
 
     put_objects(f, KEYS("d/a", "d/ab", "d/e/f"));
     for (size_t i = 0; i < COUNT(removed); i++) {
+        if (strcmp(removed[i], "d/ab/c") == 0 && !store_has(f, EXACT_DELETES))
+            continue;
         SUCCEEDS(ckpt->objects->remove, f->storage, url_of(f, removed[i]), NULL);
         assert_string_equal(all_names(f), "d/ab d/e/f ");
     }

@@ -192,6 +192,9 @@ with_nothing_new_sync_finish_and_close_cost_nothing(fixture *f)
 static void
 a_large_object_grows_without_its_bytes_travelling_again(fixture *f)
 {
+    require(f, PART_COPY);
+    require(f, COMPLETE_IF_MATCH);
+
     ckpt_output *output = create_object(f, "a", 0);
 
     append_output(output, pattern(f, 1, PART_SIZE));

@@ -94,6 +94,8 @@ a_store_is_refused_if_and_only_if_it_ignores_conditions(fixture *f)
 static void
 an_upload_that_is_damaged_on_its_way_is_not_stored(fixture *f)
 {
+    require(f, UPLOAD_CHECKS);
+
     enum { OK = 200, BAD_REQUEST = 400 };
     test_proxy between = start_proxy(f);
     ckpt_storage *storage = open_job(f, "job", OPTIONS("endpoint", between.url));
@@ -108,6 +110,7 @@ an_upload_that_is_damaged_on_its_way_is_not_stored(fixture *f)
 
     put.data[put.size - 1] ^= 1;
     assert_int_equal(proxy_replay(&between, put), BAD_REQUEST);
+    require(f, ATOMIC_PUT);
     assert_same_bytes(stored_get(f, state_key(f, "job/chk-1/")), small_state(f, 1));
 }
 

@@ -3,13 +3,16 @@
 ckpt gets the endpoint, the keys and the server's `options`, and has to learn the rest.
 """
 
+import itertools
 import json
 import os
 import shutil
+import socket
 import threading
 import time
 import unittest
 from collections import Counter
+from contextlib import closing
 
 import trees
 from cli_case import (
@@ -19,11 +22,10 @@ from cli_case import (
     KIB,
     MIB,
     NOT_FOUND,
-    OUTCOME_UNKNOWN,
     TIMEOUT_S,
     GatedCase,
 )
-from proxy import Exchange, Proxy, flip_request
+from proxy import Exchange, Proxy, flip_request, is_readable, without
 
 LACKS = os.environ["CKPT_TEST_STORE_LACKS"].split()
 OPTIONS = os.environ["CKPT_TEST_OPTIONS"].split()
@@ -38,6 +40,14 @@ COLLECT = ("gc", "--delete", "--older-than", "0")
 def needs(capability):
     """See test/support/capability.h."""
     return unittest.skipIf(capability in LACKS, f"the store lacks {capability}")
+
+
+def is_second_part(exchange):
+    return exchange.entry.query.get("partNumber") == "2"
+
+
+def is_completion(exchange):
+    return exchange.command == "POST" and "uploadId" in exchange.entry.query
 
 
 class StoreCase(GatedCase):
@@ -79,13 +89,10 @@ class StoreCase(GatedCase):
         while store_time() == start:
             time.sleep(POLL_INTERVAL_S)
 
-    def kill_save_between_parts(self):
+    def kill_save_before_its_upload_completes(self):
         """Leave checkpoint 1 with an unfinished upload, and give that upload's key."""
         self.write("file", MULTIPART)
         keys = []
-
-        def is_completion(exchange):
-            return exchange.command == "POST" and "uploadId" in exchange.entry.query
 
         def rule(exchange):
             if not is_completion(exchange):
@@ -93,7 +100,7 @@ class StoreCase(GatedCase):
             keys.append(exchange.entry.key)
             return self.gate.hold()
 
-        process = self.start_through(rule, "save", self.source, self.s3_job, "-o", "claim_lease=1s")
+        process = self.start_through(rule, "save", self.source, self.s3_job)
         self.gate.wait_until_reached()
         process.kill()
         process.wait()
@@ -171,14 +178,24 @@ class RemovalTest(StoreCase):
             self.ckpt_fails(NOT_FOUND, "latest", self.s3_job)
 
     def test_rm_of_a_killed_save(self):
-        key = self.kill_save_between_parts()
+        key = self.kill_save_before_its_upload_completes()
         self.assertEqual(self.states(), {1: "incomplete"})
         self.ckpt("rm", f"{self.s3_job}/chk-1")
         self.assertEqual(self.bucket.list_uploads(key), [])
         self.assertEqual(self.stored_keys("chk-1/"), [])
 
+    def test_rm_ends_a_running_save(self):
+        self.write("file", MULTIPART)
+        for is_held in (is_second_part, is_completion):
+            with self.subTest(is_held.__name__):
+                saver = self.start_until(is_held, "save", self.source, self.s3_job, "--id", "1")
+                self.ckpt("rm", f"{self.s3_job}/chk-1")
+                self.gate.open()
+                self.finish(saver, CONFLICT)
+                self.assertEqual(self.stored_keys("chk-1/"), [])
+
     def test_keep_frees_a_killed_save(self):
-        key = self.kill_save_between_parts()
+        key = self.kill_save_before_its_upload_completes()
         self.write("file", SMALL)
         saved = self.ckpt_json("save", self.source, self.s3_job, "--keep", "1")
         self.assertIsNone(saved["retention_error"])
@@ -259,42 +276,96 @@ class RaceTest(StoreCase):
 class DamageTest(StoreCase):
     """A bit flips between ckpt and the store."""
 
-    def assert_never_committed(self, is_chosen, status=FAILED):
-        """Damage to one attempt is mended, and damage to all fails the save."""
+    def assert_one_flip_is_mended(self, is_chosen):
         hits = []
 
-        def flip_once(exchange):
+        def rule(exchange):
             if is_chosen(exchange) and not hits:
                 hits.append(exchange.entry)
                 return flip_request(exchange)
             return exchange.reply()
 
-        def flip_always(exchange):
-            (flip_request if is_chosen(exchange) else Exchange.reply)(exchange)
-
-        save = ("save", self.source, self.s3_job)
-        self.finish(self.start(*save, env=self.through(flip_once)))
+        self.finish(self.start("save", self.source, self.s3_job, env=self.through(rule)))
         self.assertTrue(hits)
         self.assert_restores(self.s3_job)
 
-        self.ckpt_fails(status, *save, "-o", "timeout=2s", env=self.through(flip_always))
-        self.assertEqual(self.ckpt("latest", self.s3_job), f"{self.s3_job}/chk-1")
+    def assert_lasting_flips_fail(self, is_chosen):
+        def rule(exchange):
+            (flip_request if is_chosen(exchange) else Exchange.reply)(exchange)
+
+        job = f"{self.s3_root}/never"
+        errors = self.ckpt_fails(FAILED, "save", self.source, job, env=self.through(rule))
+        self.assertNotIn("timeout", errors)
+        self.ckpt_fails(NOT_FOUND, "latest", job)
+
+    def assert_never_committed(self, size, is_chosen):
+        self.write("file", size)
+        self.assert_one_flip_is_mended(is_chosen)
+        self.assert_lasting_flips_fail(is_chosen)
 
     def test_a_small_put(self):
-        self.write("file", SMALL)
-        self.assert_never_committed(lambda exchange: exchange.is_state("PUT"))
+        self.assert_never_committed(SMALL, lambda exchange: exchange.is_state("PUT"))
 
     def test_a_large_put(self):
-        self.write("file", ONE_PUT)
-        self.assert_never_committed(lambda exchange: exchange.is_state("PUT"))
+        self.assert_never_committed(ONE_PUT, lambda exchange: exchange.is_state("PUT"))
 
     def test_a_part(self):
-        self.write("file", MULTIPART)
-        self.assert_never_committed(lambda exchange: exchange.entry.query.get("partNumber") == "2")
+        self.assert_never_committed(MULTIPART, is_second_part)
 
-    def test_a_commit(self):
+    def test_one_attempt_at_a_commit(self):
         self.write("inline", KIB)
-        self.assert_never_committed(Exchange.is_commit, OUTCOME_UNKNOWN)
+        self.assert_one_flip_is_mended(Exchange.is_commit)
+
+    @needs("upload_checks")
+    def test_every_attempt_at_a_commit(self):
+        self.write("inline", KIB)
+        self.assert_lasting_flips_fail(Exchange.is_commit)
+
+
+class StalledUploadTest(StoreCase):
+    """ckpt gives up on a PUT of which the store has half, and sends it again."""
+
+    def assert_the_object_survives(self, size, count):
+        for number in range(count):
+            self.write(str(number), size)
+        puts, stalled, has_dropped = itertools.count(1), {}, threading.Event()
+
+        def send_half(exchange):
+            body = exchange.read_body()
+            with closing(exchange.server.connect_to_store()) as store:
+                store.putrequest("PUT", exchange.path, skip_host=True, skip_accept_encoding=True)
+                for name, value in without(exchange.entry.headers, "expect"):
+                    store.putheader(name, value)
+                store.endheaders(body[: len(body) // 2])
+                exchange.stall()
+                store.sock.shutdown(socket.SHUT_WR)
+                is_readable(store.sock, TIMEOUT_S)
+
+        def rule(exchange):
+            first = stalled.get(exchange.path)
+            if exchange.is_state("PUT") and next(puts) == count:
+                stalled[exchange.path] = exchange
+                send_half(exchange)
+                return has_dropped.set()
+            # Keep ckpt's order: if it has hung up, the store learns so before the repeat.
+            if first and not has_dropped.is_set() and is_readable(first.connection):
+                has_dropped.wait(TIMEOUT_S)
+            return exchange.reply()
+
+        options = ("-o", "pack_size=0", "-o", "stall_timeout=3s")
+        self.finish(self.start("save", self.source, self.s3_job, *options, env=self.through(rule)))
+        self.assertTrue(has_dropped.wait(TIMEOUT_S))
+        self.assert_restores(self.s3_job)
+
+    def test_the_last_of_many_small_puts(self):
+        self.assert_the_object_survives(SMALL, 60)
+
+    def test_the_last_of_many_large_puts(self):
+        self.assert_the_object_survives(MIB + KIB, 30)
+
+    def test_without_checksums(self):
+        self.options = [*self.options, "upload_checksum=none"]
+        self.assert_the_object_survives(SMALL, 60)
 
 
 class DoctorTest(StoreCase):

@@ -107,7 +107,9 @@ request(fixture *f, const char *method, const char *target, const bytes *body)
     assert_int_equal(fclose(output), 0);
 
     own(f, reply);
-    if (result != CURLE_OK || status / 100 != 2)
+    /* rclone cannot list the uploads of a bucket that has never had one. */
+    bool has_no_uploads = strcmp(target, "?uploads=") == 0 && strstr(reply, "NoSuchUpload");
+    if (result != CURLE_OK || (status / 100 != 2 && !has_no_uploads))
         fail_msg("%s %s: %s, HTTP %ld: %s", method, url, curl_easy_strerror(result), status, reply);
     return (bytes){(uint8_t *)reply, size};
 }

@@ -20,6 +20,7 @@ class Ceph(Server):
     installed_in = "ceph/usr/bin"
     # The monitor's. The OSD finds free ones for itself.
     inner_port_count = 1
+    lacks = ("complete_if_match", "complete_if_none_match")
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -35,7 +36,9 @@ class Ceph(Server):
             "mon_host": self._monitor,
             "public_addr": LOOPBACK,
             "cluster_addr": LOOPBACK,
-            "rgw_frontends": f"beast endpoint={self.address}",
+            # By default, each reply with a body waits 40 ms for an acknowledgement of its head.
+            "rgw_frontends": f"beast endpoint={self.address} tcp_nodelay=1",
+            "debug_rgw": 0,
             "auth_cluster_required": "none",
             "auth_service_required": "none",
             "auth_client_required": "none",

@@ -6,7 +6,7 @@ from .base import LOOPBACK, Server
 class Moto(Server):
     program = "moto_server"
     installed_in = "moto/bin"
-    lacks = ("authentication",)
+    lacks = ("authentication", "complete_if_match", "upload_checks")
 
     def arguments(self) -> list[str]:
         return ["--host", LOOPBACK, "--port", str(self.port)]

@@ -8,7 +8,14 @@ from .base import Server
 class Rclone(Server):
     program = "rclone"
     installed_in = "rclone/bin"
-    lacks = ("conditional_writes",)
+    lacks = (
+        "atomic_put",
+        "conditional_writes",
+        "exact_deletes",
+        "folder_markers",
+        "part_copy",
+        "signature_v2",
+    )
     options = ("single_writer=true",)
 
     def __init__(self, folder: Path) -> None:

@@ -46,6 +46,13 @@ class SeaweedFS(Server):
     def settings(self) -> dict[str, str]:
         return {"TMPDIR": str(self.folder)}
 
+    def start(self) -> None:
+        super().start()
+        # For its first 15 seconds, a master makes one volume and then holds up further writes.
+        for _ in range(2):
+            self.client.put("ready", bytes(1024))
+        self.client.delete("ready")
+
     def stop(self) -> None:
         super().stop()
         # SeaweedFS always puts these sockets in /tmp, and a kill leaves them there.
