@@ -153,9 +153,11 @@ accept_fetch(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **erro
         describe_object(exchange, &op->object, &(uint64_t){0}, error) != CKPT_OK)
         return CKPT_HTTP_FINAL;
 
-    /* Skip multipart objects ('-' in the ETag): their checksum is over the parts' checksums. */
+    /* A multipart object's checksum is over those of its parts. It ends in "-COUNT" on AWS, and so
+     * does the ETag, except in a directory bucket. */
+    bool is_composite = strchr(stored_crc, '-') || strchr(op->object.etag, '-');
     ckpt_s3_encode_crc(ckpt_crc(0, exchange->reply.data, exchange->reply.length), crc);
-    if (*stored_crc && !strchr(op->object.etag, '-') && strcmp(stored_crc, crc) != 0) {
+    if (*stored_crc && !is_composite && strcmp(stored_crc, crc) != 0) {
         ckpt_error_set(error, CKPT_DAMAGED, "its bytes do not match the store's checksum");
         return ++call->corrupt_replies < MAX_CORRUPT_REPLIES ? CKPT_HTTP_RETRY : CKPT_HTTP_FINAL;
     }
