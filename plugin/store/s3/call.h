@@ -14,6 +14,7 @@
 #define CKPT_S3_TOKEN_HEADER "x-amz-meta-ckpt-token"
 #define CKPT_S3_MANIFEST_HEADER "x-amz-meta-ckpt-manifest"
 #define CKPT_S3_CRC_HEADER "x-amz-checksum-crc32c"
+#define CKPT_S3_SESSION_PERMISSION "s3express:CreateSession"
 #define CKPT_S3_SESSION_HEADER "x-amz-s3session-token"
 
 /* Stands for an ETag that the store did not tell. It matches nothing. */
@@ -27,7 +28,6 @@ typedef struct {
     ckpt_error *failure; /* Of the last renewal. */
     bool is_renewing;
     bool asks_read_only;
-    atomic_bool is_read_only;
     char url[CKPT_ROOT_SIZE + sizeof "s3://"];
     ckpt_op op;
     struct ckpt_s3 *s3;

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define NOT_AUTHORIZED "not authorized to perform: "
+
 /* Whether `text` is free of our secrets. Some stores quote the request that they refuse. */
 static bool
 can_show(const ckpt_http_exchange *exchange, const char *text)
@@ -44,6 +46,15 @@ advise_on_feature(const ckpt_http_exchange *exchange)
                : NULL;
 }
 
+/* One permission covers all of a directory bucket. A message may name another, such as KMS's. */
+static bool
+lacks_session_permission(const ckpt_s3_call *call, const ckpt_s3_document *document)
+{
+    return ckpt_s3_is_directory(call) && document->code &&
+           strcmp(document->code, "AccessDenied") == 0 &&
+           !(document->message && strstr(document->message, NOT_AUTHORIZED));
+}
+
 /* Advice that the request, or earlier replies, make surer than the code's usual one. May be NULL.
  */
 static const char *
@@ -77,9 +88,10 @@ advise(const ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     } else if (exchange->status == 400 && !*code &&
                strstr(ckpt_buffer_text(&exchange->reply), "HTTPS")) {
         advice = "the server speaks only TLS, so write the endpoint with https://";
-    } else if (exchange->status == 403 && exchange->has_body && ckpt_s3_uses_session(call) &&
-               call->bucket->session.is_read_only) {
-        advice = "s3express:CreateSession is allowed only for read-only sessions";
+    } else if (lacks_session_permission(call, document) && strcmp(exchange->method, "GET") != 0) {
+        /* A session is read-only without notice, if the policy allows no more. */
+        advice = "to change a directory bucket, allow " CKPT_S3_SESSION_PERMISSION
+                 " for ReadWrite sessions";
     }
     return advice;
 }
@@ -118,5 +130,8 @@ ckpt_s3_describe_failure(const ckpt_s3_call *call, const ckpt_http_exchange *exc
     ckpt_error_annotate(error, &(ckpt_error_details){.http_status = (int32_t)exchange->status,
                                                      .s3_code = *code ? code : NULL,
                                                      .reason = *reason ? reason : NULL});
+    if (lacks_session_permission(call, document))
+        ckpt_error_annotate(
+            error, &(ckpt_error_details){.reason = NOT_AUTHORIZED CKPT_S3_SESSION_PERMISSION});
     ckpt_buffer_free(&text);
 }

@@ -16,8 +16,6 @@ enum {
     MAX_REPLY_BYTES = 64 * 1024,
 };
 
-#define PERMISSION "s3express:CreateSession"
-
 /* Copies are signed with the usual credentials, since they may span two buckets. */
 bool
 ckpt_s3_uses_session(const ckpt_s3_call *call)
@@ -35,7 +33,6 @@ adopt(ckpt_s3_session *session, ckpt_credentials *keys)
 
     ckpt_credentials_release(session->keys);
     session->keys = keys;
-    session->is_read_only = session->asks_read_only;
     session->renew_at_ms = ckpt_clock_ms() + life_ms / 2;
     session->usable_until_ms = ckpt_clock_ms() + life_ms - life_ms / 8;
 }
@@ -49,17 +46,13 @@ is_forbidden(const ckpt_error *error)
 static void
 note_failure(ckpt_s3_session *session, ckpt_error *failure)
 {
-    if (is_forbidden(failure))
-        ckpt_error_annotate(
-            &failure, &(ckpt_error_details){.reason = "not authorized to perform: " PERMISSION});
-
     /* CKPT_NOT_FOUND or CKPT_DAMAGED would be taken for news of the caller's object. */
     ckpt_status status = failure->status;
     ckpt_error_wrap(&failure,
                     status == CKPT_NOT_FOUND || status == CKPT_DAMAGED || status == CKPT_CONFLICT
                         ? CKPT_REJECTED
                         : status,
-                    "opening a session (" PERMISSION ")");
+                    "opening a session (" CKPT_S3_SESSION_PERMISSION ")");
     session->failure = failure;
     session->renew_at_ms = ckpt_clock_ms() + FAILURE_KEPT_MS;
 }
