@@ -22,6 +22,7 @@ from s3_front import (
     Bucket,
     Front,
 )
+from test_endpoints import DUAL_STACK, FIPS, SPECIAL_HOSTS, bucket_named
 
 PYTHON = servers.TOOLS / "boto3/bin/python"
 if not PYTHON.exists():
@@ -33,7 +34,9 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 import boto3  # noqa: E402
 from boto3.s3.transfer import TransferConfig  # noqa: E402
 from botocore.config import Config  # noqa: E402
+from botocore.endpoint_provider import EndpointProvider  # noqa: E402
 from botocore.exceptions import ClientError  # noqa: E402
+from botocore.loaders import Loader  # noqa: E402
 
 ODD_KEY = "a b+c:é/%41&<x>"
 
@@ -337,3 +340,23 @@ class AccessPointTest(AnyBucket, BotoCase):
         name, unencoded = "x-amz-copy-source", f"{self.name}/object/key"
         client = self.tampering("before-sign", lambda x: x.headers.replace_header(name, unencoded))
         self.assert_refused("InvalidArgument", client.copy_object, Key="copy", CopySource=unencoded)
+
+
+class HostsTest(unittest.TestCase):
+    def test_hosts_that_the_plugin_must_use_are_those_of_botocore(self):
+        """This only evaluates the rules, and sends no request."""
+        rules = Loader().load_service_model("s3", "endpoint-rule-set-1")
+        provider = EndpointProvider(rules, Loader().load_data("partitions"))
+        for name, region, variables, domain in SPECIAL_HOSTS:
+            bucket = bucket_named(name, region)
+            endpoint = provider.resolve_endpoint(
+                Bucket=name,
+                Region=region,
+                UseFIPS=FIPS.items() <= variables.items(),
+                UseDualStack=DUAL_STACK.items() <= variables.items(),
+            )
+            (scheme,) = endpoint.properties["authSchemes"]
+            self.assertEqual(
+                (endpoint.url, scheme["signingName"], scheme["signingRegion"]),
+                (f"https://{bucket.label}.{domain}", bucket.service, bucket.region),
+            )

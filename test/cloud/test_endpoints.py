@@ -1,10 +1,65 @@
 """Which host and path a request goes to."""
 
+from directory_bucket import DirectoryBucket
 from proxy import Reply
 from route_case import RouteCase
+from s3_front import WRITER, AccessPoint, Bucket, Front
 
 AWS = {"AWS_ENDPOINT_URL": None}
 FIPS, DUAL_STACK = {"AWS_USE_FIPS_ENDPOINT": "true"}, {"AWS_USE_DUALSTACK_ENDPOINT": "TRUE"}
+ZONAL, DOOR = "data--usw2-az1--x-s3", "123456789012:accesspoint/door"
+IRISH = f"arn:aws:s3:eu-west-1:{DOOR}"
+# A bucket, the region that is set, more variables, and the rest of the host after the bucket's own
+# label. long_fronts.py checks these against botocore's endpoint rules.
+SPECIAL_HOSTS = (
+    (ZONAL, "us-west-2", {}, "s3express-usw2-az1.us-west-2.amazonaws.com"),
+    (ZONAL, "us-west-2", FIPS, "s3express-fips-usw2-az1.us-west-2.amazonaws.com"),
+    (ZONAL, "us-west-2", DUAL_STACK, "s3express-usw2-az1.dualstack.us-west-2.amazonaws.com"),
+    (
+        ZONAL,
+        "us-west-2",
+        FIPS | DUAL_STACK,
+        "s3express-fips-usw2-az1.dualstack.us-west-2.amazonaws.com",
+    ),
+    (f"my--{ZONAL}", "us-west-2", {}, "s3express-usw2-az1.us-west-2.amazonaws.com"),
+    ("data--usw2-az1--xa-s3", "us-west-2", {}, "s3express-usw2-az1.us-west-2.amazonaws.com"),
+    ("a--usw2-lax1-az1--x-s3", "us-west-2", {}, "s3express-usw2-lax1-az1.us-west-2.amazonaws.com"),
+    ("data--cnn1-az1--x-s3", "cn-north-1", {}, "s3express-cnn1-az1.cn-north-1.amazonaws.com.cn"),
+    (IRISH, "us-west-2", {}, "s3-accesspoint.eu-west-1.amazonaws.com"),
+    (IRISH, "us-west-2", FIPS, "s3-accesspoint-fips.eu-west-1.amazonaws.com"),
+    (IRISH, "us-west-2", DUAL_STACK, "s3-accesspoint.dualstack.eu-west-1.amazonaws.com"),
+    (
+        IRISH,
+        "eu-west-1",
+        FIPS | DUAL_STACK,
+        "s3-accesspoint-fips.dualstack.eu-west-1.amazonaws.com",
+    ),
+    (
+        f"arn:aws-cn:s3:cn-north-1:{DOOR}",
+        "cn-northwest-1",
+        {},
+        "s3-accesspoint.cn-north-1.amazonaws.com.cn",
+    ),
+    (
+        f"arn:aws-us-gov:s3:us-gov-east-1:{DOOR}",
+        "us-gov-west-1",
+        FIPS,
+        "s3-accesspoint-fips.us-gov-east-1.amazonaws.com",
+    ),
+    (
+        f"arn:aws-iso:s3:us-iso-east-1:{DOOR}",
+        "us-iso-east-1",
+        {},
+        "s3-accesspoint.us-iso-east-1.c2s.ic.gov",
+    ),
+)
+
+
+def bucket_named(name, region):
+    if not name.startswith("arn:"):
+        return DirectoryBucket(name, region)
+    _, partition, _, region, *_ = name.split(":")
+    return AccessPoint("door", region, partition)
 
 
 class NamesTest(RouteCase):
@@ -65,9 +120,23 @@ class NamesTest(RouteCase):
             self.assertEqual(found["region"], ("eu-west-1", "option endpoint"))
 
     def test_other_endpoints_of_aws_are_kept(self):
-        for name in ("s3-fips.us-east-2", "s3.dualstack.eu-west-1", "s3-external-1"):
-            endpoint = f"https://{name}.amazonaws.com"
-            self.assertEqual(self.address(endpoint=endpoint), f"{endpoint}/data")
+        for name in ("s3-fips.us-east-2", "s3.dualstack.eu-west-1", "s3-accelerate"):
+            host = f"{name}.amazonaws.com"
+            self.assertEqual(self.address(endpoint=f"https://{host}"), f"https://data.{host}")
+        endpoint = "https://s3-external-1.amazonaws.com"
+        self.assertEqual(self.address(endpoint=endpoint), f"{endpoint}/data")
+
+    def test_zone_gives_the_region_if_none_is_set(self):
+        for zone, region in {
+            "use1-az4": "us-east-1",
+            "usw2-lax1-az1": "us-west-2",
+            "apne1-az1": "ap-northeast-1",
+            "aps1-az3": "ap-south-1",
+            "eun1-az2": "eu-north-1",
+        }.items():
+            bucket = f"data--{zone}--x-s3"
+            expected = f"https://{bucket}.s3express-{zone}.{region}.amazonaws.com"
+            self.assertEqual(self.address({"AWS_REGION": None}, bucket), expected)
 
     def test_order_of_endpoints(self):
         plain = "[default]\nendpoint_url = http://profile.test\n"
@@ -159,3 +228,31 @@ class WireTest(RouteCase):
             self.assert_signed(gateway.log[-1])
         sent = [each.header("host") + each.target for each in gateway.log]
         self.assertEqual(sent, [f"data.{name}/key", f"{name}/a.b.c/key"])
+
+    def assert_reaches_at(self, bucket, name, variables, **options):
+        """The Front checks the signature, with its service and region."""
+        bucket.store.put("key", b"seven b")
+        front = self.enterContext(Front(bucket, names=("IP:127.0.0.1", f"DNS:{name}")))
+        host = self.host_behind(front, AWS | WRITER.environment | variables, **options)
+        self.assertEqual(host("stat_object", f"{bucket.url}/key"), "7")
+        self.assertEqual({each.target for each in front.tunnels}, {f"{name}:443"})
+        self.assertEqual((front.log[-1].header("host"), front.log[-1].target), (name, "/key"))
+        self.assertEqual(front.refusals, [])
+
+    def test_hosts_of_directory_buckets_and_access_points(self):
+        for name, region, variables, domain in SPECIAL_HOSTS:
+            with self.subTest(name, domain=domain):
+                bucket = bucket_named(name, region)
+                self.assert_reaches_at(bucket, f"{bucket.label}.{domain}", variables, region=region)
+
+    def test_directory_bucket_is_never_in_the_path_of_a_named_host(self):
+        bucket, domain = DirectoryBucket(ZONAL, "us-west-2"), SPECIAL_HOSTS[0][-1]
+        name = f"{ZONAL}.{domain}"
+        self.assert_reaches_at(bucket, name, {}, region="us-west-2", addressing="path")
+        self.assert_reaches_at(bucket, name, {}, region="us-west-2", endpoint=domain)
+
+    def test_fips_host_as_the_endpoint_has_the_bucket_in_the_host(self):
+        bucket = Bucket("data", "us-east-2")
+        for service in ("s3-fips", "s3-fips.dualstack"):
+            domain = f"{service}.us-east-2.amazonaws.com"
+            self.assert_reaches_at(bucket, f"data.{domain}", {"AWS_REGION": None}, endpoint=domain)
