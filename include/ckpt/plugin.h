@@ -403,7 +403,8 @@ typedef struct ckpt_storage_api {
 
     /** Visit the settings by which `url` is reached, such as "endpoint", "region" and
      *  "credentials", with the source of each. They include what the store's replies have corrected
-     *  so far. Only S3 has any. Sends no request. */
+     *  so far, and each ability that they have shown, as "ability.NAME" with "yes" or "no". Only S3
+     * has any. Sends no request. */
     ckpt_status (*describe)(ckpt_storage *storage, const char *url, ckpt_setting_fn visit,
                             void *context, ckpt_error **error);
 
@@ -493,7 +494,9 @@ typedef struct ckpt_location_api {
      *  independent of the original. `flags` are a scope and perhaps CKPT_NO_WAIT. CKPT_UNSUPPORTED
      *  where can_duplicate() says no, and CKPT_DAMAGED if the original is missing. Even with
      *  CKPT_NO_WAIT it first waits until the original is durable, and while the storage has
-     *  1,024 copies under way. */
+     *  1,024 copies under way. The first large one to a bucket also waits for one part, to see
+     *  whether the store copies parts. Where the store cannot copy the state, this call reads and
+     *  writes it, or gives CKPT_UNSUPPORTED. */
     ckpt_status (*duplicate)(ckpt_location *location, ckpt_handle *handle,
                              const ckpt_origin *origin, uint32_t flags, const ckpt_call *call,
                              ckpt_handle **copy, ckpt_error **error);
@@ -908,8 +911,8 @@ typedef struct ckpt_objects_api {
                         ckpt_object_fn visit, void *context, const ckpt_call *call,
                         ckpt_error **error);
 
-    /** Make `target` a copy of `source`, atomically, in place of whatever is there. Within one kind
-     *  of store, no byte passes through this process. */
+    /** Make `target` a copy of `source`, atomically, in place of whatever is there. Within a store
+     * that can copy, no byte passes through this process. */
     ckpt_status (*copy)(ckpt_storage *storage, const char *source, const char *target,
                         const ckpt_call *call, ckpt_error **error);
 

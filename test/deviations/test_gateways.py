@@ -79,6 +79,19 @@ class GatewayTest(DeviationCase):
         self.assert_restores()
         self.doctor()
 
+    def test_replies_without_their_length(self):
+        def in_chunks(exchange):
+            reply = exchange.forward()
+            exchange.answer_in_chunks(reply)
+
+        self.bucket.put(f"{self.prefix}/empty/chk-1/_metadata", b"")
+        expected = self.ckpt("ls", "--json", f"{self.s3_root}/empty")
+        self.play(when(lambda entry: entry.method in ("GET", "HEAD"), in_chunks))
+        self.assertEqual(self.ckpt("ls", "--json", f"{self.s3_root}/empty"), expected)
+        self.save()
+        self.save("--keep", "1")
+        self.assert_restores()
+
     def test_refusals_name_their_cause(self):
         def is_large(entry):
             return int(entry.header("content-length") or 0) > 100 * KIB
@@ -89,6 +102,10 @@ class GatewayTest(DeviationCase):
             ("blocks this method", when("CreateMultipartUpload", page(405, b"Not Allowed"))),
             ("changes what is sent", when(is_large, flip_request)),
             ("with https://", page(400, b"The plain HTTP request was sent to HTTPS port")),
+            (
+                "with https://",
+                lambda each: each.answer(Reply(301, [("Location", "https://a.test/")])),
+            ),
             ("ObjectParentIsFile", when("PutObject", refuse(409, "ObjectParentIsFile"))),
         ):
             with self.subTest(cause):

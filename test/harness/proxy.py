@@ -159,6 +159,15 @@ class Exchange(BaseHTTPRequestHandler):
             self.wfile.write(reply.body[:cut_at])
         self._is_answered = cut_at is None
 
+    def answer_in_chunks(self, reply: Reply) -> None:
+        """Send `reply` without its length, as a gateway may."""
+        headers = without(reply.headers, "transfer-encoding", "content-length")
+        self._send_head(reply.status, [*headers, ("Transfer-Encoding", "chunked")])
+        if self.command != "HEAD":
+            chunk = b"%x\r\n%b\r\n" % (len(reply.body), reply.body) if reply.body else b""
+            self.wfile.write(chunk + b"0\r\n\r\n")
+        self._is_answered = True
+
     def read_body(self) -> bytes:
         """The request's body, with its framing if it is chunked."""
         if self.body is None:

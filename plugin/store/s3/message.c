@@ -55,6 +55,17 @@ lacks_session_permission(const ckpt_s3_call *call, const ckpt_s3_document *docum
            !(document->message && strstr(document->message, NOT_AUTHORIZED));
 }
 
+static bool
+wants_tls(const ckpt_http_exchange *exchange, const char *code)
+{
+    const char *location = ckpt_fields_get(&exchange->reply_headers, "location");
+
+    if (*code || !ckpt_starts_with(ckpt_buffer_text(&exchange->url), "http:"))
+        return false;
+    return exchange->status == 400 ? strstr(ckpt_buffer_text(&exchange->reply), "HTTPS") != NULL
+                                   : location && ckpt_starts_with(location, "https:");
+}
+
 /* Advice that the request, or earlier replies, make surer than the code's usual one. May be NULL.
  */
 static const char *
@@ -85,8 +96,7 @@ advise(const ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     } else if (exchange->status == 403 && !*code && exchange->reply.length > 0) {
         *status = CKPT_REJECTED;
         advice = "this is no reply of S3's, so a proxy or firewall blocks the request";
-    } else if (exchange->status == 400 && !*code &&
-               strstr(ckpt_buffer_text(&exchange->reply), "HTTPS")) {
+    } else if (wants_tls(exchange, code)) {
         advice = "the server speaks only TLS, so write the endpoint with https://";
     } else if (lacks_session_permission(call, document) && strcmp(exchange->method, "GET") != 0) {
         /* A session is read-only without notice, if the policy allows no more. */

@@ -67,7 +67,8 @@ describe_object(const ckpt_http_exchange *exchange, ckpt_object *object, uint64_
                            total && ckpt_parse_u64(total + 1, &object->size)
                      : ckpt_parse_u64(header(exchange, "content-length"), &object->size);
 
-    if (!sized && !(exchange->reply.length > 0 && exchange->status == 200))
+    /* A gateway may send a reply in chunks, and so without its length. */
+    if (!sized && (exchange->stream_reply || exchange->status != 200))
         return ckpt_fail(error, CKPT_REJECTED, "the reply does not give the object's size");
     if (!sized)
         object->size = exchange->reply.length;
@@ -165,6 +166,22 @@ accept_fetch(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **erro
     op->data = exchange->reply;
     exchange->reply = (ckpt_buffer){0};
     return CKPT_HTTP_FINAL;
+}
+
+/* Some gateways leave the length out of the reply to a HEAD. That to a range always has it. */
+static ckpt_http_verdict
+accept_stat(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error)
+{
+    ckpt_object *object = &call->op->object;
+
+    /* This GET follows a 416, so its body is empty unless the object has just been replaced. */
+    if (call->stat_form == CKPT_S3_STAT_BY_GET && ckpt_s3_attempt_of(exchange)->reply_position == 0)
+        exchange->stream_reply = false;
+    if (describe_object(exchange, object, &(uint64_t){0}, error) == CKPT_OK ||
+        call->stat_form != CKPT_S3_STAT_BY_HEAD)
+        return CKPT_HTTP_FINAL;
+    call->stat_form = CKPT_S3_STAT_BY_RANGE;
+    return CKPT_HTTP_AGAIN;
 }
 
 /* Intelligent-Tiering archives nothing that was written or read in the last 90 days. */
@@ -367,8 +384,7 @@ classify_success(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **
     case CKPT_OP_FETCH:
         return accept_fetch(call, exchange, error);
     case CKPT_OP_STAT:
-        describe_object(exchange, &op->object, &(uint64_t){0}, error);
-        return CKPT_HTTP_FINAL;
+        return accept_stat(call, exchange, error);
     case CKPT_OP_UPLOAD_COPY:
         if (exchange->reply.length > 0 || !*header(exchange, "etag"))
             break;
