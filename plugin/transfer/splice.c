@@ -111,6 +111,12 @@ ckpt_splice_whole(ckpt_writer *writer, const ckpt_source *source, const char *et
     const splice run = {writer, source, etag, deadline};
     uint64_t count = count_parts(&run, COPIED_PART_FACTOR);
 
+    /* Only a copy takes the whole pack, whose length we do not know. */
+    if (source->is_packed) {
+        send_copies(&run, 1, source->length, true);
+        return ckpt_writer_result(writer, error);
+    }
+
     /* Split evenly, so that no part is below the minimum size for one that is not the last. */
     if (can_copy(&run) && count > 1 &&
         copy_in_parts(&run, count, ckpt_pieces(source->length, count), true))

@@ -5,9 +5,9 @@
 #include "transfer/writer.h"
 
 /*
- * Makes `source`, a whole object, all of an unused writer's stream, and ends that. `etag` pins the
- * source, and may be NULL. It blocks while the bytes pass through us, and for one part of the first
- * copy in parts to a bucket.
+ * Makes the whole object of `source` all of an unused writer's stream, and ends that. `etag` pins
+ * the source, and may be NULL. It blocks while the bytes pass through us, and for one part of the
+ * first copy in parts to a bucket.
  */
 ckpt_status ckpt_splice_whole(ckpt_writer *writer, const ckpt_source *source, const char *etag,
                               const ckpt_deadline *deadline, ckpt_error **error);

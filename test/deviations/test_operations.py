@@ -89,6 +89,16 @@ class DeleteTest(DeviationCase):
         self.assertEqual(len(self.sent("DeleteObjects")), 1)
         self.assertIs(self.doctor()["abilities"]["batch_delete"], False)
 
+    def test_one_odd_refusal_takes_away_no_ability_that_has_worked(self):
+        self.save()
+        self.save()
+        self.save()
+        answers = iter([Exchange.reply, refuse(400, "InvalidRequest")])
+        self.play(when("ListMultipartUploads", lambda each: next(answers, Exchange.reply)(each)))
+        _, errors = self.finish(self.start("save", self.source, self.s3_job, "--keep", "1"))
+        self.assertIn("InvalidRequest", errors)
+        self.assertNotIn("unchecked", errors)
+
     def test_without_md5(self):
         self.environment |= WITHOUT_MD5
         self.play(Exchange.reply)

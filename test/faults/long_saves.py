@@ -27,3 +27,6 @@ class SweepTest(unittest.TestCase):
 
     def test_save_multipart_metadata(self):
         sweep(scenarios.SaveMultipartMetadata, ALL_FAULTS)
+
+    def test_probe_of_complete(self):
+        sweep(scenarios.ProbeOfComplete, ALL_FAULTS, one_in=4)

@@ -7,7 +7,7 @@ Its `failure` is None or act()'s CallFailed; the status "died" stands for a host
 from dataclasses import dataclass
 from typing import ClassVar
 
-from stage import LAST_GOOD, MULTIPART, SMALL, CallFailed, Content, check
+from stage import LAST_GOOD, METADATA_IN_PARTS, MULTIPART, SMALL, CallFailed, Content, check
 
 UNDECIDED = ("outcome_unknown", "died")
 PACKED = Content(streams=(SMALL,) * 3, stream_kind="packed")
@@ -19,6 +19,7 @@ class Scenario:
     host: object
     # A regular expression for the kinds of request to sweep. Other scenarios cover the rest.
     swept = ""
+    options: ClassVar = {}
 
     def prepare(self):
         pass
@@ -115,8 +116,13 @@ class SaveMultipartRange(Save):
 
 class SaveMultipartMetadata(Save):
     content = Content(streams=(), metadata=MULTIPART)
+    options = METADATA_IN_PARTS
     sweeps_claim = False
-    swept = "upload"
+    swept = r"_metadata.* upload|_upload\._metadata"
+
+
+class ProbeOfComplete(SaveMultipartMetadata):
+    swept = "_probe"
 
 
 class Restore(Scenario):

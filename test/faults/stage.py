@@ -47,6 +47,8 @@ class Content:
         return [input_file(size, number) for number, size in enumerate(sizes)]
 
 
+# With these options, metadata of MULTIPART bytes goes in parts. It would otherwise be one PUT.
+METADATA_IN_PARTS = {"memory_budget": "10MiB"}
 LAST_GOOD = Content(streams=(SMALL + 1,), metadata=10)
 
 

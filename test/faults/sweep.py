@@ -57,7 +57,7 @@ def discover(scenario_type):
         exchange.answer(reply)
 
     with Stage() as stage:
-        scenario = scenario_type(stage, stage.host())
+        scenario = scenario_type(stage, stage.host(**scenario_type.options))
         scenario.prepare()
         stage.rule = record
         scenario.act()
@@ -96,7 +96,12 @@ SUITS = {
     "flip_reply": lambda target: target.reply == "object",  # Listings have no checksum.
 }
 REFUSALS = {"denied": ("denied",), "no_bucket": ("rejected",), "foreign_404": ("rejected",)}
-LASTING_STATUSES = REFUSALS | {"flip_reply": ("damaged",), "cut_document": ("rejected",)}
+LASTING_STATUSES = REFUSALS | {
+    "flip_reply": ("damaged",),
+    "flip_request": ("rejected",),
+    "cut_document": ("rejected",),
+    "conflict": ("conflict", *GAVE_UP),  # AWS never completes an upload after this refusal.
+}
 # Not swept: the plugin handles these just like slow_down and internal_error_after.
 ALIKE = ("internal_error", "bad_gateway", "request_timeout")
 
@@ -174,7 +179,7 @@ def trial(scenario_type, target, fault, deadline_ms):
     if options and (is_lasting or target.sends_document()):
         options["timeout"] = "8s"  # The plugin waits half of this for a silent completion.
     with Stage() as stage:
-        host = stage.host(**options)
+        host = stage.host(**scenario_type.options, **options)
         scenario = scenario_type(stage, host)
         scenario.prepare()
         stage.rule = injector = Injector(target, fault, host)

@@ -1,13 +1,17 @@
 """A commit reports its true outcome, whatever happens to its request."""
 
 from proxy import FAULTS, Exchange, Gate, Reply, refuse
-from stage import LAST_GOOD, MULTIPART, Content, StageCase
+from stage import LAST_GOOD, METADATA_IN_PARTS, MULTIPART, Content, StageCase
 
 SINGLE_PUT = Content()
 IN_PARTS = Content(metadata=MULTIPART)
 
 
 class CommitTest(StageCase):
+    def setUp(self):
+        super().setUp()
+        self.host = self.stage.host(**METADATA_IN_PARTS)
+
     def test_lost_reply_and_then_a_refusal_of_our_own_commit_is_success(self):
         for number, content in enumerate([SINGLE_PUT, IN_PARTS]):
             hits = self.stage.inject(Exchange.is_commit, FAULTS["reset_after"])
@@ -50,7 +54,7 @@ class CommitTest(StageCase):
 
         gate = Gate()
         self.stage.inject(
-            lambda exchange: "partNumber" in exchange.entry.query,
+            lambda exchange: "_metadata?partNumber" in exchange.path,
             lambda exchange: (exchange.forward(), gate.hold()),
         )
         self.host.claim(2)
@@ -81,7 +85,7 @@ class CommitTest(StageCase):
             ["offer_snapshot", "data"],
         ):
             errors = self.host.fails("unsupported", *call)
-            self.assertRegex(errors, "two writers could overwrite.*single_writer")
+            self.assertRegex(errors, "single_writer.*two writers could then overwrite")
 
 
 class UnknownOutcomeTest(StageCase):

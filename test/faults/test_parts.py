@@ -106,6 +106,19 @@ class PartsTest(StageCase):
         self.assertEqual(self.part_sizes()[-1], [6 * MIB, 6 * MIB, 3 * MIB])
         self.assert_appends(105 * MIB + 5)  # Three copied parts, which leave two bytes over.
 
+    def test_an_output_grows_on_ceph(self):
+        def ceph(exchange):
+            etag = exchange.entry.header("if-match") or ""
+            if exchange.command == "POST":
+                exchange.answer(forward_changed(exchange, "if-match", "if-none-match"))
+            elif exchange.command == "PUT" and etag.startswith('"'):
+                exchange.answer(error_reply(412, "PreconditionFailed"))
+            else:
+                exchange.reply()
+
+        self.stage.rule = ceph
+        self.assert_appends(15 * MIB)
+
     def test_an_output_grows_without_part_copies(self):
         self.stage.inject(
             lambda each: each.entry.header("x-amz-copy-source"),

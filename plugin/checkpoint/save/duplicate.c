@@ -57,11 +57,8 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
 
     /* The handle reports the store's errors, even one that arrives before this call returns. */
     ckpt_writer *writer = &stream->writer;
-    if (source->is_packed && !ckpt_store_can_copy(stream->storage->store, source->url, stream->url))
-        status = ckpt_fail(error, CKPT_UNSUPPORTED,
-                           "this store cannot copy; read the state and write it instead");
-    else if (ckpt_splice_whole(writer, source, NULL, deadline, NULL) == CKPT_NO_MEMORY ||
-             !writer->upload)
+    if (ckpt_splice_whole(writer, source, NULL, deadline, NULL) == CKPT_NO_MEMORY ||
+        !writer->upload)
         status = ckpt_writer_result(writer, error);
     else
         status = make_handle(stream->storage, handle, &stream->extent, writer->upload, copy, error);

@@ -82,7 +82,7 @@ static const rule rules[] = {
     {NULL, 409, CKPT_HTTP_REFUSED, CKPT_REJECTED, NULL},
     {NULL, 412, CKPT_HTTP_FINAL, CKPT_CONFLICT, NULL},
     {NULL, 413, CKPT_HTTP_FINAL, CKPT_REJECTED,
-     "a proxy limits the size of requests; raise its limit above the option part_size"},
+     "a proxy limits the size of requests; raise its limit to 33 MiB, or above a larger part_size"},
     {NULL, 429, THROTTLE},
     {NULL, 501, CKPT_HTTP_FINAL, CKPT_UNSUPPORTED, NULL},
     {NULL, 503, THROTTLE},
@@ -228,7 +228,8 @@ ckpt_s3_classify_failure(ckpt_s3_call *call, const ckpt_http_exchange *exchange,
     } else {
         call->question = ckpt_s3_question_for(call, http_status, code, found.status);
         /* A question ends the request, yet the store may have acted before its error. */
-        call->request.in_doubt |= found.verdict == CKPT_HTTP_RETRY;
+        call->request.in_doubt |=
+            found.verdict == CKPT_HTTP_RETRY || found.verdict == CKPT_HTTP_THROTTLED;
     }
     if (call->question != CKPT_S3_NO_QUESTION ||
         (found.verdict == CKPT_HTTP_REFUSED && ++call->refusals >= MAX_REFUSALS))

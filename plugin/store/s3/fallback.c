@@ -57,9 +57,14 @@ ckpt_s3_lacks_operation(const ckpt_s3_call *call, long http_status, const char *
 {
     ckpt_capability needed = needed_by(call->op);
 
-    /* The way round meets any other cause of a 400 too, and then reports it. */
-    if (needed == CKPT_CAPABILITY_COUNT || ckpt_starts_with(code, "KMS.") ||
+    if (needed == CKPT_CAPABILITY_COUNT ||
         (http_status != 400 && http_status != 405 && http_status != 501))
+        return false;
+
+    /* A 400 has other causes too. Only between buckets can a copy that has worked be refused. */
+    if (http_status == 400 &&
+        ((ckpt_s3_has(call, needed) && needed != CKPT_HAS_COPY_BETWEEN_BUCKETS) ||
+         ckpt_starts_with(code, "KMS.") || strstr(code, "Token") || strstr(code, "Authorization")))
         return false;
     ckpt_s3_learn(call, needed, false);
     return true;
@@ -89,6 +94,9 @@ ckpt_s3_learn_from_answer(const ckpt_s3_call *call, const ckpt_http_exchange *ex
     unsigned present = succeeded ? call->offered & ~checksums : 0;
     unsigned absent = call->withheld & (succeeded ? ~0U : ~(1U << CKPT_HAS_QUOTED_IF_MATCH));
 
+    /* A store may accept anything else only because it ignores the condition. */
+    if (call->op->kind != CKPT_OP_PUT || call->op->is_probe)
+        present &= ~(1U << CKPT_HAS_QUOTED_IF_MATCH);
     for (ckpt_capability each = 0; (present | absent) >> each; each++) {
         if ((present | absent) & 1U << each)
             ckpt_s3_learn(call, each, !(absent & 1U << each));

@@ -36,16 +36,16 @@ ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *cod
     if ((is_pinned && status == CKPT_CONFLICT) ||
         (op->source && (strcmp(code, "InvalidArgument") == 0 || (http_status == 404 && !*code))))
         return call->inquiries == 0 ? CKPT_S3_ASK_SOURCE : CKPT_S3_NO_QUESTION;
-    if (http_status == 412 && has_conditions &&
-        (op->if_match || (op->if_absent && op->may_be_damaged)) &&
-        !ckpt_s3_has(call, CKPT_HAS_QUOTED_IF_MATCH) &&
-        !ckpt_s3_lacks(call, CKPT_HAS_QUOTED_IF_MATCH))
+    if (http_status == 412 && ((call->offered | call->withheld) & 1U << CKPT_HAS_QUOTED_IF_MATCH) &&
+        !ckpt_s3_has(call, CKPT_HAS_QUOTED_IF_MATCH))
         return CKPT_S3_ASK_CONDITION;
     if (http_status == 429 && has_conditions && op->if_absent && !op->may_be_damaged)
         return CKPT_S3_ASK_WINNER;
     if (http_status == 403 && strcmp(code, "AccessDenied") == 0 && names_one_object)
         return CKPT_S3_ASK_ABSENCE;
-    if (op->kind == CKPT_OP_UPLOAD_COMPLETE && strcmp(code, "InvalidPart") == 0)
+    /* With no checksum, a part that was cut short could pass for the whole one. */
+    if (op->kind == CKPT_OP_UPLOAD_COMPLETE && strcmp(code, "InvalidPart") == 0 &&
+        call->s3->options->upload_checksum != CKPT_CHECKSUM_NONE)
         return CKPT_S3_ASK_PARTS;
     if (http_status == 500 && call->server_errors == 2 && op->kind == CKPT_OP_DELETE &&
         op->count == 1)

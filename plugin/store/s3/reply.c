@@ -288,8 +288,8 @@ accept_document(ckpt_s3_call *call, ckpt_s3_document *document, const ckpt_http_
             call->question = CKPT_S3_ASK_SOURCE;
         return keep_etag(document->etag, &op->object, error);
     default:
-        if (ckpt_s3_copy_etag(document->etag, op->object.etag))
-            return CKPT_OK;
+        if (document->etag && document->etag[strspn(document->etag, "\"")])
+            return keep_etag(document->etag, &op->object, error);
 
         /* State is never written again, so its ETag is not worth a request. */
         ckpt_text_copy(op->object.etag, CKPT_ETAG_SIZE, CKPT_S3_UNKNOWN_ETAG);

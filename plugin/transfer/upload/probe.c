@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CLEANUP_MS = 5000 };
+/* Past this, what is left goes with its folder. plugin.h allows a second after a time-out. */
+enum { CLEANUP_MS = 1000 };
 
 ckpt_status
 ckpt_probe_url(const char *folder, char **url, ckpt_error **error)
@@ -129,7 +130,7 @@ ckpt_probe_conditional_complete(ckpt_uploader *uploader, const ckpt_upload_plan 
         ckpt_lock(&uploader->monitor);
         while (status == CKPT_OK && uploader->is_probing)
             status = ckpt_wait(&uploader->monitor, deadline, error);
-        uploader->is_probing = true;
+        uploader->is_probing |= status == CKPT_OK;
         ckpt_unlock(&uploader->monitor);
         if (status != CKPT_OK)
             return status;
