@@ -71,7 +71,7 @@ find_owner(cli_session *session, const char *folder, char **owner, cli_failure *
     *owner = NULL;
     for (size_t depth = 1; entropy_guess_at(whole, depth, &guess); depth++) {
         /* The bucket's name is never the random segment. */
-        if (prefix_path_length(guess.base) == 0 && !url_is_local(folder))
+        if (prefix_path_length(guess.base) < url_bucket_length(folder))
             break;
 
         char *pointer = entropy_remove(&guess);

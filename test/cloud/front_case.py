@@ -149,6 +149,18 @@ class EverydayCommands:
         self.assertTrue(self.front.calls_of("UploadPartCopy"))
         self.assert_restores(copy)
 
+    def test_rm_of_a_killed_save(self):
+        self.save()
+        self.kill_a_save()
+        self.subject.page_size = 1
+        for name in "abc":  # Enough for several pages.
+            key = f"jobs/job/chk-2/{name}"
+            self.subject.uploads[self.subject.store.begin_upload(key)] = key, time.time()
+        self.assertEqual(self.ckpt("latest", self.job), f"{self.job}/chk-1")
+        self.ckpt("rm", f"{self.job}/chk-2")
+        self.assertEqual((self.subject.uploads, self.states()), ({}, [(1, "complete")]))
+        self.assert_restores(self.job)
+
     def test_gc_takes_a_killed_save_and_unused_state(self):
         self.subject.page_size = 2
         self.write("replaced", MIB + 1)

@@ -39,18 +39,6 @@ class EverydayTest(EverydayCommands, DirectoryCase):
         self.assert_restores(self.job)
         self.assertEqual(self.save(), f"{self.job}/chk-3")
 
-    def test_rm_of_a_killed_save(self):
-        self.save()
-        self.kill_a_save()
-        self.subject.page_size = 1
-        for name in "abc":  # Enough for several pages.
-            key = f"jobs/job/chk-2/{name}"
-            self.subject.uploads[self.subject.store.begin_upload(key)] = key, time.time()
-        self.assertEqual(self.ckpt("latest", self.job), f"{self.job}/chk-1")
-        self.ckpt("rm", f"{self.job}/chk-2")
-        self.assertEqual((self.subject.uploads, self.states()), ({}, [(1, "complete")]))
-        self.assert_restores(self.job)
-
     def test_copy_of_tagged_objects(self):
         self.write("whole", 2 * MIB)
         pointer = self.ckpt("save", self.source, f"{self.plain.url}/job")

@@ -39,7 +39,7 @@ prefix_step_up_in_store(url_prefix *folder)
 {
     url_prefix above = *folder;
 
-    if (!prefix_step_up(&above) || (above.length <= path_start(above) && !url_is_local(above.url)))
+    if (!prefix_step_up(&above) || prefix_path_length(above) < url_bucket_length(above.url))
         return false;
     *folder = above;
     return true;

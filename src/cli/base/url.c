@@ -49,6 +49,20 @@ url_path(const char *url)
     return rest + strspn(rest, "/");
 }
 
+size_t
+url_bucket_length(const char *url)
+{
+    const char *path = url_path(url);
+    const char *resource = strstr(path, ":accesspoint/");
+    size_t length = strcspn(path, "/");
+
+    if (url_is_local(url))
+        return 0;
+    if (strncmp(path, "arn:", strlen("arn:")) == 0 && resource != NULL && resource < path + length)
+        length += 1 + strcspn(path + length + 1, "/");
+    return length;
+}
+
 bool
 url_is_local(const char *url)
 {

@@ -3,9 +3,13 @@
 #define CLI_BASE_URL_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* What follows the scheme and its slashes: "bucket/key", or a path without its first slash. */
 const char *url_path(const char *url);
+
+/* How many bytes of url_path() name the bucket: 0 on disk. An access point's ARN has a slash. */
+size_t url_bucket_length(const char *url);
 
 bool url_is_local(const char *url);
 

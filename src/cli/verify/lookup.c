@@ -173,7 +173,7 @@ is_worth_listing(const object_group *group, lookup_detail detail)
 
     if (url_is_local(url))
         return false;
-    if (group->folder_length <= strcspn(url_path(url), "/") + 1)
+    if (group->folder_length <= url_bucket_length(url) + 1)
         return group->count >= MIN_TO_LIST_BUCKET;
     return detail == LOOKUP_TIMES || group->count >= MIN_TO_LIST;
 }
