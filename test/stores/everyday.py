@@ -34,6 +34,8 @@ PART = 5 * MIB
 SMALL, ONE_PUT, MULTIPART = 64 * KIB, 2 * MIB, 2 * PART + KIB
 INLINE = ("-o", "inline_threshold=1MiB")
 POLL_INTERVAL_S = 0.1
+# On SeaweedFS, the losers of each of its five races wait for a lock.
+DOCTOR_TIMEOUT_S = 300
 COLLECT = ("gc", "--delete", "--older-than", "0")
 
 
@@ -370,25 +372,27 @@ class StalledUploadTest(StoreCase):
 
 class DoctorTest(StoreCase):
     def examine(self, status):
-        output, _ = self.finish(self.start("doctor", "--json", self.s3_root), status)
-        report = json.loads(output)
+        doctor = self.start("doctor", "--json", self.s3_root)
+        doctor.wait(DOCTOR_TIMEOUT_S)
+        report = json.loads(self.finish(doctor, status)[0])
+        self.assertEqual(report["fit"], status == DONE)
         self.assertEqual(report["left_behind"], [])
         self.assertEqual(self.bucket.list_keys(f"{self.prefix}/"), [])
         return report
 
     def test_the_store_on_which_these_commands_work_is_fit(self):
-        self.assertTrue(self.examine(DONE)["fit"])
+        self.examine(DONE)
 
-    def test_with_no_options_it_agrees_with_save(self):
-        self.options = []
+    def test_single_writer_is_asked_for_only_where_conditions_are_ignored(self):
         self.write("file", SMALL)
-        is_fit = "conditional_writes" not in LACKS
-        report = self.examine(DONE if is_fit else FAILED)
-        _, errors = self.finish(
-            self.start("save", self.source, self.s3_job), DONE if is_fit else FAILED
-        )
-        self.assertEqual(bool(self.stored_keys("chk-1/_metadata")), is_fit)
-        self.assertEqual("single_writer" in errors, not is_fit)
-        remedies = [each["remedy"] for each in report["checks"] if each["result"] == "failed"]
-        for remedy in remedies:
-            self.assertIn("single_writer", remedy)
+        self.options = []
+        if "conditional_writes" not in LACKS:
+            self.ckpt("save", self.source, self.s3_job)
+            return
+
+        failed = [each for each in self.examine(FAILED)["checks"] if each["result"] == "failed"]
+        self.assertTrue(failed)
+        for check in failed:
+            self.assertIn("single_writer", check["remedy"])
+        self.assertIn("single_writer", self.ckpt_fails(FAILED, "save", self.source, self.s3_job))
+        self.assertEqual(self.stored_keys("chk-1/_metadata"), [])
