@@ -126,10 +126,11 @@ class ReadTest(StageCase):
         url = f"{self.job}/object"
         self.bucket.put(self.stage.key(url), b"content")
         self.assertEqual(self.host("stat_object", url), "7")
+        self.stage.rule = altered("content-length", "")  # The reply to a range still has it.
+        self.assertEqual(self.host("stat_object", url), "7")
         self.host.deadline_ms = 200
         for name, rule in {
             "no ETag": altered("etag", ""),
-            "no size": altered("content-length", ""),
             "a size that is no number": altered("content-length", "many"),
             "not HTTP": lambda exchange: exchange.wfile.write(b"hello\r\n\r\n"),
             "a 404 of some other server": FAULTS["foreign_404"],
