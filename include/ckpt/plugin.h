@@ -212,6 +212,9 @@ typedef struct ckpt_counters {
      *  checkpoints that it passed over. ckpt_retention's `report` gives the reasons. */
     uint64_t held_back_bytes;
     uint64_t passed_over;
+    /** Since version 4 of the objects table: the bytes of plain objects that were read unchecked.
+     */
+    uint64_t unchecked_bytes;
 } ckpt_counters;
 
 enum {
@@ -737,6 +740,12 @@ typedef struct ckpt_reader_api {
     uint64_t (*position)(const ckpt_reader *reader);
     uint64_t (*length)(const ckpt_reader *reader);
     void (*close)(ckpt_reader *reader);
+
+    /** Since version 2. As read(), but at `position`, and for random access: it reads nothing
+     * ahead, keeps nothing, and leaves the reader's own position alone. Of a plain object, it
+     * leaves unchecked what only a whole part could check. */
+    ckpt_status (*read_at)(ckpt_reader *reader, uint64_t position, void *buffer, size_t size,
+                           const ckpt_call *call, size_t *count, ckpt_error **error);
 } ckpt_reader_api;
 
 /* ---- Task checkpoints: the last small record of each task ------------------------------------ */
@@ -842,8 +851,26 @@ typedef struct ckpt_snapshot_api {
 enum {
     CKPT_OBJECT_EXCLUSIVE = 1 << 0, /**< For create(): never replace an object. */
     CKPT_OBJECT_FOLDERS = 1 << 1,   /**< For stat(): a prefix of other objects is found too. */
-    CKPT_OBJECT_RECURSIVE = 1 << 2  /**< For list(): objects at any depth, and no folders. */
+    CKPT_OBJECT_RECURSIVE = 1 << 2, /**< For list(): objects at any depth, and no folders. */
+
+    /** Since version 4, for create(): the name is new by construction, as a UUID is. That is
+     * checked as with CKPT_OBJECT_EXCLUSIVE only where it costs nothing. */
+    CKPT_OBJECT_UNIQUE = 1 << 3,
+    /** Since version 4, for create(), alone: the output can be exported. It has no sync(). */
+    CKPT_OBJECT_RESUMABLE = 1 << 4
 };
+
+/** An unfinished upload, from which any process can go on. Its parts are numbered from 1 with no
+ *  gap, and it declares no checksum, so any S3 client can complete it. */
+typedef struct ckpt_upload_state {
+    size_t size;
+    const char *upload_id;    /**< For adopt(), NULL with no parts means a new upload. */
+    const char *const *etags; /**< Of each part, without quotes. */
+    uint64_t part_count;
+    uint64_t part_bytes;  /**< In all parts together. */
+    const char *tail_url; /**< The object with the bytes that follow the parts, or NULL. */
+    uint64_t tail_bytes;
+} ckpt_upload_state;
 
 typedef struct ckpt_object_info {
     size_t size;
@@ -861,7 +888,8 @@ typedef struct ckpt_object_info {
 typedef int (*ckpt_object_fn)(void *context, const ckpt_object_info *info);
 
 /** These calls use the storage's options, connections and memory, but accept any URL. The objects
- *  have no handles: the store checks their bytes on upload, but no CRC checks a read. */
+ *  have no handles. Since version 4, what an output wrote carries checksums beside its bytes, and a
+ *  read that fails them is repeated, or is CKPT_DAMAGED. Other bytes count as `unchecked_bytes`. */
 typedef struct ckpt_objects_api {
     uint32_t size;
     uint32_t version;
@@ -892,7 +920,8 @@ typedef struct ckpt_objects_api {
     void (*close)(ckpt_output *output);
 
     /** Open the object for reading, or give CKPT_NOT_FOUND. Should it be replaced later, a read of
-     *  bytes not fetched yet is CKPT_CONFLICT; should it be deleted, CKPT_NOT_FOUND. */
+     *  bytes not fetched yet is CKPT_CONFLICT, unless its output has only synced more; should it be
+     *  deleted, CKPT_NOT_FOUND. */
     ckpt_status (*open)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                         ckpt_reader **reader, ckpt_error **error);
 
@@ -921,8 +950,9 @@ typedef struct ckpt_objects_api {
                           ckpt_error **error);
 
     /** Delete all under the folder `url`: any `_metadata` first, then unfinished uploads and the
-     *  rest. Of a symbolic link, only the link goes. If the store forbids listing uploads, they
-     *  stay, with a warning. The root of a store is CKPT_INVALID. `removed` may be NULL. */
+     *  rest. Outside checkpoints' folders, resumable uploads and other clients' stay. Of a symbolic
+     * link, only the link goes. If the store forbids listing uploads, they stay, with a warning.
+     * The root of a store is CKPT_INVALID. `removed` may be NULL. */
     ckpt_status (*remove_prefix)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                                  uint64_t *removed, ckpt_error **error);
 
@@ -935,6 +965,32 @@ typedef struct ckpt_objects_api {
                                 const char *const *targets, const uint64_t *least,
                                 const uint64_t *most, size_t count, const ckpt_call *call,
                                 ckpt_error **error);
+
+    /** Since version 4, like the rest. As open(), but the reader starts at `position`, or at the
+     *  end if the object is shorter, and the one request fetches the bytes there. `size` is how
+     *  many the caller wants next, or 0 if it will read on. */
+    ckpt_status (*open_at)(ckpt_storage *storage, const char *url, uint64_t position, size_t size,
+                           const ckpt_call *call, ckpt_reader **reader, ckpt_error **error);
+
+    /** Make all that a resumable output has durable, without publishing it, and fill in `state`,
+     *  whose `size` the caller sets. Its strings last until the output's next call. The bytes after
+     *  the last whole part are stored as the new object `tail_url`, which the caller deletes later;
+     *  if there are none, nothing is stored and the state has no tail. With a NULL `tail_url` they
+     *  become the last part, and only finish() may follow. From now on, nothing aborts the upload.
+     */
+    ckpt_status (*export_upload)(ckpt_output *output, const char *tail_url, const ckpt_call *call,
+                                 ckpt_upload_state *state, ckpt_error **error);
+
+    /** Make a resumable output that goes on from `state`. It reads only the tail, and gives
+     *  CKPT_DAMAGED if that is missing or of another length. Its finish() replaces any object at
+     *  `url`, creates nothing if there are no bytes, and is CKPT_CONFLICT if the upload has been
+     *  completed or aborted. So is a resumable output's from create(). */
+    ckpt_status (*adopt)(ckpt_storage *storage, const char *url, const ckpt_upload_state *state,
+                         const ckpt_call *call, ckpt_output **output, ckpt_error **error);
+
+    /** As close(), but first wait until the output's requests have ended, which it cancels. So no
+     *  stray part is still being sent when another output adopts the upload. */
+    void (*detach)(ckpt_output *output);
 } ckpt_objects_api;
 
 /* ---- Unclaimed checkpoints: folders that hold no claim and no manifest ----------------------- */
@@ -976,6 +1032,18 @@ typedef struct ckpt_unclaimed_api {
      *  `settle_attempts`; after CKPT_OUTCOME_UNKNOWN, remove nothing and call this again. */
     ckpt_status (*check_remove)(ckpt_storage *storage, const char *folder, ckpt_output *output,
                                 const ckpt_call *call, ckpt_error **error);
+
+    /** Since version 2. Remove `folder` after its checkpoint failed, if check_remove() allows it.
+     *  A rival may have files in it too. Either they stay, or the rival's confirm() fails. */
+    ckpt_status (*remove)(ckpt_storage *storage, const char *folder, ckpt_output *output,
+                          const ckpt_call *call, ckpt_error **error);
+
+    /** Since version 2. Call it once `_metadata` is published, and before the checkpoint counts.
+     *  CKPT_CONFLICT if a rival's remove() has taken, or may yet take, one of the `count` URLs in
+     *  `files`; the `_metadata` is then deleted. It costs one listing, or nothing if none of them
+     *  is in the folder. After any failure, the checkpoint has failed. */
+    ckpt_status (*confirm)(ckpt_storage *storage, const char *folder, const char *const *files,
+                           size_t count, const ckpt_call *call, ckpt_error **error);
 } ckpt_unclaimed_api;
 
 /* ---- The entry point ------------------------------------------------------------------------- */

@@ -56,5 +56,6 @@ ckpt_observer_counters(const ckpt_observer *observer)
         .bytes_copied = observer->bytes_copied,
         .held_back_bytes = observer->held_back_bytes,
         .passed_over = observer->passed_over,
+        .unchecked_bytes = observer->unchecked_bytes,
     };
 }

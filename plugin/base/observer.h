@@ -25,6 +25,7 @@ typedef struct {
     _Atomic uint64_t bytes_copied;
     _Atomic uint64_t held_back_bytes;
     _Atomic uint64_t passed_over;
+    _Atomic uint64_t unchecked_bytes;
 
     pthread_mutex_t fault_mutex;
     char last_fault[512];
