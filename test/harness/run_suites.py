@@ -21,7 +21,7 @@ import servers
 
 HARNESS = Path(__file__).resolve().parent
 # Suites whose names start like this run only when they are asked for.
-LONG, STORES = "long/", "stores/"
+LONG, STORES, ENGINES = "long/", "stores/", "engines/"
 FOLDERS_WITHOUT_S3 = ("docs", "packaging", "simulation")
 # One more than two cores, since a suite spends much of its time waiting.
 PARALLEL_SUITES = 3
@@ -91,10 +91,10 @@ def find_suites(build: Path) -> list[Suite]:
     ]
     suites += store_suites(conformance)
     suites.append(Suite("simulation", [build / "test/simulation/simulation"]))
-    for pattern, group in (("*/test_*.py", ""), ("*/long_*.py", LONG)):
+    for pattern, group in (("*/test_*.py", ""), ("*/long_*.py", LONG), ("*/engines_*.py", ENGINES)):
         for module in sorted(HARNESS.parent.glob(pattern)):
             folder = module.parent.name
-            name = f"{group}{folder}/{module.stem.removeprefix('long_')}"
+            name = f"{group}{folder}/{module.stem.removeprefix('long_').removeprefix('engines_')}"
             needs_s3 = folder not in FOLDERS_WITHOUT_S3
             suites.append(Suite(name, unittest_command(module), needs_s3))
     # List sources, not programs: a test missing from the build then fails, and a stale program is
@@ -193,7 +193,7 @@ def main() -> int:
         if (
             suite.name.startswith(prefixes)
             if prefixes
-            else not suite.name.startswith((LONG, STORES))
+            else not suite.name.startswith((LONG, STORES, ENGINES))
         )
     ]
     if not suites:
