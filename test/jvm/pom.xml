@@ -42,6 +42,18 @@
               <version>2.3.0</version>
               <outputDirectory>${ckpt.folder}/native</outputDirectory>
             </artifactItem>
+            <artifactItem>
+              <groupId>org.apache.flink</groupId>
+              <artifactId>flink-s3-fs-hadoop</artifactId>
+              <version>1.20.1</version>
+              <outputDirectory>${ckpt.folder}/hadoop-1.20.1</outputDirectory>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.apache.flink</groupId>
+              <artifactId>flink-s3-fs-hadoop</artifactId>
+              <version>2.2.0</version>
+              <outputDirectory>${ckpt.folder}/hadoop-2.2.0</outputDirectory>
+            </artifactItem>
           </artifactItems>
         </configuration>
       </plugin>
