@@ -1,6 +1,7 @@
 JAR_INPUTS = \
 	src/jvm/java/ckpt/binding/Cancellable.java \
 	src/jvm/java/ckpt/binding/CkptException.java \
+	src/jvm/java/ckpt/binding/Counters.java \
 	src/jvm/java/ckpt/binding/Download.java \
 	src/jvm/java/ckpt/binding/Entry.java \
 	src/jvm/java/ckpt/binding/Input.java \

@@ -169,6 +169,21 @@ METHOD(void, closeStorage, jlong storage)
     ckpt->storage->close(pointer_of(storage));
 }
 
+METHOD(void, counters, jlong storage, jlongArray values)
+{
+    ckpt_counters counters = {.size = sizeof counters};
+
+    ckpt->storage->counters(pointer_of(storage), &counters);
+
+    /* In the order of Counters.Kind. */
+    const jlong totals[] = {
+        (jlong)counters.requests,        (jlong)counters.bytes_sent, (jlong)counters.bytes_received,
+        (jlong)counters.retries,         (jlong)counters.throttles,  (jlong)counters.hedges,
+        (jlong)counters.unchecked_bytes,
+    };
+    (*env)->SetLongArrayRegion(env, values, 0, sizeof totals / sizeof *totals, totals);
+}
+
 JNIEXPORT jlong JNICALL Java_ckpt_binding_Native_newToken(JNIEnv *env, jclass class);
 
 JNIEXPORT jlong JNICALL

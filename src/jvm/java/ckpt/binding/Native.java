@@ -126,6 +126,8 @@ final class Native {
 
     static native void closeStorage(long storage);
 
+    static native void counters(long storage, long[] values);
+
     static native long newToken() throws CkptException;
 
     static native void triggerToken(long token);

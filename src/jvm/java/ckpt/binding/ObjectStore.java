@@ -34,6 +34,10 @@ public final class ObjectStore {
         return store;
     }
 
+    public Counters counters() {
+        return new Counters(storage);
+    }
+
     public Output create(String url, boolean exclusive) throws IOException {
         return new Output(storage, utf8(url), exclusive);
     }

@@ -19,15 +19,23 @@ public final class Tasks implements Closeable {
         }
     }
 
+    private long storage;
     private long tasks;
+    private Counters finalCounters;
 
     public Tasks(String url, String job, Map<String, String> options) throws IOException {
-        long storage = Native.openStorage(url, job, options);
+        storage = Native.openStorage(url, job, options);
         try {
             tasks = Native.openTasks(storage);
-        } finally {
+        } catch (IOException e) {
             Native.closeStorage(storage);
+            throw e;
         }
+    }
+
+    /** A metrics reporter may call this at any time, even during or after {@link #close}. */
+    public synchronized Counters counters() {
+        return storage == 0 ? finalCounters : new Counters(storage);
     }
 
     public void createResources() throws IOException {
@@ -54,8 +62,11 @@ public final class Tasks implements Closeable {
     }
 
     @Override
-    public void close() {
+    public synchronized void close() {
+        finalCounters = counters();
         Native.freeTasks(tasks);
+        Native.closeStorage(storage);
         tasks = 0;
+        storage = 0;
     }
 }
