@@ -1,4 +1,5 @@
 JAR_INPUTS = \
+	src/jvm/java/ckpt/binding/Call.java \
 	src/jvm/java/ckpt/binding/Cancellable.java \
 	src/jvm/java/ckpt/binding/CkptException.java \
 	src/jvm/java/ckpt/binding/Counters.java \

@@ -218,6 +218,48 @@ class CancelTest(FileSystemCase):
         self.close_twice("bulk", blocked, "cancel")
         self.assertFalse((self.scratch / "copy").exists())
 
+    def interrupt(self, *call):
+        blocked = self.block(lambda _: True, "interruptibly", *call)
+        self.call("interrupt")
+        outcome = self.host.result(blocked)
+        self.assertRegex(outcome, "^error java.io.InterruptedIOException.*; interrupted=true$")
+        self.proxy.rule = Exchange.reply
+
+    def test_an_interrupt_ends_any_call(self):
+        self.bucket.put(self.key, pattern(10))
+        self.call("create", "out", self.url, "OVERWRITE")
+        for call in [
+            ("open", "in", self.url),
+            ("create", "other", self.url, "NO_OVERWRITE"),
+            ("sync", "out"),
+            ("status", self.url),
+            ("list", self.s3_root),
+            ("rename", self.url, f"{self.url}-2"),
+            ("delete", self.url, "false"),
+            ("delete", self.s3_root, "true"),
+            ("copyInBulk", self.url, self.scratch / "copy", 10),
+        ]:
+            with self.subTest(call[0]):
+                self.interrupt(*call)
+                self.assertTrue(self.hung_up.wait(TIMEOUT_S))
+
+    def test_a_stream_can_be_read_after_an_interrupt(self):
+        data = pattern(4 * MIB)
+        self.bucket.put(self.key, data)
+        self.call("open", "in", self.url)
+        self.call("seek", "in", 4 * MIB - 9)
+        self.interrupt("read", "in", 1, 9)
+        self.assertEqual(self.call("read", "in", 1, 9), f"9 {zlib.crc32(data[-9:])} {4 * MIB}")
+
+    def test_an_interrupted_thread_deletes_but_does_not_wait_out_an_outage(self):
+        self.bucket.put(self.key, b"")
+        delete = ("alreadyInterrupted", "delete", self.url, "false")
+        self.proxy.rule = FAULTS["stall"]
+        self.assertRegex(self.call(*delete), "^error .*CkptException.*; interrupted=true$")
+        self.proxy.rule = Exchange.reply
+        self.assertEqual(self.call(*delete), "ok true; interrupted=true")
+        self.assertIsNone(self.bucket.head(self.key))
+
     def test_the_jvm_exits_with_an_upload_in_flight(self):
         host = self.start_host(CKPT_TEST_JAVA_LOG="DEBUG")
         self.addCleanup(host.kill)

@@ -184,25 +184,30 @@ METHOD(void, counters, jlong storage, jlongArray values)
     (*env)->SetLongArrayRegion(env, values, 0, sizeof totals / sizeof *totals, totals);
 }
 
-JNIEXPORT jlong JNICALL Java_ckpt_binding_Native_newToken(JNIEnv *env, jclass class);
-
-JNIEXPORT jlong JNICALL
-Java_ckpt_binding_Native_newToken(JNIEnv *env, jclass class)
+/* A publish whose limit passes gets as long again to settle its outcome. Without a limit, it has
+ * tried for all of `timeout` already. */
+METHOD(jlong, newToken, jlong limit_ms)
 {
-    ckpt_cancel *token = NULL;
+    ckpt_call *call = binding_allocate(env, sizeof *call);
+    ckpt_cancel *cancel = NULL;
     ckpt_error *error = NULL;
-    (void)class;
 
-    (void)TRY(&error, cancel->create, &token);
-    return address_of(token);
+    if (call == NULL || !TRY(&error, cancel->create, &cancel)) {
+        free(call);
+        return 0;
+    }
+    *call = (ckpt_call){sizeof *call, .timeout_ms = (uint64_t)limit_ms, .cancel = cancel,
+                        .settle_attempts = limit_ms > 0, .settle_cancel = cancel};
+    return address_of(call);
 }
 
 METHOD(void, triggerToken, jlong token)
 {
-    ckpt->cancel->trigger(pointer_of(token));
+    ckpt->cancel->trigger(cancel_of(token));
 }
 
 METHOD(void, freeToken, jlong token)
 {
-    ckpt->cancel->free(pointer_of(token));
+    ckpt->cancel->free(cancel_of(token));
+    free(pointer_of(token));
 }

@@ -18,13 +18,14 @@
     JNIEXPORT type JNICALL Java_ckpt_binding_Native_##name(                                        \
         __attribute__((unused)) JNIEnv *env, __attribute__((unused)) jclass class, __VA_ARGS__)
 
-#define CALL(token) (&(ckpt_call){sizeof(ckpt_call), .cancel = pointer_of(token)})
+/* What Java holds as a token is a ckpt_call, with its own cancel token and time limit. */
+#define CALL(token) ((const ckpt_call *)pointer_of(token))
 
-/* For a call that publishes. Neither Flink nor Samza can handle an unknown outcome, so the plugin
- * gets one more `timeout` to settle it. Closing the stream cancels that too. */
+/* For a call that publishes, when its caller cannot handle an unknown outcome: the plugin gets one
+ * more `timeout` to settle it. `token` may be 0. */
 #define SETTLING_CALL(token)                                                                       \
-    (&(ckpt_call){sizeof(ckpt_call), .cancel = pointer_of(token), .settle_attempts = 1,            \
-                  .settle_cancel = pointer_of(token)})
+    (&(ckpt_call){sizeof(ckpt_call), .cancel = cancel_of(token), .settle_attempts = 1,             \
+                  .settle_cancel = cancel_of(token)})
 
 /* Calls a function of the plugin unless an exception is pending, and throws if it fails. */
 #define TRY(error, function, ...)                                                                  \
@@ -42,6 +43,12 @@ static inline jlong
 address_of(const void *pointer)
 {
     return (jlong)(intptr_t)pointer;
+}
+
+static inline ckpt_cancel *
+cancel_of(jlong token)
+{
+    return token == 0 ? NULL : CALL(token)->cancel;
 }
 
 /* Throws a CkptException, unless another exception is pending. */

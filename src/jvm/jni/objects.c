@@ -48,8 +48,8 @@ METHOD(void, publish, jlong output, jboolean last, jlong token)
 {
     ckpt_error *error = NULL;
 
-    (void)(last ? TRY(&error, objects->finish, pointer_of(output), SETTLING_CALL(token))
-                : TRY(&error, objects->sync, pointer_of(output), SETTLING_CALL(token)));
+    (void)(last ? TRY(&error, objects->finish, pointer_of(output), CALL(token))
+                : TRY(&error, objects->sync, pointer_of(output), CALL(token)));
 }
 
 METHOD(void, closeOutput, jlong output)
@@ -57,13 +57,13 @@ METHOD(void, closeOutput, jlong output)
     ckpt->objects->close(pointer_of(output));
 }
 
-METHOD(jlong, openReader, jlong storage, jbyteArray url)
+METHOD(jlong, openReader, jlong storage, jbyteArray url, jlong token)
 {
     char *text = binding_text(env, url);
     ckpt_reader *reader = NULL;
     ckpt_error *error = NULL;
 
-    (void)TRY(&error, objects->open, pointer_of(storage), text, NULL, &reader);
+    (void)TRY(&error, objects->open, pointer_of(storage), text, CALL(token), &reader);
     free(text);
     return address_of(reader);
 }
@@ -160,7 +160,7 @@ add_entry(void *context, const ckpt_object_info *info)
 }
 
 /* Adds one entry to `entries`, or none if nothing is at `url`. */
-METHOD(void, stat, jlong storage, jbyteArray url, jboolean folders, jobject entries)
+METHOD(void, stat, jlong storage, jbyteArray url, jboolean folders, jobject entries, jlong token)
 {
     visitor list = new_visitor(env, class, entries);
     char *text = binding_text(env, url);
@@ -168,8 +168,9 @@ METHOD(void, stat, jlong storage, jbyteArray url, jboolean folders, jobject entr
     ckpt_error *error = NULL;
 
     if (text != NULL) {
-        ckpt_status status = ckpt->objects->stat(
-            pointer_of(storage), text, folders ? CKPT_OBJECT_FOLDERS : 0, NULL, &info, &error);
+        ckpt_status status =
+            ckpt->objects->stat(pointer_of(storage), text, folders ? CKPT_OBJECT_FOLDERS : 0,
+                                CALL(token), &info, &error);
 
         if (status != CKPT_NOT_FOUND && binding_check(env, status, &error))
             add_entry(&list, &info);
@@ -178,34 +179,35 @@ METHOD(void, stat, jlong storage, jbyteArray url, jboolean folders, jobject entr
     free(text);
 }
 
-METHOD(void, list, jlong storage, jbyteArray url, jboolean recursive, jobject entries)
+METHOD(void, list, jlong storage, jbyteArray url, jboolean recursive, jobject entries, jlong token)
 {
     visitor list = new_visitor(env, class, entries);
     char *text = binding_text(env, url);
     ckpt_error *error = NULL;
 
     (void)TRY(&error, objects->list, pointer_of(storage), text,
-              recursive ? CKPT_OBJECT_RECURSIVE : 0, add_entry, &list, NULL);
+              recursive ? CKPT_OBJECT_RECURSIVE : 0, add_entry, &list, CALL(token));
     free(text);
 }
 
-METHOD(void, copy, jlong storage, jbyteArray source, jbyteArray target)
+METHOD(void, copy, jlong storage, jbyteArray source, jbyteArray target, jlong token)
 {
     char *from = binding_text(env, source);
     char *to = binding_text(env, target);
     ckpt_error *error = NULL;
 
-    (void)TRY(&error, objects->copy, pointer_of(storage), from, to, NULL);
+    (void)TRY(&error, objects->copy, pointer_of(storage), from, to, CALL(token));
     free(from);
     free(to);
 }
 
-METHOD(void, remove, jlong storage, jbyteArray url, jboolean prefix)
+METHOD(void, remove, jlong storage, jbyteArray url, jboolean prefix, jlong token)
 {
     char *text = binding_text(env, url);
     ckpt_error *error = NULL;
 
-    (void)(prefix ? TRY(&error, objects->remove_prefix, pointer_of(storage), text, NULL, NULL)
-                  : TRY(&error, objects->remove, pointer_of(storage), text, NULL));
+    (void)(prefix
+               ? TRY(&error, objects->remove_prefix, pointer_of(storage), text, CALL(token), NULL)
+               : TRY(&error, objects->remove, pointer_of(storage), text, CALL(token)));
     free(text);
 }

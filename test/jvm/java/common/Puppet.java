@@ -48,7 +48,7 @@ public final class Puppet {
         System.exit(0);
     }
 
-    private static String call(Object host, String name, String[] arguments) {
+    public static String call(Object host, String name, String[] arguments) {
         try {
             Method method =
                     Arrays.stream(host.getClass().getMethods())

@@ -31,6 +31,7 @@ import org.apache.flink.runtime.state.storage.FileSystemCheckpointStorage;
 public final class FileHost {
     private final Map<String, Closeable> streams = new ConcurrentHashMap<>();
     private final Map<String, CheckpointStorageLocation> locations = new ConcurrentHashMap<>();
+    private volatile Thread interruptible;
 
     public static void main(String[] arguments) throws IOException {
         Puppet.serve(new FileHost());
@@ -178,9 +179,24 @@ public final class FileHost {
         return of(url).mkdirs(new Path(url));
     }
 
+    /** Makes another call on a thread that interrupt() reaches. Gives its result and the flag. */
+    public String interruptibly(String... call) {
+        interruptible = Thread.currentThread();
+        String result = Puppet.call(this, call[0], Arrays.copyOfRange(call, 1, call.length));
+        return result + "; interrupted=" + Thread.interrupted();
+    }
+
+    public void interrupt() {
+        interruptible.interrupt();
+    }
+
     /** Flink deletes on threads that it has interrupted. */
-    public boolean delete(String url, String recursive) throws IOException {
+    public String alreadyInterrupted(String... call) {
         Thread.currentThread().interrupt();
+        return interruptibly(call);
+    }
+
+    public boolean delete(String url, String recursive) throws IOException {
         return of(url).delete(new Path(url), Boolean.parseBoolean(recursive));
     }
 

@@ -10,6 +10,7 @@ public final class CkptException extends IOException {
     public static final int NOT_FOUND = 2;
 
     public static final int OUTCOME_UNKNOWN = 5;
+    public static final int CANCELLED = 7;
     public static final int DENIED = 8;
 
     private final int status;

@@ -7,7 +7,7 @@ import java.util.List;
 public final class Download extends Cancellable {
     private final long storage;
 
-    Download(long storage) throws CkptException {
+    Download(long storage) {
         this.storage = storage;
     }
 

@@ -12,10 +12,12 @@ public final class Input extends Cancellable {
     private int buffered;
     private int taken;
 
-    Input(long storage, byte[] url) throws CkptException {
+    Input(long storage, byte[] url) throws IOException {
+        long token = enter();
         try {
-            reader = Native.openReader(storage, url);
+            reader = Native.openReader(storage, url, token);
         } finally {
+            leave();
             if (reader == 0) {
                 close();
             }

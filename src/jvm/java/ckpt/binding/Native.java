@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InterruptedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -110,8 +111,15 @@ final class Native {
         }
     }
 
-    private static void fail(int status, byte[] message) throws CkptException {
-        throw new CkptException(status, new String(message, UTF_8));
+    /** A call that an interrupt stopped leaves the flag set, for the engine's own checks. */
+    private static void fail(int status, byte[] message) throws IOException {
+        CkptException failure = new CkptException(status, new String(message, UTF_8));
+        boolean isStopped =
+                status == CkptException.CANCELLED || status == CkptException.OUTCOME_UNKNOWN;
+        if (isStopped && Thread.currentThread().isInterrupted()) {
+            throw (IOException) new InterruptedIOException(failure.getMessage()).initCause(failure);
+        }
+        throw failure;
     }
 
     private static void addEntry(
@@ -128,7 +136,7 @@ final class Native {
 
     static native void counters(long storage, long[] values);
 
-    static native long newToken() throws CkptException;
+    static native long newToken(long limitMs) throws CkptException;
 
     static native void triggerToken(long token);
 
@@ -137,37 +145,41 @@ final class Native {
     static native long create(long storage, byte[] url, boolean exclusive) throws CkptException;
 
     static native void write(long output, byte[] data, int offset, int length, long token)
-            throws CkptException;
+            throws IOException;
 
-    static native void publish(long output, boolean last, long token) throws CkptException;
+    static native void publish(long output, boolean last, long token) throws IOException;
 
     static native void closeOutput(long output);
 
-    static native long openReader(long storage, byte[] url) throws CkptException;
+    static native long openReader(long storage, byte[] url, long token) throws IOException;
 
     static native long length(long reader);
 
     static native int read(long reader, long position, byte[] data, long token)
-            throws CkptException;
+            throws IOException;
 
     static native void closeReader(long reader);
 
     static native void download(
             long storage, byte[][] urls, long[] lengths, byte[][] paths, long token)
-            throws CkptException;
+            throws IOException;
 
-    static native void stat(long storage, byte[] url, boolean folders, List<Entry> entries)
-            throws CkptException;
+    static native void stat(
+            long storage, byte[] url, boolean folders, List<Entry> entries, long token)
+            throws IOException;
 
-    static native void list(long storage, byte[] url, boolean recursive, List<Entry> entries)
-            throws CkptException;
+    static native void list(
+            long storage, byte[] url, boolean recursive, List<Entry> entries, long token)
+            throws IOException;
 
-    static native void copy(long storage, byte[] source, byte[] target) throws CkptException;
+    static native void copy(long storage, byte[] source, byte[] target, long token)
+            throws IOException;
 
-    static native void remove(long storage, byte[] url, boolean prefix) throws CkptException;
+    static native void remove(long storage, byte[] url, boolean prefix, long token)
+            throws IOException;
 
     static native boolean mayRemove(long storage, byte[] folder, long output, long token)
-            throws CkptException;
+            throws IOException;
 
     static native long openTasks(long storage) throws CkptException;
 

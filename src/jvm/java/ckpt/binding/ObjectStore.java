@@ -14,10 +14,15 @@ import java.util.Map;
 public final class ObjectStore {
     private static final Map<Map<String, String>, ObjectStore> OPEN = new HashMap<>();
 
-    private final long storage;
+    /** How long a thread that has been told to stop may spend on a delete. */
+    private static final long PARTING_MS = 2000;
 
-    private ObjectStore(long storage) {
+    private final long storage;
+    private final long limitMs;
+
+    private ObjectStore(long storage, long limitMs) {
         this.storage = storage;
+        this.limitMs = limitMs;
     }
 
     /**
@@ -28,7 +33,7 @@ public final class ObjectStore {
             throws IOException {
         ObjectStore store = OPEN.get(options);
         if (store == null) {
-            store = new ObjectStore(Native.openStorage(url, null, options));
+            store = new ObjectStore(Native.openStorage(url, null, options), 0);
             OPEN.put(new HashMap<>(options), store);
         }
         return store;
@@ -38,8 +43,16 @@ public final class ObjectStore {
         return new Counters(storage);
     }
 
+    /**
+     * The same store, where each call but a read has a time limit. A publish may take twice as
+     * long, to settle its outcome.
+     */
+    public ObjectStore within(long limitMs) {
+        return new ObjectStore(storage, limitMs);
+    }
+
     public Output create(String url, boolean exclusive) throws IOException {
-        return new Output(storage, utf8(url), exclusive);
+        return new Output(storage, utf8(url), exclusive, limitMs);
     }
 
     public Input open(String url) throws IOException {
@@ -53,22 +66,38 @@ public final class ObjectStore {
     /** Null if there is nothing. With `folders`, a prefix of other objects is found too. */
     public Entry stat(String url, boolean folders) throws IOException {
         List<Entry> entries = new ArrayList<>();
-        Native.stat(storage, utf8(url), folders, entries);
+        Call.run(limitMs, token -> Native.stat(storage, utf8(url), folders, entries, token));
         return entries.isEmpty() ? null : entries.get(0);
     }
 
     public List<Entry> list(String url, boolean recursive) throws IOException {
         List<Entry> entries = new ArrayList<>();
-        Native.list(storage, utf8(url), recursive, entries);
+        Call.run(limitMs, token -> Native.list(storage, utf8(url), recursive, entries, token));
         return entries;
     }
 
     public void copy(String source, String target) throws IOException {
-        Native.copy(storage, utf8(source), utf8(target));
+        Call.run(limitMs, token -> Native.copy(storage, utf8(source), utf8(target), token));
+    }
+
+    /**
+     * Flink cleans up on threads that it has interrupted. Refusing those deletes would leak files,
+     * and waiting out an outage would hold up the cancellation.
+     */
+    private void delete(Call.Body body) throws IOException {
+        if (!Thread.interrupted()) {
+            Call.run(limitMs, body);
+            return;
+        }
+        try {
+            Call.run(PARTING_MS, body);
+        } finally {
+            Thread.currentThread().interrupt();
+        }
     }
 
     public void remove(String url) throws IOException {
-        Native.remove(storage, utf8(url), false);
+        delete(token -> Native.remove(storage, utf8(url), false, token));
     }
 
     /**
@@ -76,17 +105,27 @@ public final class ObjectStore {
      * for another client may not allow aborting uploads.
      */
     public void removePrefix(String url) throws IOException {
-        try {
-            Native.remove(storage, utf8(url), true);
-        } catch (CkptException e) {
-            if (e.status() != CkptException.DENIED) {
-                throw e;
-            }
-            for (Entry entry : list(url, true)) {
-                remove(url + "/" + entry.name);
-            }
-            Native.LOG.warn("Unfinished uploads may remain: {}", e.getMessage());
+        delete(
+                token -> {
+                    try {
+                        Native.remove(storage, utf8(url), true, token);
+                    } catch (CkptException e) {
+                        removeEachIfDenied(url, e, token);
+                    }
+                });
+    }
+
+    private void removeEachIfDenied(String url, CkptException failure, long token)
+            throws IOException {
+        if (failure.status() != CkptException.DENIED) {
+            throw failure;
         }
+        List<Entry> entries = new ArrayList<>();
+        Native.list(storage, utf8(url), true, entries, token);
+        for (Entry entry : entries) {
+            Native.remove(storage, utf8(url + "/" + entry.name), false, token);
+        }
+        Native.LOG.warn("Unfinished uploads may remain: {}", failure.getMessage());
     }
 
     /**
@@ -95,8 +134,13 @@ public final class ObjectStore {
      * @param metadata our `_metadata`, which is settled first if its outcome is unknown; or null
      */
     public boolean mayRemove(String folder, Output metadata) throws IOException {
-        return metadata == null
-                ? Native.mayRemove(storage, utf8(folder), 0, 0)
-                : metadata.mayRemove(storage, utf8(folder));
+        boolean[] isAllowed = {false};
+        delete(
+                token ->
+                        isAllowed[0] =
+                                metadata == null
+                                        ? Native.mayRemove(storage, utf8(folder), 0, token)
+                                        : metadata.mayRemove(storage, utf8(folder), token));
+        return isAllowed[0];
     }
 }

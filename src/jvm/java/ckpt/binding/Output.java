@@ -15,7 +15,8 @@ public final class Output extends Cancellable {
     private volatile Thread writer = Thread.currentThread();
     private volatile Thread closer;
 
-    Output(long storage, byte[] url, boolean exclusive) throws CkptException {
+    Output(long storage, byte[] url, boolean exclusive, long limitMs) throws CkptException {
+        super(limitMs);
         try {
             output = Native.create(storage, url, exclusive);
         } finally {
@@ -31,15 +32,15 @@ public final class Output extends Cancellable {
 
     public void write(byte[] data, int offset, int length) throws IOException {
         Native.checkRange(data, offset, length);
-        long token = enter();
+        hold();
         try {
             writer = Thread.currentThread();
             position += length;
             if (length > buffer.length - buffered) {
-                drain(token);
+                drain();
             }
             if (length >= buffer.length) {
-                Native.write(output, data, offset, length, token);
+                send(data, offset, length);
             } else {
                 System.arraycopy(data, offset, buffer, buffered, length);
                 buffered += length;
@@ -49,11 +50,20 @@ public final class Output extends Cancellable {
         }
     }
 
-    private void drain(long token) throws CkptException {
+    private void drain() throws IOException {
         int length = buffered;
         buffered = 0;
         if (length > 0) {
-            Native.write(output, buffer, 0, length, token);
+            send(buffer, 0, length);
+        }
+    }
+
+    private void send(byte[] data, int offset, int length) throws IOException {
+        long token = enter();
+        try {
+            Native.write(output, data, offset, length, token);
+        } finally {
+            leave();
         }
     }
 
@@ -62,7 +72,7 @@ public final class Output extends Cancellable {
         long token = enter();
         try {
             lastPublishFailed = true; // Until it returns.
-            drain(token);
+            drain();
             Native.publish(output, last, token);
             lastPublishFailed = false;
             published = position;
@@ -77,7 +87,7 @@ public final class Output extends Cancellable {
      */
     public void finishOrCancel() throws IOException {
         Thread caller = Thread.currentThread();
-        if (enterIfIdle()) {
+        if (holdIfIdle()) {
             try {
                 closer = caller;
                 // Flink deletes a file whose publish failed, and a retry would recreate it.
@@ -98,8 +108,8 @@ public final class Output extends Cancellable {
     }
 
     /** See {@link ObjectStore#mayRemove}. */
-    boolean mayRemove(long storage, byte[] folder) throws IOException {
-        long token = enter();
+    boolean mayRemove(long storage, byte[] folder, long token) throws IOException {
+        hold();
         try {
             return Native.mayRemove(storage, folder, output, token);
         } finally {

@@ -4,6 +4,7 @@ import ckpt.binding.CkptException;
 import ckpt.binding.ObjectStore;
 import ckpt.binding.Output;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -47,6 +48,9 @@ final class Attempts {
             if (e.status() == CkptException.OUTCOME_UNKNOWN) {
                 unsettled.put(folder, metadata);
             }
+            throw e;
+        } catch (InterruptedIOException e) {
+            unsettled.put(folder, metadata);
             throw e;
         } finally {
             if (unsettled.get(folder) != metadata) {

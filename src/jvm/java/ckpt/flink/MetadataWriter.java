@@ -32,7 +32,7 @@ final class MetadataWriter implements RecoverableWriter {
         }
         String folder = fileSystem.url(path.getParent());
         fileSystem.attempts.begin(folder);
-        return new Stream(folder, fileSystem.store.create(fileSystem.url(path), true));
+        return new Stream(folder, fileSystem.brief.create(fileSystem.url(path), true));
     }
 
     /** A sink asks for its serializers first, and so fails before it takes a record. */

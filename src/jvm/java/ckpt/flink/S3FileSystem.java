@@ -24,6 +24,7 @@ import org.apache.flink.core.fs.Path;
 import org.apache.flink.core.fs.RecoverableWriter;
 import org.apache.flink.core.fs.local.LocalBlockLocation;
 import org.apache.flink.util.StringUtils;
+import org.apache.flink.util.TimeUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,10 +32,22 @@ import org.slf4j.LoggerFactory;
 class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     private static final Logger LOG = LoggerFactory.getLogger(S3FileSystem.class);
 
+    private static final long LEAST_LIMIT_MS = 2000;
+
     private static final Pattern UUID =
             Pattern.compile("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}");
 
+    /** What a JobManager writes on its main thread, or under a lock that this thread takes. */
+    private static final Pattern COORDINATORS_FILE =
+            Pattern.compile(
+                    "_metadata|(completedCheckpoint|submittedJobGraph|submittedExecutionPlan)"
+                            + "\\p{XDigit}+");
+
     final ObjectStore store;
+
+    /** For calls that must end before the JobManager's heartbeats are missed. */
+    final ObjectStore brief;
+
     final Attempts attempts;
     private final String root;
     private final Settings settings;
@@ -43,7 +56,21 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         this.root = root;
         this.settings = settings;
         store = ObjectStore.of(root, settings.options);
-        attempts = new Attempts(store);
+        brief = store.within(briefLimitMs(settings));
+        attempts = new Attempts(brief);
+    }
+
+    /** A commit can take twice this, which is still less than `heartbeat.timeout`. */
+    private static long briefLimitMs(Settings settings) {
+        long limitMs = Math.max(settings.heartbeatMs * 2 / 5, LEAST_LIMIT_MS);
+        String timeout = settings.options.get("timeout");
+        return timeout == null
+                ? limitMs
+                : Math.min(limitMs, TimeUtils.parseDuration(timeout).toMillis());
+    }
+
+    private ObjectStore storeFor(Path path) {
+        return COORDINATORS_FILE.matcher(path.getName()).matches() ? brief : store;
     }
 
     /** The plugin's URLs are plain text, so this is the path as the user wrote it. */
@@ -70,10 +97,10 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         boolean isExclusive = mode == WriteMode.NO_OVERWRITE;
         if (isExclusive
                 && !UUID.matcher(path.getName()).matches()
-                && store.stat(url(path), false) != null) {
+                && storeFor(path).stat(url(path), false) != null) {
             throw new FileAlreadyExistsException(url(path));
         }
-        return new OutStream(store.create(url(path), isExclusive));
+        return new OutStream(storeFor(path).create(url(path), isExclusive));
     }
 
     @Override
@@ -102,7 +129,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
      * folder, so skip the listing.
      */
     private Entry find(Path path) throws IOException {
-        return store.stat(url(path), !path.getName().equals(Attempts.METADATA));
+        return storeFor(path).stat(url(path), !path.getName().equals(Attempts.METADATA));
     }
 
     @Override
@@ -153,7 +180,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         if (recursive) {
             store.removePrefix(url(path));
         }
-        store.remove(url(path));
+        brief.remove(url(path));
         return true;
     }
 

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.regex.Pattern;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ConfigurationUtils;
+import org.apache.flink.configuration.HeartbeatManagerOptions;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.util.TimeUtils;
 import org.slf4j.Logger;
@@ -28,6 +29,7 @@ final class Settings {
     final String entropyKey;
     final int entropyLength;
     final boolean copiesInBulk;
+    final long heartbeatMs;
     private final Keys keys;
 
     Settings(Configuration configuration, String scheme, String bucket) throws IOException {
@@ -38,6 +40,7 @@ final class Settings {
         entropyLength = length == null ? 4 : length;
         entropyKey = keys.take(Settings::entropyKey, "entropy.key");
         copiesInBulk = keys.flag(true, "bulk-copy.enabled");
+        heartbeatMs = configuration.get(HeartbeatManagerOptions.HEARTBEAT_TIMEOUT).toMillis();
 
         options.put("spill_dir", ConfigurationUtils.parseTempDirectories(configuration)[0]);
         takeRoute();
