@@ -888,8 +888,9 @@ typedef struct ckpt_object_info {
 typedef int (*ckpt_object_fn)(void *context, const ckpt_object_info *info);
 
 /** These calls use the storage's options, connections and memory, but accept any URL. The objects
- *  have no handles. Since version 4, what an output wrote carries checksums beside its bytes, and a
- *  read that fails them is repeated, or is CKPT_DAMAGED. Other bytes count as `unchecked_bytes`. */
+ *  have no handles. Since version 4, what an output wrote to S3 carries checksums beside its bytes,
+ * and a read that fails them is repeated, or is CKPT_DAMAGED. Other bytes count as
+ * `unchecked_bytes`. */
 typedef struct ckpt_objects_api {
     uint32_t size;
     uint32_t version;
@@ -950,9 +951,9 @@ typedef struct ckpt_objects_api {
                           ckpt_error **error);
 
     /** Delete all under the folder `url`: any `_metadata` first, then unfinished uploads and the
-     *  rest. Outside checkpoints' folders, resumable uploads and other clients' stay. Of a symbolic
-     * link, only the link goes. If the store forbids listing uploads, they stay, with a warning.
-     * The root of a store is CKPT_INVALID. `removed` may be NULL. */
+     *  rest. Resumable uploads and other clients' stay, unless they are named as state or
+     * `_metadata` is. Of a symbolic link, only the link goes. If the store forbids listing uploads,
+     * they stay, with a warning. The root of a store is CKPT_INVALID. `removed` may be NULL. */
     ckpt_status (*remove_prefix)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                                  uint64_t *removed, ckpt_error **error);
 

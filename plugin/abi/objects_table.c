@@ -2,9 +2,10 @@
 #include "abi/call.h"
 #include "abi/tables.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/format/names.h"
 #include "checkpoint/restore/reader.h"
 #include "objects/objects.h"
-#include "objects/output.h"
+#include "objects/resumable.h"
 #include "store/folder.h"
 #include "transfer/copy.h"
 
@@ -40,19 +41,13 @@ create(ckpt_storage *storage, const char *text, uint32_t flags, ckpt_output **ou
 
     ckpt_clear_output(output);
     if (ckpt_begin_on(&frame, storage, NULL) && ckpt_need(&frame, output) &&
-        ckpt_check_flags(&frame, flags, CKPT_OBJECT_EXCLUSIVE) && take_target(&frame, text, &url))
-        frame.status =
-            ckpt_output_create(storage, url, flags & CKPT_OBJECT_EXCLUSIVE, output, &frame.error);
+        ckpt_check_flags(
+            &frame, flags,
+            flags == CKPT_OBJECT_RESUMABLE ? flags : CKPT_OBJECT_EXCLUSIVE | CKPT_OBJECT_UNIQUE) &&
+        take_target(&frame, text, &url))
+        frame.status = ckpt_output_create(storage, url, flags, output, &frame.error);
     free(url);
     return ckpt_end(&frame, error);
-}
-
-/* Skips an empty write to a published object, which would otherwise be uploaded again. */
-static bool
-prepare_write(ckpt_frame *frame, ckpt_output *output, uint64_t more)
-{
-    return (more > 0 || output->state != CKPT_OUTPUT_PUBLISHED) &&
-           ckpt_step(frame, ckpt_output_prepare_write(output, &frame->deadline, &frame->error));
 }
 
 static ckpt_status
@@ -61,10 +56,8 @@ output_write(ckpt_output *output, const void *data, size_t size, const ckpt_call
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(output), call) && (size == 0 || ckpt_need(&frame, data)) &&
-        prepare_write(&frame, output, size))
-        frame.status =
-            ckpt_writer_write(&output->writer, data, size, &frame.deadline, &frame.error);
+    if (ckpt_begin_on(&frame, storage_of(output), call) && (size == 0 || ckpt_need(&frame, data)))
+        frame.status = ckpt_output_write(output, data, size, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -74,16 +67,16 @@ write_file(ckpt_output *output, int fd, uint64_t offset, uint64_t length, const 
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(output), call) && prepare_write(&frame, output, length))
-        frame.status = ckpt_writer_write_file(&output->writer, fd, offset, length, &frame.deadline,
-                                              &frame.error);
+    if (ckpt_begin_on(&frame, storage_of(output), call))
+        frame.status =
+            ckpt_output_write_file(output, fd, offset, length, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 
 static uint64_t
 position(const ckpt_output *output)
 {
-    return output ? ckpt_max(output->writer.position, output->published_bytes) : 0;
+    return output ? ckpt_output_position(output) : 0;
 }
 
 static ckpt_status
@@ -91,11 +84,16 @@ publish(ckpt_output *output, bool last, const ckpt_call *call, ckpt_error **erro
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(output), call)) {
-        do
+    if (!ckpt_begin_on(&frame, storage_of(output), call))
+        return ckpt_end(&frame, error);
+    do {
+        if (!output->writer.plan.is_resumable)
             frame.status = ckpt_output_publish(output, last, &frame.deadline, &frame.error);
-        while (ckpt_should_repeat(&frame));
-    }
+        else if (last)
+            frame.status = ckpt_resumable_finish(output, &frame.deadline, &frame.error);
+        else
+            frame.status = ckpt_fail(&frame.error, CKPT_INVALID, "a resumable output has no sync");
+    } while (ckpt_should_repeat(&frame));
     return ckpt_end(&frame, error);
 }
 
@@ -119,8 +117,8 @@ output_close(ckpt_output *output)
 }
 
 static ckpt_status
-object_open(ckpt_storage *storage, const char *text, const ckpt_call *call, ckpt_reader **reader,
-            ckpt_error **error)
+open_at(ckpt_storage *storage, const char *text, uint64_t start, size_t size, const ckpt_call *call,
+        ckpt_reader **reader, ckpt_error **error)
 {
     ckpt_frame frame;
     char *url = NULL;
@@ -128,9 +126,17 @@ object_open(ckpt_storage *storage, const char *text, const ckpt_call *call, ckpt
     ckpt_clear_output(reader);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, reader) &&
         take_key(&frame, text, &url))
-        frame.status = ckpt_reader_open_object(storage, url, &frame.deadline, reader, &frame.error);
+        frame.status = ckpt_reader_open_object(storage, url, start, size, &frame.deadline, reader,
+                                               &frame.error);
     free(url);
     return ckpt_end(&frame, error);
+}
+
+static ckpt_status
+object_open(ckpt_storage *storage, const char *text, const ckpt_call *call, ckpt_reader **reader,
+            ckpt_error **error)
+{
+    return open_at(storage, text, 0, 0, call, reader, error);
 }
 
 static ckpt_status
@@ -233,8 +239,9 @@ remove_prefix(ckpt_storage *storage, const char *text, const ckpt_call *call, ui
     char *url = NULL;
 
     if (ckpt_begin_on(&frame, storage, call) && take_key(&frame, text, &url))
-        frame.status = ckpt_folder_remove_all(storage->store, url, CKPT_METADATA, &count,
-                                              &frame.deadline, &frame.error);
+        frame.status =
+            ckpt_folder_remove_all(storage->store, url, CKPT_METADATA, ckpt_is_location_path,
+                                   &count, &frame.deadline, &frame.error);
     if (removed)
         *removed = count;
     free(url);
@@ -270,9 +277,66 @@ copy_missing(ckpt_storage *storage, const char *const *sources, const char *cons
     return ckpt_end(&frame, error);
 }
 
+static ckpt_status
+export_upload(ckpt_output *output, const char *tail_text, const ckpt_call *call,
+              ckpt_upload_state *state, ckpt_error **error)
+{
+    ckpt_frame frame;
+    ckpt_upload_state ours;
+    char *tail_url = NULL;
+
+    if (!ckpt_begin_on(&frame, storage_of(output), call) || !ckpt_need(&frame, state) ||
+        !ckpt_check_size(&frame, "ckpt_upload_state", state->size, sizeof ours) ||
+        (tail_text && !take_target(&frame, tail_text, &tail_url))) {
+        free(tail_url);
+    } else if (ckpt_step(&frame, ckpt_resumable_export(output, tail_url, &frame.deadline, &ours,
+                                                       &frame.error))) {
+        ours.size = state->size;
+        *state = ours;
+    }
+    return ckpt_end(&frame, error);
+}
+
+static ckpt_status
+adopt(ckpt_storage *storage, const char *text, const ckpt_upload_state *state,
+      const ckpt_call *call, ckpt_output **output, ckpt_error **error)
+{
+    ckpt_frame frame;
+    ckpt_upload_state ours;
+    ckpt_output *made = NULL;
+    char *tail_url = NULL;
+    char *url = NULL;
+
+    ckpt_clear_output(output);
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, output) &&
+        ckpt_need(&frame, state) &&
+        ckpt_take_struct(&frame, "ckpt_upload_state", state, sizeof ours, &ours, sizeof ours) &&
+        take_target(&frame, text, &url) &&
+        (!ours.tail_url || take_key(&frame, ours.tail_url, &tail_url)) &&
+        ckpt_step(&frame,
+                  ckpt_output_create(storage, url, CKPT_OBJECT_RESUMABLE, &made, &frame.error))) {
+        ours.tail_url = tail_url;
+        if (ckpt_step(&frame, ckpt_resumable_adopt(made, &ours, &frame.deadline, &frame.error)))
+            *output = made;
+        else
+            ckpt_output_close(made);
+    }
+    free(tail_url);
+    free(url);
+    return ckpt_end(&frame, error);
+}
+
+static void
+detach(ckpt_output *output)
+{
+    if (output && !ckpt_is_inherited(output->storage))
+        ckpt_resumable_stop(output);
+    output_close(output);
+}
+
 const ckpt_objects_api ckpt_objects_table = {
     .size = sizeof ckpt_objects_table,
-    .version = 3,
+    .version = 4,
     .create = create,
     .write = output_write,
     .write_file = write_file,
@@ -288,4 +352,8 @@ const ckpt_objects_api ckpt_objects_table = {
     .remove = object_remove,
     .remove_prefix = remove_prefix,
     .copy_missing = copy_missing,
+    .open_at = open_at,
+    .export_upload = export_upload,
+    .adopt = adopt,
+    .detach = detach,
 };

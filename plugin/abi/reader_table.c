@@ -23,6 +23,20 @@ reader_read(ckpt_reader *reader, void *buffer, size_t size, const ckpt_call *cal
 }
 
 static ckpt_status
+read_at(ckpt_reader *reader, uint64_t position, void *buffer, size_t size, const ckpt_call *call,
+        size_t *count, ckpt_error **error)
+{
+    ckpt_frame frame;
+
+    ckpt_clear_output(count);
+    if (ckpt_begin_on(&frame, storage_of(reader), call) && ckpt_need(&frame, count) &&
+        (size == 0 || ckpt_need(&frame, buffer)))
+        frame.status = ckpt_reader_read_at(reader, position, buffer, size, &frame.deadline, count,
+                                           &frame.error);
+    return ckpt_end(&frame, error);
+}
+
+static ckpt_status
 seek(ckpt_reader *reader, uint64_t position, ckpt_error **error)
 {
     ckpt_frame frame;
@@ -53,10 +67,11 @@ reader_close(ckpt_reader *reader)
 
 const ckpt_reader_api ckpt_reader_table = {
     .size = sizeof ckpt_reader_table,
-    .version = 1,
+    .version = 2,
     .read = reader_read,
     .seek = seek,
     .position = position,
     .length = length,
     .close = reader_close,
+    .read_at = read_at,
 };

@@ -1,7 +1,9 @@
 /* The table for unclaimed checkpoints: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
+#include "checkpoint/save/rivals.h"
 #include "checkpoint/save/unclaimed.h"
+#include "objects/objects.h"
 
 #include <stdlib.h>
 
@@ -83,10 +85,47 @@ check_remove(ckpt_storage *storage, const char *text, ckpt_output *output, const
     return ckpt_end(&frame, error);
 }
 
+static ckpt_status
+remove_folder(ckpt_storage *storage, const char *text, ckpt_output *output, const ckpt_call *call,
+              ckpt_error **error)
+{
+    ckpt_frame frame;
+    char *folder = NULL;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_take_url(&frame, text, &folder) &&
+        ckpt_step(&frame, ckpt_object_check_url(folder, &frame.error))) {
+        do
+            frame.status =
+                ckpt_unclaimed_remove(storage, folder, output, &frame.deadline, &frame.error);
+        while (ckpt_should_repeat(&frame));
+    }
+    free(folder);
+    return ckpt_end(&frame, error);
+}
+
+static ckpt_status
+confirm(ckpt_storage *storage, const char *text, const char *const *files, size_t count,
+        const ckpt_call *call, ckpt_error **error)
+{
+    ckpt_frame frame;
+    char *folder = NULL;
+    char **urls = NULL;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_take_url(&frame, text, &folder) &&
+        take_urls(&frame, files, count, &urls))
+        frame.status =
+            ckpt_unclaimed_confirm(storage, folder, urls, count, &frame.deadline, &frame.error);
+    free_urls(urls, count);
+    free(folder);
+    return ckpt_end(&frame, error);
+}
+
 const ckpt_unclaimed_api ckpt_unclaimed_table = {
     .size = sizeof ckpt_unclaimed_table,
-    .version = 1,
+    .version = 2,
     .check_write = check_write,
     .commit = commit,
     .check_remove = check_remove,
+    .remove = remove_folder,
+    .confirm = confirm,
 };

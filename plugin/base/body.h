@@ -60,9 +60,6 @@ ckpt_status ckpt_body_load(const ckpt_body *body, uint64_t position, void *data,
 ckpt_status ckpt_body_advance(ckpt_body_pass *pass, const void *data, size_t size,
                               ckpt_error **error);
 
-typedef ckpt_status (*ckpt_bytes_fn)(void *context, uint64_t position, const void *data,
-                                     size_t size, ckpt_error **error);
-
 /* Hands the whole body to `consume`, piece by piece. */
 ckpt_status ckpt_body_copy(ckpt_body *body, ckpt_bytes_fn consume, void *context,
                            ckpt_error **error);

@@ -63,6 +63,12 @@ shift_factor(uint64_t bytes)
 }
 
 uint32_t
+ckpt_crc_combine(uint32_t first, uint32_t second, uint64_t second_length)
+{
+    return multiply(first, shift_factor(second_length)) ^ second;
+}
+
+uint32_t
 ckpt_crc_join(const uint32_t *crcs, uint64_t length)
 {
     uint32_t block_factor = shift_factor(CKPT_BLOCK_BYTES);

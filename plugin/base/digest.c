@@ -117,6 +117,14 @@ ckpt_base64_encode(const void *bytes, size_t size, char *text)
     EVP_EncodeBlock((unsigned char *)text, bytes, (int)size);
 }
 
+size_t
+ckpt_base64_decode(const char *text, void *bytes)
+{
+    int count = EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)strlen(text));
+
+    return count > 0 ? (size_t)count : 0;
+}
+
 ckpt_status
 ckpt_random_hex(char *hex, size_t digits, ckpt_error **error)
 {

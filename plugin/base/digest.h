@@ -29,6 +29,10 @@ ckpt_status ckpt_hmac_sha256(const void *key, size_t key_size, const char *text,
                              uint8_t result[CKPT_SHA256_BYTES], ckpt_error **error);
 void ckpt_base64_encode(const void *bytes, size_t size, char *text);
 
+/* Gives the number of bytes, counting those that padding stands for, or 0 if `text` is malformed.
+ * `bytes` needs room for three in every four characters. */
+size_t ckpt_base64_decode(const char *text, void *bytes);
+
 /* Writes an even number of random `digits`, at most 64, and a NUL. */
 ckpt_status ckpt_random_hex(char *hex, size_t digits, ckpt_error **error);
 

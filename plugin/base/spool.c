@@ -64,6 +64,28 @@ ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *data, size_t siz
     return copy_bytes(spool, offset, data, size, false, error);
 }
 
+ckpt_status
+ckpt_spool_visit(const ckpt_spool *spool, uint64_t offset, uint64_t size, ckpt_bytes_fn visit,
+                 void *context, ckpt_error **error)
+{
+    char *spilled = spool->has_spilled ? malloc(CKPT_CHUNK_BYTES) : NULL;
+    ckpt_status status = spilled || !spool->has_spilled ? CKPT_OK : ckpt_no_memory(error);
+
+    for (uint64_t step; status == CKPT_OK && size > 0; offset += step, size -= step) {
+        const ckpt_chunk *chunk = &spool->chunks.items[offset / CKPT_CHUNK_BYTES];
+        size_t within = offset % CKPT_CHUNK_BYTES;
+
+        step = ckpt_min(size, CKPT_CHUNK_BYTES - within);
+        if (!chunk->memory)
+            status = ckpt_chunk_read(spool->pool, chunk, within, spilled, step, error);
+        if (status == CKPT_OK)
+            status = visit(context, offset,
+                           chunk->memory ? (char *)chunk->memory + within : spilled, step, error);
+    }
+    free(spilled);
+    return status;
+}
+
 void
 ckpt_spool_set_draining(ckpt_spool *spool)
 {

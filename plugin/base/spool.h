@@ -24,6 +24,13 @@ ckpt_status ckpt_spool_append(ckpt_spool *spool, const void *data, size_t size,
 ckpt_status ckpt_spool_read(const ckpt_spool *spool, uint64_t offset, void *data, size_t size,
                             ckpt_error **error);
 
+typedef ckpt_status (*ckpt_bytes_fn)(void *context, uint64_t position, const void *data,
+                                     size_t size, ckpt_error **error);
+
+/* Hands a range to `visit`, piece by piece. What is in memory is not copied. */
+ckpt_status ckpt_spool_visit(const ckpt_spool *spool, uint64_t offset, uint64_t size,
+                             ckpt_bytes_fn visit, void *context, ckpt_error **error);
+
 /* Tells the pool that an upload will clear this spool, so waiting for its memory beats spilling. */
 void ckpt_spool_set_draining(ckpt_spool *spool);
 

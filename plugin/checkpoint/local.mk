@@ -43,6 +43,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/save/pack.c plugin/checkpoint/save/pack.h \
 	plugin/checkpoint/save/pending.c plugin/checkpoint/save/pending.h \
 	plugin/checkpoint/save/reuse.c plugin/checkpoint/save/reuse.h \
+	plugin/checkpoint/save/rivals.c plugin/checkpoint/save/rivals.h \
 	plugin/checkpoint/save/stream.c plugin/checkpoint/save/stream.h \
 	plugin/checkpoint/save/unclaimed.c plugin/checkpoint/save/unclaimed.h \
 	plugin/checkpoint/tasks/fence.c plugin/checkpoint/tasks/fence.h \

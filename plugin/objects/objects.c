@@ -137,8 +137,9 @@ copy_and_commit(ckpt_storage *storage, const ckpt_op *stat, const char *target,
     const ckpt_source source = {.url = stat->url, .length = stat->object.size};
     ckpt_writer writer;
 
-    ckpt_writer_init(&writer, &storage->uploader,
-                     &(ckpt_upload_plan){.url = target, .needs_commit = true}, 0);
+    ckpt_writer_init(
+        &writer, &storage->uploader,
+        &(ckpt_upload_plan){.url = target, .needs_commit = true, .sums = stat->data.data}, 0);
     ckpt_status status = ckpt_splice_whole(&writer, &source, stat->object.etag, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_upload_commit(writer.upload, NULL, deadline, error);
@@ -151,7 +152,7 @@ ckpt_object_copy(ckpt_storage *storage, const char *source, const char *target,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
     bool could_copy = ckpt_store_can_copy(storage->store, source, target);
-    ckpt_op stat = {.kind = CKPT_OP_STAT, .url = source};
+    ckpt_op stat = {.kind = CKPT_OP_STAT, .url = source, .wants_sums = true};
     ckpt_status status = ckpt_store_run(storage->store, &stat, deadline, error);
 
     if (status == CKPT_OK)

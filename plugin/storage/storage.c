@@ -46,6 +46,7 @@ ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error 
     made->observer.log_level = config->log_level ? config->log_level : CKPT_LOG_WARNING;
     pthread_mutex_init(&made->observer.fault_mutex, NULL);
     pthread_mutex_init(&made->mutex, NULL);
+    pthread_mutex_init(&made->idle_readers.mutex, NULL);
     ckpt_uploader_init(&made->uploader, NULL);
 
     ckpt_status status = ckpt_process_init(error);
@@ -103,6 +104,7 @@ ckpt_storage_release(ckpt_storage *storage)
     ckpt_uploader_destroy(&storage->uploader);
     pthread_mutex_destroy(&storage->observer.fault_mutex);
     pthread_mutex_destroy(&storage->mutex);
+    pthread_mutex_destroy(&storage->idle_readers.mutex);
     ckpt_index_clear(&storage->doubtful_discards, false);
     ckpt_options_clear(&storage->options);
     free(storage->checkpoint_url);

@@ -4,6 +4,7 @@
 
 #include "base/identity.h"
 #include "base/index.h"
+#include "storage/idle.h"
 #include "transfer/upload/upload.h"
 
 #include <sys/types.h>
@@ -16,6 +17,7 @@ struct ckpt_storage {
     ckpt_observer observer;
     ckpt_store *store;
     ckpt_uploader uploader;
+    ckpt_idle_readers idle_readers;
 
     char *checkpoint_url; /* This and the next are NULL when checkpoints are not persistent. */
     char *job_url;

@@ -405,9 +405,37 @@ remove_folders(ckpt_store *store, const char *folder, const ckpt_deadline *deadl
     return status;
 }
 
-ckpt_status
-ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt_listing *objects,
-                   uint64_t *removed, const ckpt_deadline *deadline, ckpt_error **error)
+/* Drops the uploads that have no record, and that `is_ours` does not claim. */
+static ckpt_status
+spare_foreign_uploads(ckpt_listing *uploads, const ckpt_listing *objects, ckpt_name_fn is_ours,
+                      ckpt_error **error)
+{
+    ckpt_status status = CKPT_OK;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < uploads->entries.count; i++) {
+        ckpt_entry upload = uploads->entries.items[i];
+        char *record = ckpt_upload_record_of(upload.name);
+
+        if (!record)
+            status = ckpt_no_memory(error);
+        if (record &&
+            (ckpt_listing_find(objects, record) || is_ours(ckpt_last_segment(upload.name)))) {
+            uploads->entries.items[kept++] = upload;
+        } else {
+            free(upload.name);
+            free(upload.upload_id);
+        }
+        free(record);
+    }
+    uploads->entries.count = kept;
+    return status;
+}
+
+static ckpt_status
+remove_listed(ckpt_store *store, const char *folder, const ckpt_listing *objects,
+              ckpt_name_fn is_ours, uint64_t *removed, const ckpt_deadline *deadline,
+              ckpt_error **error)
 {
     const char **names = calloc(objects->entries.count + 1, sizeof *names);
     ckpt_listing uploads = {0};
@@ -415,6 +443,8 @@ ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt_listing *ob
         names ? ckpt_folder_list_uploads(store, folder, objects, &uploads, deadline, error)
               : ckpt_no_memory(error);
 
+    if (status == CKPT_OK && is_ours)
+        status = spare_foreign_uploads(&uploads, objects, is_ours, error);
     if (status == CKPT_OK)
         status = ckpt_folder_abort_uploads(store, folder, uploads.entries.items,
                                            uploads.entries.count, deadline, error);
@@ -437,8 +467,16 @@ ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt_listing *ob
 }
 
 ckpt_status
-ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first, uint64_t *removed,
-                       const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt_listing *objects,
+                   uint64_t *removed, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return remove_listed(store, folder, objects, NULL, removed, deadline, error);
+}
+
+ckpt_status
+ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first,
+                       ckpt_name_fn is_ours, uint64_t *removed, const ckpt_deadline *deadline,
+                       ckpt_error **error)
 {
     bool is_link;
     ckpt_status status = ckpt_folder_is_link(store, folder, &is_link, deadline, error);
@@ -465,7 +503,7 @@ ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first,
     if (status == CKPT_OK)
         status = ckpt_folder_delete(store, folder, names, count, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_folder_remove(store, folder, &objects, removed, deadline, error);
+        status = remove_listed(store, folder, &objects, is_ours, removed, deadline, error);
     free((void *)names);
     ckpt_listing_clear(&objects);
     return status;

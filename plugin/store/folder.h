@@ -66,13 +66,16 @@ ckpt_status ckpt_folder_remove(ckpt_store *store, const char *folder, const ckpt
                                uint64_t *removed, const ckpt_deadline *deadline,
                                ckpt_error **error);
 
+typedef bool (*ckpt_name_fn)(const char *name);
+
 /*
- * Lists and removes the whole tree. If `first` is set, objects with that name go first. If `folder`
- * is a symbolic link, only the link is removed.
+ * Lists and removes the whole tree. If `is_ours` is set, an upload with no record stays unless that
+ * accepts its name. If `first` is set, objects with that name go first. If `folder` is a symbolic
+ * link, only the link is removed.
  */
 ckpt_status ckpt_folder_remove_all(ckpt_store *store, const char *folder, const char *first,
-                                   uint64_t *removed, const ckpt_deadline *deadline,
-                                   ckpt_error **error);
+                                   ckpt_name_fn is_ours, uint64_t *removed,
+                                   const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Whether `folder` is itself a symbolic link. Sends no request to a store that has none. */
 ckpt_status ckpt_folder_is_link(ckpt_store *store, const char *folder, bool *is_link,

@@ -21,7 +21,8 @@ typedef enum {
 
     /*
      * offset, length, consume, if_match -> received, object. The read is short only at the end of
-     * the object. `consume` gets each byte once and in order, even across retries.
+     * the object. `consume` gets each byte once and in order, even across retries. With a
+     * part_number, it is CKPT_UNSUPPORTED unless the range is that part.
      */
     CKPT_OP_READ,
 
@@ -54,6 +55,7 @@ typedef struct {
     int64_t time_us; /* Unix time on the store's clock, perhaps in whole seconds. */
     char etag[CKPT_ETAG_SIZE];
     ckpt_labels labels;
+    char checksum[20]; /* The store's own CRC32C of the object or part, or empty. */
     bool lacks_labels; /* Its file system cannot keep labels, on any object. */
     bool is_archived;  /* It cannot be read until it is restored from an archive. */
 } ckpt_object;
@@ -100,9 +102,13 @@ struct ckpt_op {
     const char *source;
     ckpt_body *body;
     const ckpt_labels *labels; /* May be NULL. */
-    bool is_state;             /* The object never changes, so two PUTs may race. */
-    bool if_absent;            /* A condition that does not hold is CKPT_CONFLICT. */
-    const char *if_match;      /* An ETag. Some stores ignore it when the object is absent. */
+    const char *sums;          /* A longer label, which only S3 keeps. May be NULL. */
+    bool wants_sums;     /* For a read or a stat: put that label in `data`, if the object has it. */
+    bool wants_checksum; /* For a stat: also get `checksum`, as a read of a part does. */
+    bool is_resumable;   /* Another process may write other bytes to the same parts. */
+    bool is_state;       /* The object never changes, so two PUTs may race. */
+    bool if_absent;      /* A condition that does not hold is CKPT_CONFLICT. */
+    const char *if_match; /* An ETag. Some stores ignore it when the object is absent. */
     bool is_probe;      /* Only the store's own refusal of the condition may count as a conflict. */
     bool settles_doubt; /* For a stat: also make the object durable, if it exists. */
     bool finds_link;    /* For a stat: find only a symbolic link, and do not follow it. */

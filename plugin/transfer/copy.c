@@ -18,7 +18,7 @@ typedef struct {
 } contents;
 
 static ckpt_status
-check_source(ckpt_bulk_item *item, const ckpt_op *lookup, ckpt_error **error)
+check_source(ckpt_bulk_item *item, ckpt_op *lookup, ckpt_error **error)
 {
     if (ckpt_op_status(lookup) == CKPT_NOT_FOUND)
         return ckpt_fail(error, CKPT_DAMAGED, "%s is missing", item->source);
@@ -26,6 +26,8 @@ check_source(ckpt_bulk_item *item, const ckpt_op *lookup, ckpt_error **error)
         return ckpt_fail(error, CKPT_DAMAGED, "%s has %" PRIu64 " bytes instead of %" PRIu64,
                          item->source, lookup->object.size, item->size.least);
     item->original = lookup->object;
+    item->sums = lookup->data.data;
+    lookup->data = (ckpt_buffer){0};
     return ckpt_error_copy(lookup->error, error);
 }
 
@@ -40,7 +42,8 @@ ckpt_bulk_measure(ckpt_store *store, ckpt_bulk_item *items, size_t count,
         size_t taken = ckpt_min(count - first, LOOKUPS_AT_ONCE);
 
         for (size_t i = 0; i < taken; i++)
-            ops[i] = (ckpt_op){.kind = CKPT_OP_STAT, .url = items[first + i].source};
+            ops[i] =
+                (ckpt_op){.kind = CKPT_OP_STAT, .url = items[first + i].source, .wants_sums = true};
         status = ckpt_store_run_all(store, ops, taken, deadline, error);
         for (size_t i = 0; i < taken; i++) {
             if (status == CKPT_OK)
@@ -161,11 +164,12 @@ start_writing(ckpt_uploader *uploader, const ckpt_bulk_item *item, ckpt_prefetch
     ckpt_writer writer;
     ckpt_status status;
 
-    ckpt_writer_init(&writer, uploader, &(ckpt_upload_plan){.url = item->target}, 0);
+    ckpt_writer_init(&writer, uploader,
+                     &(ckpt_upload_plan){.url = item->target, .sums = item->sums}, 0);
     if (!passes_through(uploader->store, item))
         status =
             ckpt_splice_whole(&writer, &prefetcher->source, item->original.etag, deadline, error);
-    else if ((status = ckpt_writer_copy_from(&writer, prefetcher, deadline, error)) == CKPT_OK)
+    else if ((status = ckpt_writer_copy_from(&writer, prefetcher, 0, deadline, error)) == CKPT_OK)
         status = ckpt_writer_end(&writer, error);
     if (status == CKPT_OK)
         *upload = ckpt_upload_retain(writer.upload);
@@ -249,6 +253,7 @@ ckpt_bulk_free(ckpt_bulk_item *items, size_t count)
     for (size_t i = 0; items && i < count; i++) {
         free(items[i].source);
         free(items[i].target);
+        free(items[i].sums);
     }
     free(items);
 }

@@ -11,6 +11,7 @@ typedef struct {
     ckpt_size_bounds size;
 
     ckpt_object original;
+    char *sums; /* The source's label of checksums, which the copy gets too. May be NULL. */
     bool is_done;
 } ckpt_bulk_item;
 

@@ -2,6 +2,7 @@
 
 #include "base/fileio.h"
 #include "transfer/span.h"
+#include "transfer/whole.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,12 +21,12 @@ typedef struct {
     ckpt_status status; /* Its own failure, if any; otherwise CKPT_CANCELLED. */
     size_t users;       /* One per range in flight, plus one while more are to be requested. */
     char etag[CKPT_ETAG_SIZE];
+    ckpt_whole_check *whole; /* For a plain object. */
 } target;
 
 typedef struct {
     ckpt_range range; /* First member, so an ended operation can be cast to this. */
     target *file;     /* NULL for a span. */
-
 } piece;
 
 /*
@@ -93,13 +94,37 @@ open_target(download *job, size_t index)
     return NULL;
 }
 
+static ckpt_status
+write_target(const target *file, uint64_t position, const void *data, size_t size,
+             ckpt_error **error)
+{
+    return file->fd < 0
+               ? CKPT_OK
+               : ckpt_write_at(file->fd, data, size, file->offset + position, TARGET, error);
+}
+
+static ckpt_status
+write_again(void *file, uint64_t position, const void *data, size_t size, ckpt_error **error)
+{
+    return write_target(file, position, data, size, error);
+}
+
 static void
 release_target(download *job, target *file)
 {
     if (--file->users > 0)
         return;
 
-    bool whole = file->checked == job->sources[file->index].length;
+    const ckpt_source *source = &job->sources[file->index];
+    ckpt_error *damage = NULL;
+    if (file->whole && file->checked == source->length &&
+        ckpt_whole_check_end(file->whole, job->batch.store, source, write_again, file,
+                             job->deadline, &damage) != CKPT_OK)
+        file->checked = 0;
+    note_file_failure(job, file, damage);
+    free(file->whole);
+
+    bool whole = file->checked == source->length;
     ckpt_status status = whole                            ? CKPT_OK
                          : file->status == CKPT_NOT_FOUND ? CKPT_DAMAGED
                                                           : file->status;
@@ -112,15 +137,6 @@ release_target(download *job, target *file)
         note_failure(job, error);
     }
     free(file);
-}
-
-static ckpt_status
-write_target(const target *file, uint64_t position, const void *data, size_t size,
-             ckpt_error **error)
-{
-    return file->fd < 0
-               ? CKPT_OK
-               : ckpt_write_at(file->fd, data, size, file->offset + position, TARGET, error);
 }
 
 static ckpt_status
@@ -188,6 +204,47 @@ end_span(download *job, span *each)
     job->spans--;
 }
 
+/* Keeps the CRCs of a plain object's range. The first range also tells whether to ask the store for
+ * its own checksum. */
+static void
+note_plain_range(download *job, const piece *each)
+{
+    target *file = each->file;
+
+    if (!ckpt_whole_check_add(file->whole, &each->range))
+        return;
+
+    piece *lookup = calloc(1, sizeof *lookup);
+    if (!lookup) {
+        note_no_memory(job);
+        file->checked = 0;
+        return;
+    }
+    lookup->file = file;
+    lookup->range.op = (ckpt_op){.kind = CKPT_OP_STAT,
+                                 .url = each->range.source->url,
+                                 .wants_checksum = true,
+                                 .deadline_ms = job->deadline->at_ms};
+    file->users++;
+    ckpt_batch_submit(&job->batch, &lookup->range.op);
+}
+
+static void
+end_lookup(download *job, piece *lookup)
+{
+    ckpt_op *op = &lookup->range.op;
+    target *file = lookup->file;
+
+    if (!op->error && strcmp(op->object.etag, file->etag) != 0)
+        ckpt_error_set_at(&op->error, CKPT_CONFLICT, op->url,
+                          "was replaced while it was being read");
+    if (op->error)
+        file->checked = 0;
+    memcpy(file->whole->checksum, op->object.checksum, sizeof file->whole->checksum);
+    note_file_failure(job, file, op->error);
+    op->error = NULL;
+}
+
 /* Waits for one range to end. After a failure, all are cancelled and so end soon. */
 static void
 reap(download *job)
@@ -207,13 +264,18 @@ reap(download *job)
         end_span(job, (span *)each);
         return;
     }
-    if (ckpt_range_classify(&each->range, &job->batch, each->file->etag, &resubmitted, &error) !=
-        CKPT_OK)
+    if (op->kind == CKPT_OP_STAT) {
+        end_lookup(job, each);
+    } else if (ckpt_range_classify(&each->range, &job->batch, each->file->etag, &resubmitted,
+                                   &error) != CKPT_OK) {
         note_file_failure(job, each->file, error);
-    else if (resubmitted)
+    } else if (resubmitted) {
         return;
-    else
+    } else {
         each->file->checked += each->range.length;
+        if (each->file->whole)
+            note_plain_range(job, each);
+    }
     release_target(job, each->file);
     ckpt_op_clear(op);
     free(each);
@@ -237,6 +299,8 @@ request_next_range(download *job, target *file)
         .start = file->requested,
         .length = ckpt_min(source->length - file->requested, CKPT_RANGE_BYTES),
         .consume = write_piece,
+        .op.wants_sums = file->whole != NULL,
+        .finds_crcs = file->whole != NULL,
     };
     file->requested += each->range.length;
     file->users++;
@@ -267,6 +331,9 @@ start_source(download *job, const ckpt_source *source)
     }
 
     target *file = open_target(job, (size_t)(source - job->sources));
+    if (file && !source->crcs && source->length > 0 &&
+        !(file->whole = ckpt_whole_check_new(source->length)))
+        note_no_memory(job);
     while (file && !job->error && file->requested < source->length) {
         if (job->batch.outstanding < MAX_RANGES)
             request_next_range(job, file);

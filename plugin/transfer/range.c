@@ -3,14 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_MISMATCHES = 3 };
-
 static ckpt_status
 sum_and_consume(void *context, uint64_t position, const void *data, size_t size, ckpt_error **error)
 {
     ckpt_range *range = context;
 
-    if (range->source->crcs)
+    if (range->source->crcs || range->finds_crcs)
         ckpt_crc_blocks(range->crcs, position, data, size);
     return range->consume(range, position, data, size, error);
 }
@@ -54,7 +52,7 @@ ckpt_range_classify(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SI
         if (range->crcs[at / CKPT_BLOCK_BYTES] ==
             source->crcs[(range->start + at) / CKPT_BLOCK_BYTES])
             continue;
-        if (++range->mismatches == MAX_MISMATCHES)
+        if (++range->mismatches == CKPT_MAX_MISMATCHES)
             return ckpt_fail_at(error, CKPT_DAMAGED, source->url,
                                 "is damaged: the block at byte %" PRIu64 " fails its checksum",
                                 op->offset + at);

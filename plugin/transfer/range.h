@@ -8,14 +8,17 @@
 enum { CKPT_RANGE_BLOCKS = 8 };
 #define CKPT_RANGE_BYTES (CKPT_RANGE_BLOCKS * CKPT_BLOCK_BYTES)
 
+enum { CKPT_MAX_MISMATCHES = 3 }; /* After so many, the damage is not in transit. */
+
 /* A run of bytes to be read. All that it points to is borrowed. */
 typedef struct {
     const char *url;
     uint64_t offset;
     uint64_t length;
-    const uint32_t *crcs; /* One for each block from `offset`. NULL: nothing to check against. */
-    const void *bytes;    /* With no URL, the bytes themselves. */
-    bool is_packed;       /* It shares its object with other sources. */
+    const uint32_t
+        *crcs;         /* One for each block from `offset`. NULL: a plain object; see checker.h. */
+    const void *bytes; /* With no URL, the bytes themselves. */
+    bool is_packed;    /* It shares its object with other sources. */
 } ckpt_source;
 
 typedef struct {
@@ -25,6 +28,7 @@ typedef struct {
     uint64_t length;
     ckpt_bytes_fn consume; /* Gets the range as its context, and positions within it. */
     uint32_t crcs[CKPT_RANGE_BLOCKS];
+    bool finds_crcs; /* Fill in `crcs`, though the source has none to compare. */
     unsigned mismatches;
 } ckpt_range;
 

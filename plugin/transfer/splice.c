@@ -80,9 +80,11 @@ copy_in_parts(const splice *run, uint64_t count, uint64_t part_bytes, bool ends_
 
     /* The next upload has the same record, which this one deletes as it ends. */
     ckpt_upload_plan plan = writer->plan;
+    ckpt_sums *sums = writer->sums;
     ckpt_upload_wait(writer->upload, CKPT_UPLOAD_ENDED, run->deadline, NULL);
     ckpt_writer_clear(writer);
     ckpt_writer_init(writer, writer->uploader, &plan, writer->small_bytes);
+    writer->sums = sums;
     return false;
 }
 
@@ -91,16 +93,12 @@ static void
 read_the_rest(const splice *run)
 {
     ckpt_writer *writer = run->writer;
-    ckpt_source rest = *run->source;
     ckpt_prefetcher prefetcher;
 
-    rest.offset = writer->position;
-    rest.length -= writer->position;
-    rest.crcs = writer->position == 0 ? rest.crcs : NULL;
-    ckpt_prefetcher_init(&prefetcher, writer->uploader->store, &rest);
+    ckpt_prefetcher_init(&prefetcher, writer->uploader->store, run->source);
     ckpt_text_copy(prefetcher.etag, sizeof prefetcher.etag, run->etag ? run->etag : "");
     prefetcher.is_measured = run->etag != NULL;
-    ckpt_writer_copy_from(writer, &prefetcher, run->deadline, NULL);
+    ckpt_writer_copy_from(writer, &prefetcher, writer->position, run->deadline, NULL);
     ckpt_prefetcher_destroy(&prefetcher);
 }
 

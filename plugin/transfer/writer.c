@@ -26,15 +26,32 @@ ckpt_writer_init(ckpt_writer *writer, ckpt_uploader *uploader, const ckpt_upload
 }
 
 ckpt_status
+ckpt_writer_open(ckpt_writer *writer, bool is_whole)
+{
+    ckpt_upload_plan plan = writer->plan;
+    char label[CKPT_SUMS_LABEL_SIZE];
+
+    if (writer->upload)
+        return CKPT_OK;
+    if (writer->sums) {
+        writer->sums->part_bytes = is_whole || writer->part.source ? 0 : writer->part_bytes;
+        ckpt_sums_render(writer->sums, label);
+        plan.sums = label;
+    }
+    plan.if_absent &= is_whole || !plan.is_unique;
+    plan.keeps_bytes &= writer->position < CKPT_SMALLEST_PART;
+    return ckpt_upload_new(writer->uploader, &plan, &writer->upload, &writer->error);
+}
+
+ckpt_status
 ckpt_writer_send_part(ckpt_writer *writer, bool last)
 {
-    ckpt_status status = CKPT_OK;
+    ckpt_status status = ckpt_writer_open(writer, last);
 
-    if (!writer->upload)
-        status = ckpt_upload_new(writer->uploader, &writer->plan, &writer->upload, &writer->error);
     if (status != CKPT_OK)
         return status;
     writer->parts_sent++;
+    writer->sent_bytes += writer->part.length;
     writer->crc_room = 0;
     return ckpt_upload_add(writer->upload, &writer->part, last, &writer->error);
 }
@@ -70,7 +87,8 @@ ckpt_writer_choose_form(ckpt_writer *writer, uint64_t more, const ckpt_deadline 
     bool holds = true;
 
     if (!writer->error && writer->parts_sent == 0 && !writer->is_one_request &&
-        (plan->if_absent || plan->if_match) && !writer->uploader->store->options->single_writer &&
+        ((plan->if_absent && !plan->is_unique) || plan->if_match) &&
+        !writer->uploader->store->options->single_writer &&
         writer->position + more > ckpt_max(writer->part_bytes, writer->small_bytes))
         ckpt_probe_conditional_complete(writer->uploader, plan, deadline, &holds, &writer->error);
     if (!holds) {
@@ -114,6 +132,17 @@ find_room(ckpt_writer *writer, uint64_t *room)
     return status;
 }
 
+/* The sums may be ahead of the writer, or have stopped at a range of a file that it never read. */
+static void
+extend_sums(ckpt_writer *writer, uint64_t position, const void *data, size_t size)
+{
+    ckpt_sums *sums = writer->sums;
+
+    if (sums && position <= sums->length && sums->length - position < size)
+        ckpt_sums_add(sums, (const char *)data + (sums->length - position),
+                      size - (sums->length - position));
+}
+
 static ckpt_status
 append(ckpt_writer *writer, const void *data, size_t size, const ckpt_deadline *deadline)
 {
@@ -128,6 +157,7 @@ append(ckpt_writer *writer, const void *data, size_t size, const ckpt_deadline *
         writer->crc_room = blocks + 7;
     }
     ckpt_crc_blocks(part->crcs, part->length, data, size);
+    extend_sums(writer, writer->sent_bytes + part->length, data, size);
     part->length += size;
     return ckpt_spool_append(&part->spool, data, size, deadline, &writer->error);
 }
@@ -150,8 +180,8 @@ append_from_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
 }
 
 /* A part is either a file range or buffered bytes. To append to a file range, buffer it first. */
-static ckpt_status
-make_appendable(ckpt_writer *writer, const ckpt_deadline *deadline)
+ckpt_status
+ckpt_writer_buffer_part(ckpt_writer *writer, const ckpt_deadline *deadline)
 {
     ckpt_part range = writer->part;
 
@@ -186,7 +216,8 @@ ckpt_writer_write(ckpt_writer *writer, const void *data, size_t size, const ckpt
     ckpt_writer_choose_form(writer, size, deadline);
     for (uint64_t room; !writer->error && size > 0;) {
         if (ckpt_deadline_check(deadline, &writer->error) != CKPT_OK ||
-            find_room(writer, &room) != CKPT_OK || make_appendable(writer, deadline) != CKPT_OK)
+            find_room(writer, &room) != CKPT_OK ||
+            ckpt_writer_buffer_part(writer, deadline) != CKPT_OK)
             break;
 
         /* Use small steps, so that the bytes are still in the CPU cache between CRC and copy. */
@@ -216,6 +247,25 @@ check_range(int fd, uint64_t offset, uint64_t length, ckpt_error **error)
     return CKPT_OK;
 }
 
+/* A label goes with the first request, so it can cover only the first part of a file. */
+static void
+sum_first_part(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length)
+{
+    if (!writer->sums || writer->parts_sent > 0 || writer->sums->length != writer->position)
+        return;
+
+    char *piece = malloc(COPY_BYTES);
+    if (!piece)
+        (void)ckpt_no_memory(&writer->error);
+    for (uint64_t done = 0, size; piece && !writer->error && done < length; done += size) {
+        size = ckpt_min(length - done, COPY_BYTES);
+        if (ckpt_read_at(fd, piece, size, offset + done, "the source file", &writer->error) ==
+            CKPT_OK)
+            ckpt_sums_add(writer->sums, piece, size);
+    }
+    free(piece);
+}
+
 ckpt_status
 ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t length,
                        const ckpt_deadline *deadline, ckpt_error **error)
@@ -235,10 +285,11 @@ ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t le
 
         uint64_t step = ckpt_min(length, room);
         if (small || writer->part.length > 0) {
-            if (make_appendable(writer, deadline) == CKPT_OK)
+            if (ckpt_writer_buffer_part(writer, deadline) == CKPT_OK)
                 append_from_file(writer, fd, offset, step, deadline);
         } else if (file || ckpt_open_file_new(writer->uploader, fd, deadline, &file,
                                               &writer->error) == CKPT_OK) {
+            sum_first_part(writer, fd, offset, step);
             writer->part.file = ckpt_open_file_retain(file);
             writer->part.offset = offset;
             writer->part.length = step;
@@ -252,15 +303,16 @@ ckpt_writer_write_file(ckpt_writer *writer, int fd, uint64_t offset, uint64_t le
 }
 
 ckpt_status
-ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source, const ckpt_deadline *deadline,
-                      ckpt_error **error)
+ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source, uint64_t start,
+                      const ckpt_deadline *deadline, ckpt_error **error)
 {
     char *piece = malloc(COPY_BYTES);
 
     if (!piece && !writer->error)
         (void)ckpt_no_memory(&writer->error);
-    ckpt_writer_expect(writer, source->source.length);
-    for (uint64_t at = 0; piece && !writer->error && at < source->source.length; at += COPY_BYTES) {
+    ckpt_writer_expect(writer, source->source.length - start);
+    for (uint64_t at = start; piece && !writer->error && at < source->source.length;
+         at += COPY_BYTES) {
         size_t size = ckpt_min(COPY_BYTES, source->source.length - at);
 
         if (ckpt_prefetcher_read(source, at, piece, size, deadline, &writer->error) == CKPT_OK)

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t small_bytes;  /* A stream up to this long is sure to be whole in `part.spool`. */
 
     uint64_t part_bytes; /* The size of its first parts. R2 takes only equal ones. */
+    ckpt_sums *sums;     /* If set, it is extended by the bytes, and labels the object. */
     bool is_one_request; /* It cannot go in parts, as its store would then ignore its condition. */
 
     uint64_t capacity; /* The bytes that its first `counted_parts` can hold. */
@@ -22,6 +23,7 @@ typedef struct {
     ckpt_part part; /* The one being filled. */
     size_t crc_room;
     size_t parts_sent;
+    uint64_t sent_bytes;
     ckpt_upload *upload; /* NULL until the first part goes. */
     ckpt_error *error;   /* The first failure, which every later call repeats. */
 } ckpt_writer;
@@ -47,8 +49,14 @@ ckpt_status ckpt_writer_choose_form(ckpt_writer *writer, uint64_t more,
 /* Sends `writer->part`, for a caller that has filled it in itself. */
 ckpt_status ckpt_writer_send_part(ckpt_writer *writer, bool last);
 
-/* Appends all that `source` has, by reading it. */
-ckpt_status ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source,
+/* Makes the writer's upload, if it has none. `is_whole` says that one request will carry it. */
+ckpt_status ckpt_writer_open(ckpt_writer *writer, bool is_whole);
+
+/* Moves the bytes of `writer->part` into its spool, if they are a range of a file. */
+ckpt_status ckpt_writer_buffer_part(ckpt_writer *writer, const ckpt_deadline *deadline);
+
+/* Appends what `source` has from `start` on, by reading it. */
+ckpt_status ckpt_writer_copy_from(ckpt_writer *writer, ckpt_prefetcher *source, uint64_t start,
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Copies a small stream's bytes out to `bytes` instead of uploading them. */

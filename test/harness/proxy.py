@@ -43,7 +43,6 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import processes
 import s3
 
-
 TIMEOUT_S = 60
 MIB = 1 << 20
 PIECE_BYTES = MIB // 4

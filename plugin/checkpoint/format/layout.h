@@ -6,6 +6,7 @@
 
 #define CKPT_METADATA "_metadata"
 #define CKPT_MANIFEST "_manifest"
+#define CKPT_REMOVING ".removing." /* A prefix that sorts before the names of state. */
 #define CKPT_PENDING "_pending"
 #define CKPT_CLAIMS "_claims"
 #define CKPT_SHARED "shared"

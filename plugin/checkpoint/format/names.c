@@ -109,10 +109,11 @@ ckpt_is_location_path(const char *path)
 
     /* Flink's file systems write `_metadata` under temporary names that start with it. */
     return ckpt_is_folder_marker(path) || is_flink_name(name) ||
-           (!strchr(path, '/') && (ckpt_name_is_ours(name) || strcmp(name, CKPT_MANIFEST) == 0 ||
-                                   strcmp(name, CKPT_PENDING) == 0 ||
-                                   ckpt_starts_with(name + (name[0] == '.'), CKPT_METADATA) ||
-                                   ckpt_starts_with(name, "_probe.")));
+           (!strchr(path, '/') &&
+            (ckpt_name_is_ours(name) || strcmp(name, CKPT_MANIFEST) == 0 ||
+             strcmp(name, CKPT_PENDING) == 0 ||
+             ckpt_starts_with(name + (name[0] == '.'), CKPT_METADATA) ||
+             ckpt_starts_with(name, CKPT_REMOVING) || ckpt_starts_with(name, "_probe.")));
 }
 
 bool

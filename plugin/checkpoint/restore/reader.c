@@ -31,8 +31,8 @@ ckpt_reader_open(const ckpt_resolver *resolver, ckpt_handle *handle, const ckpt_
 }
 
 ckpt_status
-ckpt_reader_open_object(ckpt_storage *storage, const char *url, const ckpt_deadline *deadline,
-                        ckpt_reader **reader, ckpt_error **error)
+ckpt_reader_open_object(ckpt_storage *storage, const char *url, uint64_t position, size_t size,
+                        const ckpt_deadline *deadline, ckpt_reader **reader, ckpt_error **error)
 {
     ckpt_reader *made = calloc(1, sizeof *made);
 
@@ -44,26 +44,38 @@ ckpt_reader_open_object(ckpt_storage *storage, const char *url, const ckpt_deadl
     ckpt_status status =
         made->prefetcher.source.url ? ckpt_deadline_check(deadline, error) : ckpt_no_memory(error);
     if (status == CKPT_OK)
-        status = ckpt_prefetcher_measure(&made->prefetcher, deadline, error);
-    if (status == CKPT_OK)
-        *reader = made;
-    else
+        status = ckpt_prefetcher_measure(&made->prefetcher, ckpt_min(position, INT64_MAX / 2), size,
+                                         deadline, error);
+    if (status != CKPT_OK) {
         ckpt_reader_close(made);
-    return status;
+        return status;
+    }
+    made->position = ckpt_min(position, made->prefetcher.source.length);
+    ckpt_idle_rest(&storage->idle_readers, &made->idle, &made->prefetcher, true);
+    *reader = made;
+    return CKPT_OK;
 }
 
-ckpt_status
-ckpt_reader_read(ckpt_reader *reader, void *data, size_t size, const ckpt_deadline *deadline,
-                 size_t *count, ckpt_error **error)
+static ckpt_status
+read_bytes(ckpt_reader *reader, uint64_t position, bool is_random, void *data, size_t size,
+           const ckpt_deadline *deadline, size_t *count, ckpt_error **error)
 {
-    size_t wanted = ckpt_min(size, reader->prefetcher.source.length - reader->position);
+    ckpt_prefetcher *prefetcher = &reader->prefetcher;
+    ckpt_idle_readers *idle = reader->handle ? NULL : &reader->storage->idle_readers;
+    uint64_t length = prefetcher->source.length;
+    size_t wanted = ckpt_min(size, length - ckpt_min(position, length));
+    uint64_t fetches = prefetcher->fetches;
     ckpt_status status = ckpt_deadline_check(deadline, error);
 
-    if (status == CKPT_OK && wanted > 0)
-        status = ckpt_prefetcher_read(&reader->prefetcher, reader->position, data, wanted, deadline,
-                                      error);
+    if (status == CKPT_OK && wanted > 0) {
+        if (idle)
+            ckpt_idle_wake(idle, &reader->idle);
+        status = (is_random ? ckpt_prefetcher_read_at : ckpt_prefetcher_read)(
+            prefetcher, position, data, wanted, deadline, error);
+        if (idle)
+            ckpt_idle_rest(idle, &reader->idle, prefetcher, prefetcher->fetches != fetches);
+    }
     if (status == CKPT_OK) {
-        reader->position += wanted;
         *count = wanted;
         return CKPT_OK;
     }
@@ -74,6 +86,24 @@ ckpt_reader_read(ckpt_reader *reader, void *data, size_t size, const ckpt_deadli
         .metadata_etag = reader->metadata_etag[0] ? reader->metadata_etag : NULL,
     };
     return reader->handle ? ckpt_classify_read_failure(&resolver, status, deadline, error) : status;
+}
+
+ckpt_status
+ckpt_reader_read(ckpt_reader *reader, void *data, size_t size, const ckpt_deadline *deadline,
+                 size_t *count, ckpt_error **error)
+{
+    ckpt_status status =
+        read_bytes(reader, reader->position, false, data, size, deadline, count, error);
+
+    reader->position += status == CKPT_OK ? *count : 0;
+    return status;
+}
+
+ckpt_status
+ckpt_reader_read_at(ckpt_reader *reader, uint64_t position, void *data, size_t size,
+                    const ckpt_deadline *deadline, size_t *count, ckpt_error **error)
+{
+    return read_bytes(reader, position, true, data, size, deadline, count, error);
 }
 
 ckpt_status
@@ -89,6 +119,7 @@ ckpt_reader_seek(ckpt_reader *reader, uint64_t position, ckpt_error **error)
 void
 ckpt_reader_close(ckpt_reader *reader)
 {
+    ckpt_idle_wake(&reader->storage->idle_readers, &reader->idle);
     ckpt_prefetcher_destroy(&reader->prefetcher);
     free((char *)reader->prefetcher.source.url);
     free(reader->folder);

@@ -35,7 +35,7 @@ compare_metadata(const ckpt_unclaimed *checkpoint, const ckpt_deadline *deadline
     ckpt_reader *reader = NULL;
     char piece[COMPARE_BYTES];
     ckpt_status status =
-        url ? ckpt_reader_open_object(checkpoint->storage, url, deadline, &reader, error)
+        url ? ckpt_reader_open_object(checkpoint->storage, url, 0, 0, deadline, &reader, error)
             : ckpt_no_memory(error);
 
     *is_same = status == CKPT_OK && reader->prefetcher.source.length == checkpoint->size;
@@ -161,14 +161,14 @@ create_metadata(const ckpt_unclaimed *checkpoint, const ckpt_deadline *deadline,
 {
     char *url = ckpt_url_child(checkpoint->folder, CKPT_METADATA);
     ckpt_output *output = NULL;
-    ckpt_status status = url ? ckpt_output_create(checkpoint->storage, url, true, &output, error)
-                             : ckpt_no_memory(error);
+    ckpt_status status =
+        url ? ckpt_output_create(checkpoint->storage, url, CKPT_OBJECT_EXCLUSIVE, &output, error)
+            : ckpt_no_memory(error);
 
     free(url);
     if (status != CKPT_OK)
         return status;
-    status =
-        ckpt_writer_write(&output->writer, checkpoint->metadata, checkpoint->size, deadline, error);
+    status = ckpt_output_write(output, checkpoint->metadata, checkpoint->size, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_output_publish(output, true, deadline, error);
     ckpt_output_close(output);

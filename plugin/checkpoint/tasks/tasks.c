@@ -237,7 +237,7 @@ ckpt_tasks_clear(ckpt_tasks *tasks, const ckpt_deadline *deadline, ckpt_error **
      */
     if (tasks->storage->epoch)
         return ckpt_tasks_fence(tasks->storage, true, deadline, error);
-    return ckpt_folder_remove_all(tasks->storage->store, tasks->folder, NULL, &(uint64_t){0},
+    return ckpt_folder_remove_all(tasks->storage->store, tasks->folder, NULL, NULL, &(uint64_t){0},
                                   deadline, error);
 }
 

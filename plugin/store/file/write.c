@@ -237,6 +237,9 @@ resume(staging *file)
     ckpt_file_task *task = file->task;
     ckpt_op *op = task->op;
 
+    /* An adopted id comes from the host. */
+    if (strchr(op->upload_id, '/') || !ckpt_ends_with(op->upload_id, CKPT_FILE_UPLOAD_SUFFIX))
+        return ckpt_fail(&op->error, CKPT_NOT_FOUND, "no such upload");
     (void)snprintf(file->path, sizeof file->path, "%s%s", task->folder, op->upload_id);
     if (op->kind == CKPT_OP_UPLOAD_ABORT)
         return unlink(file->path) == 0 || errno == ENOENT ? CKPT_OK

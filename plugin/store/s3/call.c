@@ -66,7 +66,7 @@ hedging_of(const ckpt_s3_call *call)
     const ckpt_op *op = call->op;
     bool conditional = (op->if_absent || op->if_match) && !options->single_writer;
 
-    if (!options->hedge || pace_kind_of(op) == CKPT_PACE_NONE)
+    if (!options->hedge || op->is_resumable || pace_kind_of(op) == CKPT_PACE_NONE)
         return CKPT_HTTP_WAIT;
     if (!op->body || (op->is_state && can_race_puts(options)))
         return CKPT_HTTP_RACE;

@@ -13,6 +13,7 @@
 
 #define CKPT_S3_TOKEN_HEADER "x-amz-meta-ckpt-token"
 #define CKPT_S3_MANIFEST_HEADER "x-amz-meta-ckpt-manifest"
+#define CKPT_S3_SUMS_HEADER "x-amz-meta-ckpt-sums"
 #define CKPT_S3_CRC_HEADER "x-amz-checksum-crc32c"
 #define CKPT_S3_SESSION_PERMISSION "s3express:CreateSession"
 #define CKPT_S3_SESSION_HEADER "x-amz-s3session-token"

@@ -45,7 +45,7 @@ ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *cod
         return CKPT_S3_ASK_ABSENCE;
     /* With no checksum, a part that was cut short could pass for the whole one. */
     if (op->kind == CKPT_OP_UPLOAD_COMPLETE && strcmp(code, "InvalidPart") == 0 &&
-        call->s3->options->upload_checksum != CKPT_CHECKSUM_NONE)
+        !op->is_resumable && call->s3->options->upload_checksum != CKPT_CHECKSUM_NONE)
         return CKPT_S3_ASK_PARTS;
     if (http_status == 500 && call->server_errors == 2 && op->kind == CKPT_OP_DELETE &&
         op->count == 1)

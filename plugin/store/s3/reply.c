@@ -4,6 +4,7 @@
 #include "base/crc.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,6 +81,32 @@ describe_object(const ckpt_http_exchange *exchange, ckpt_object *object, uint64_
     return keep_etag(header(exchange, "etag"), object, error);
 }
 
+/* The first reply's will do, since a read is pinned to one version. */
+static ckpt_status
+keep_sums(ckpt_op *op, const ckpt_http_exchange *exchange, ckpt_error **error)
+{
+    if (op->wants_sums && op->data.length == 0)
+        ckpt_buffer_add_text(&op->data, header(exchange, CKPT_S3_SUMS_HEADER));
+    return ckpt_buffer_check(&op->data, error);
+}
+
+/* A whole object's checksum would be taken for the part's. */
+static ckpt_status
+check_part(const ckpt_op *op, const ckpt_http_exchange *exchange, ckpt_object *object,
+           ckpt_error **error)
+{
+    char range[64];
+
+    (void)snprintf(range, sizeof range, "bytes %" PRIu64 "-%" PRIu64 "/", op->offset,
+                   op->offset + op->length - 1);
+    if (!ckpt_starts_with(header(exchange, "content-range"), range))
+        return ckpt_fail(error, CKPT_UNSUPPORTED, "its parts are not where they were written");
+    if (strcmp(header(exchange, "x-amz-checksum-type"), "FULL_OBJECT") != 0)
+        ckpt_text_copy(object->checksum, sizeof object->checksum,
+                       header(exchange, CKPT_S3_CRC_HEADER));
+    return CKPT_OK;
+}
+
 static ckpt_status
 begin_receiving(ckpt_op *op, ckpt_http_exchange *exchange, ckpt_error **error)
 {
@@ -96,10 +123,14 @@ begin_receiving(ckpt_op *op, ckpt_http_exchange *exchange, ckpt_error **error)
         return status;
     if (*pinned && strcmp(pinned, object.etag) != 0)
         return ckpt_fail(error, CKPT_CONFLICT, "it was replaced while it was being read");
+    memcpy(object.checksum, op->object.checksum, sizeof object.checksum);
+    if (op->part_number && exchange->resumed_at == 0 &&
+        (status = check_part(op, exchange, &object, error)) != CKPT_OK)
+        return status;
     if (attempt->reply_position > op->offset + op->received)
         return ckpt_fail(error, CKPT_REJECTED, "the reply has another range than was asked for");
     op->object = object;
-    return CKPT_OK;
+    return keep_sums(op, exchange, error);
 }
 
 /* Passes on only the bytes that are new and wanted: a server may send more than the range. */
@@ -177,8 +208,14 @@ accept_stat(ckpt_s3_call *call, ckpt_http_exchange *exchange, ckpt_error **error
     /* This GET follows a 416, so its body is empty unless the object has just been replaced. */
     if (call->stat_form == CKPT_S3_STAT_BY_GET && ckpt_s3_attempt_of(exchange)->reply_position == 0)
         exchange->stream_reply = false;
-    if (describe_object(exchange, object, &(uint64_t){0}, error) == CKPT_OK ||
-        call->stat_form != CKPT_S3_STAT_BY_HEAD)
+    if (describe_object(exchange, object, &(uint64_t){0}, error) == CKPT_OK) {
+        if (call->op->wants_checksum && !is_partial(exchange))
+            ckpt_text_copy(object->checksum, sizeof object->checksum,
+                           header(exchange, CKPT_S3_CRC_HEADER));
+        keep_sums(call->op, exchange, error);
+        return CKPT_HTTP_FINAL;
+    }
+    if (call->stat_form != CKPT_S3_STAT_BY_HEAD)
         return CKPT_HTTP_FINAL;
     call->stat_form = CKPT_S3_STAT_BY_RANGE;
     return CKPT_HTTP_AGAIN;

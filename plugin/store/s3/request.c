@@ -107,6 +107,7 @@ describe_new_object(request_builder *request)
     /* A directory bucket has no ACLs: its owner owns every object. */
     add_header(request, "x-amz-acl", ckpt_s3_is_directory(request->call) ? NULL : options->acl);
 
+    add_header(request, CKPT_S3_SUMS_HEADER, request->op->sums);
     if (labels) {
         add_header(request, CKPT_S3_TOKEN_HEADER, labels->token);
         add_header(request, CKPT_S3_MANIFEST_HEADER, labels->manifest);
@@ -135,13 +136,20 @@ add_copy_source(request_builder *request)
 }
 
 static void
+ask_for_checksum(request_builder *request)
+{
+    if (ckpt_s3_may_use(request->call, CKPT_HAS_CHECKSUM_MODE))
+        offer_header(request, CKPT_HAS_CHECKSUM_MODE, "x-amz-checksum-mode", "ENABLED");
+}
+
+static void
 build_fetch(request_builder *request)
 {
     const ckpt_s3_call *call = request->call;
 
     request->exchange->reply_limit = request->op->length;
     if (call->uses_crc)
-        offer_header(request, CKPT_HAS_CHECKSUM_MODE, "x-amz-checksum-mode", "ENABLED");
+        ask_for_checksum(request);
     if (call->purpose == CKPT_S3_FOR_PARTS)
         ckpt_fields_add(&request->query, "part-number-marker", request->op->cursor);
     if (call->purpose < CKPT_S3_FOR_SESSION)
@@ -161,8 +169,13 @@ build_read(request_builder *request)
     const ckpt_op *op = request->op;
 
     /* A retry resumes after the bytes already received, and pins the ETag that they came from. */
-    add_range(request, "range", op->offset + ckpt_min(op->received, op->length - 1),
-              op->offset + op->length);
+    if (op->part_number && op->received == 0) {
+        ckpt_fields_add_u64(&request->query, "partNumber", op->part_number);
+        ask_for_checksum(request);
+    } else {
+        add_range(request, "range", op->offset + ckpt_min(op->received, op->length - 1),
+                  op->offset + op->length);
+    }
     add_header(request, "if-match", op->if_match ? op->if_match : op->object.etag);
     request->exchange->resumed_at = op->received;
     request->exchange->stream_reply = true;
@@ -287,13 +300,15 @@ build_operation(request_builder *request)
     ckpt_http_exchange *exchange = request->exchange;
 
     ckpt_fields_add(&request->query, "uploadId", op->upload_id);
-    if (op->part_number)
+    if (op->part_number && op->upload_id)
         ckpt_fields_add_u64(&request->query, "partNumber", op->part_number);
 
     switch (op->kind) {
     case CKPT_OP_STAT:
         if (request->call->stat_form == CKPT_S3_STAT_BY_HEAD)
             exchange->method = "HEAD";
+        if (op->wants_checksum)
+            ask_for_checksum(request);
         exchange->stream_reply = true;
         break;
     case CKPT_OP_FETCH:

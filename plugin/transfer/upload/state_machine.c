@@ -47,6 +47,7 @@ ckpt_upload_free_workspace(ckpt_upload *upload)
     free(work->record_url);
     free(work->if_match);
     free(work->upload_id);
+    free(work->sums);
     free(work);
     upload->work = NULL;
 }
@@ -116,6 +117,18 @@ part_ended(ckpt_op *op)
 }
 
 static void
+keep_bytes(ckpt_upload *upload)
+{
+    queued_part *whole = upload->work->whole;
+
+    if (!upload->work->keeps_bytes || !whole || whole->part.spool.length == 0 ||
+        !(upload->kept = malloc(sizeof *upload->kept)))
+        return;
+    *upload->kept = whole->part;
+    whole->part = (ckpt_part){.spool.pool = whole->part.spool.pool};
+}
+
+static void
 note_published(ckpt_upload *upload, const char *etag)
 {
     /* The object is published, so discard the error of an abort that came too late. */
@@ -125,6 +138,7 @@ note_published(ckpt_upload *upload, const char *etag)
     memcpy(upload->etag, etag, sizeof upload->etag);
     if (upload->work->whole)
         note_part_stored(upload, upload->work->whole);
+    keep_bytes(upload);
     upload->phase = UNRECORDING;
 }
 
@@ -146,8 +160,10 @@ publishing_ended(ckpt_upload *upload, const ckpt_op *op)
     upload->in_doubt |= op->in_doubt;
     if (status == CKPT_OK) {
         note_published(upload, op->object.etag);
-    } else if (op->may_be_damaged) {
-        /* For good: a later commit would find our token on the object, and take it for sound. */
+    } else if (op->may_be_damaged ||
+               (op->is_resumable && status == CKPT_NOT_FOUND && !upload->in_doubt)) {
+        /* For good: a later commit would find our token or our length, and take that for success.
+         */
         ckpt_upload_fail(upload, op->error);
         upload->phase = STAGED;
     } else if ((status == CKPT_CONFLICT || status == CKPT_NOT_FOUND) && !op->source) {
@@ -165,7 +181,11 @@ settling_ended(ckpt_upload *upload, const ckpt_op *op)
     ckpt_status status = ckpt_op_status(op);
     ckpt_error *error = NULL;
 
-    if (status == CKPT_OK && strcmp(op->object.labels.token, upload->labels.token) == 0) {
+    /* The token of an adopted upload is another process's, if it has one. */
+    bool is_ours = work->is_exported ? op->object.size == upload->length
+                                     : strcmp(op->object.labels.token, upload->labels.token) == 0;
+
+    if (status == CKPT_OK && is_ours) {
         note_published(upload, op->object.etag);
     } else if (status != CKPT_OK && status != CKPT_NOT_FOUND) {
         stop_publishing(upload, op->error);
@@ -247,7 +267,8 @@ step(ckpt_upload *upload, ckpt_op_kind kind, const char *url)
     work->op = (ckpt_op){
         .kind = kind,
         .url = url,
-        .omits_crc = work->has_copied_parts,
+        .omits_crc = work->has_copied_parts || work->is_resumable,
+        .is_resumable = work->is_resumable,
         .upload_has_crc = work->has_crc,
         .deadline_ms = cleaning ? ckpt_clock_ms() + CLEANUP_MS : work->deadline_ms,
         .cancelled = cleaning ? NULL : &upload->cancelled,
@@ -285,6 +306,7 @@ publishing_step(ckpt_upload *upload)
         op->count = work->receipts.count;
     }
     op->labels = &upload->labels;
+    op->sums = work->sums;
     op->is_state = upload->is_state;
     op->if_absent = work->if_absent;
     op->if_match = work->if_match;
@@ -306,6 +328,7 @@ part_step(ckpt_upload *upload)
         .upload_id = work->upload_id,
         .part_number = (unsigned)each->index + 1,
         .part_offset = each->position,
+        .is_resumable = work->is_resumable,
         .upload_has_crc = work->has_crc,
         .cancelled = &upload->cancelled,
         .done = part_ended,
@@ -342,7 +365,7 @@ skip_ahead(ckpt_upload *upload)
 
     if (upload->error && upload->phase < ABORTING) {
         free_waiting_parts(upload);
-        upload->phase = work->upload_id ? ABORTING : UNRECORDING;
+        upload->phase = work->upload_id && !work->is_exported ? ABORTING : UNRECORDING;
     }
     if (upload->phase == SENDING && upload->has_last_part && STAILQ_EMPTY(&work->waiting))
         upload->phase = STAGED;
@@ -373,6 +396,7 @@ next_op(ckpt_upload *upload)
     case BEGINNING:
         op = step(upload, CKPT_OP_UPLOAD_BEGIN, work->url);
         op->labels = &upload->labels;
+        op->sums = work->sums;
         break;
     case PUBLISHING:
         op = publishing_step(upload);
@@ -456,6 +480,9 @@ ckpt_upload_advance(ckpt_upload *upload)
         if (!upload->work && upload->references == 0) {
             ckpt_error_free(upload->error);
             ckpt_error_free(upload->commit_error);
+            if (upload->kept)
+                ckpt_part_clear(upload->kept);
+            free(upload->kept);
             free(upload->crcs);
             free(upload);
         }

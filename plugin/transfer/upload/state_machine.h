@@ -37,6 +37,11 @@ typedef struct {
     char *record_url;
     char *if_match;
     char *upload_id;
+    char *sums;
+
+    bool is_resumable;
+    bool is_exported; /* Another process may go on with it, so it is never aborted. */
+    bool keeps_bytes;
     bool if_absent;
     bool has_copied_parts;
     bool has_crc;        /* The store checks each part's CRC32C. */
@@ -85,6 +90,7 @@ struct ckpt_upload {
     bool published;
     bool in_doubt;
     char etag[CKPT_ETAG_SIZE];
+    ckpt_part *kept;          /* See `keeps_bytes`. */
     ckpt_error *error;        /* It has failed for good. */
     ckpt_error *commit_error; /* The last commit failed, and another may follow. */
 };

@@ -50,10 +50,14 @@ ckpt_upload_new(ckpt_uploader *uploader, const ckpt_upload_plan *plan, ckpt_uplo
     work->no_bytes = ckpt_body_of(NULL, 0);
     work->if_absent = plan->if_absent;
     work->if_match = plan->if_match ? strdup(plan->if_match) : NULL;
+    work->sums = plan->sums ? strdup(plan->sums) : NULL;
+    work->is_resumable = plan->is_resumable;
+    work->keeps_bytes = plan->keeps_bytes;
     work->url = strdup(plan->url);
     work->record_url = ckpt_upload_record_of(plan->url);
 
-    ckpt_status status = !work->url || !work->record_url || (plan->if_match && !work->if_match)
+    ckpt_status status = !work->url || !work->record_url || (plan->if_match && !work->if_match) ||
+                                 (plan->sums && !work->sums)
                              ? ckpt_no_memory(error)
                              : ckpt_random_hex(made->labels.token, 32, error);
     if (status != CKPT_OK) {
@@ -111,7 +115,7 @@ enqueue(ckpt_upload *upload, queued_part *each, bool last)
     ckpt_upload_keep_crcs(upload, each);
 
     if (upload->phase == UNDECIDED)
-        upload->phase = last ? STAGED : RECORDING;
+        upload->phase = last ? STAGED : work->is_resumable ? BEGINNING : RECORDING;
     if (upload->phase == STAGED)
         work->whole = each;
     else
@@ -263,6 +267,20 @@ ckpt_upload_commit(ckpt_upload *upload, const char *manifest, const ckpt_deadlin
     status = flag_unknown_outcome(upload, status, error);
     ckpt_unlock(&upload->uploader->monitor);
     return status;
+}
+
+bool
+ckpt_upload_take_bytes(ckpt_upload *upload, ckpt_part *part)
+{
+    ckpt_lock(&upload->uploader->monitor);
+    ckpt_part *kept = upload->kept;
+    upload->kept = NULL;
+    ckpt_unlock(&upload->uploader->monitor);
+    if (!kept)
+        return false;
+    *part = *kept;
+    free(kept);
+    return true;
 }
 
 void

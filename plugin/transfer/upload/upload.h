@@ -74,6 +74,11 @@ typedef struct {
     bool if_absent;       /* This and `if_match` are conditions on publishing. */
     const char *if_match; /* May be NULL. */
     const char *manifest; /* The object's manifest label. May be NULL. */
+    const char
+        *sums; /* Its label of checksums, which is read when the upload is made. May be NULL. */
+    bool is_unique;    /* Its name is new, so `if_absent` is dropped if it goes in parts. */
+    bool is_resumable; /* It has no record and declares no checksum; see resume.h. */
+    bool keeps_bytes;  /* For ckpt_upload_take_bytes(). */
 } ckpt_upload_plan;
 
 ckpt_status ckpt_upload_new(ckpt_uploader *uploader, const ckpt_upload_plan *plan,
@@ -110,6 +115,10 @@ const char *ckpt_upload_etag(const ckpt_upload *upload);
  * and after a time-out or a cancel, it can be called again. */
 ckpt_status ckpt_upload_commit(ckpt_upload *upload, const char *manifest,
                                const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Once it is published in one request from memory, moves those bytes into the empty `part`. Returns
+ * false if it has not kept them. */
+bool ckpt_upload_take_bytes(ckpt_upload *upload, ckpt_part *part);
 
 /* Makes it fail, unless it is published. Does not wait. */
 void ckpt_upload_abort(ckpt_upload *upload);
