@@ -19,6 +19,11 @@
       <version>2.2.0</version>
     </dependency>
     <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-api-java-bridge</artifactId>
+      <version>2.2.0</version>
+    </dependency>
+    <dependency>
       <groupId>org.apache.samza</groupId>
       <artifactId>samza-core_2.12</artifactId>
       <version>1.8.0</version>

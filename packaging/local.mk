@@ -9,6 +9,7 @@ EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs packaging/debian \
 	test/flink/cases \
 	test/fuzz \
 	test/jvm/java test/jvm/log4j2.properties test/jvm/pom.xml test/jvm/stored \
+	test/jvm/suites-pom.xml \
 	test/packaging/host.c \
 	$(srcdir)/test/simulation/*.sed \
 	test/support/isolation.h \

@@ -10,6 +10,8 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/binding/ObjectStore.java \
 	src/jvm/java/ckpt/binding/Output.java \
 	src/jvm/java/ckpt/binding/Tasks.java \
+	src/jvm/java/ckpt/binding/Upload.java \
+	src/jvm/java/ckpt/binding/UploadState.java \
 	src/jvm/java/ckpt/binding/package-info.java \
 	src/jvm/java/ckpt/flink/Attempts.java \
 	src/jvm/java/ckpt/flink/BulkCopyingFileSystem.java \
@@ -17,11 +19,17 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/flink/Keys.java \
 	src/jvm/java/ckpt/flink/MetadataWriter.java \
 	src/jvm/java/ckpt/flink/OutStream.java \
+	src/jvm/java/ckpt/flink/S3AFileSystemFactory.java \
 	src/jvm/java/ckpt/flink/S3FileSystem.java \
 	src/jvm/java/ckpt/flink/S3FileSystemFactory.java \
 	src/jvm/java/ckpt/flink/S3PFileSystemFactory.java \
+	src/jvm/java/ckpt/flink/Schemes.java \
 	src/jvm/java/ckpt/flink/Security.java \
 	src/jvm/java/ckpt/flink/Settings.java \
+	src/jvm/java/ckpt/flink/SinkFile.java \
+	src/jvm/java/ckpt/flink/SinkFileSerializer.java \
+	src/jvm/java/ckpt/flink/SinkStream.java \
+	src/jvm/java/ckpt/flink/SinkWriter.java \
 	src/jvm/java/ckpt/flink/Status.java \
 	src/jvm/java/ckpt/flink/package-info.java \
 	src/jvm/java/ckpt/samza/Manager.java \
@@ -38,7 +46,7 @@ if JVM
 noinst_LTLIBRARIES += src/jvm/ckpt_jni.la
 src_jvm_ckpt_jni_la_SOURCES = src/host/load.c \
 	src/jvm/jni/binding.c src/jvm/jni/binding.h src/jvm/jni/objects.c src/jvm/jni/tasks.c \
-	src/jvm/jni/unclaimed.c
+	src/jvm/jni/unclaimed.c src/jvm/jni/uploads.c
 src_jvm_ckpt_jni_la_CPPFLAGS = $(src_host_libckpt_la_CPPFLAGS) $(JNI_CPPFLAGS)
 src_jvm_ckpt_jni_la_LDFLAGS = -module -avoid-version -rpath $(pkglibdir) -Wl,-z,nodelete \
 	-export-symbols-regex '^Java_'

@@ -1,4 +1,4 @@
-"""Flink's own distribution, with one S3 file system, running test/jvm/java/jobs/CountingJob."""
+"""Flink's own distribution, with one S3 file system, running the jobs of test/jvm/java."""
 
 import shutil
 import uuid
@@ -17,10 +17,11 @@ ROCKSDB = {"state.backend.type": "rocksdb", "execution.checkpointing.incremental
 Settings = Mapping[str, object]
 
 
-def libraries(version: str) -> list[Path]:
-    """Flink's jars, without those of the Table API, which only slow its start."""
+def libraries(version: str, with_sql: bool = False) -> list[Path]:
+    """Flink's jars. Those of the Table API slow its start."""
     (folder,) = (servers.TOOLS / f"flink-{version}").glob("**/pyflink/lib")
-    patterns = ("flink-dist-*", "flink-connector-files-*", "log4j-*")
+    patterns = ["flink-dist-*", "flink-connector-files-*", "log4j-*"]
+    patterns += ["flink-table-*", "flink-json-*"] if with_sql else []
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
 
@@ -39,6 +40,12 @@ def s3_settings(store: s3.Client, endpoint: str) -> dict[str, object]:
     }
 
 
+def peer_settings(store: s3.Client, endpoint: str) -> dict[str, object]:
+    """With the region in each plugin's spelling, so that none looks for one."""
+    regions = dict.fromkeys(("s3.region", "s3.endpoint.region"), store.region)
+    return s3_settings(store, endpoint) | regions
+
+
 def environment() -> dict[str, str]:
     """Has no keys and a dead endpoint, so that only Flink's configuration can reach the store."""
     unused = f"http://{servers.LOOPBACK}:{servers.free_port()}"
@@ -53,6 +60,7 @@ class Installation:
     version: str
     file_system: Path
     is_plugin: bool = True  # If false, the jar goes on the class path.
+    with_sinks: bool = False  # If true, its clusters run SinkJob instead.
 
     def settings(self) -> dict[str, object]:
         hosts = ["rest.address", "rest.bind-address", "jobmanager.rpc.address", "taskmanager.host"]
@@ -75,6 +83,9 @@ class Installation:
         plugins = self.scratch / f"plugins-{uuid.uuid4().hex}"
         class_path = libraries(self.version)
         class_path.append(jvm.compiled(self.build, "jobs", class_path))
+        if self.with_sinks:
+            class_path = [*libraries(self.version, with_sql=True), class_path[-1]]
+            class_path.append(jvm.compiled(self.build, "sinks", class_path))
         (plugins / "s3").mkdir(parents=True)
         if self.is_plugin:
             shutil.copy(self.file_system, plugins / "s3")
@@ -87,7 +98,7 @@ class Installation:
 
     def start_cluster(self, settings: Settings, flags: Sequence[str] = jvm.QUICK_START) -> jvm.Jvm:
         """JobManager and TaskManager in one process."""
-        host = self.run("jobs.JobHost", flags=flags)
+        host = self.run("sinks.SinkHost" if self.with_sinks else "jobs.JobHost", flags=flags)
         host.call("startCluster", *jvm.assignments({**self.settings(), **settings}))
         return host
 
@@ -156,3 +167,26 @@ class Job:
         expected = [(key, len(each), sum(each)) for key, each in enumerate(numbers)]
         if found != expected:
             raise AssertionError(f"the job has {found}, not {expected}")
+
+
+class SinkJob(Job):
+    """Writes the numbers to files under `output`. Its `kind` is "file" for FileSink, or "sql"."""
+
+    RECORD_BYTES = 4096
+
+    def __init__(
+        self, host: jvm.Jvm, scratch: Path, folder: str, kind: str, output: str, settings: Settings
+    ) -> None:
+        chosen = {
+            "sink": kind,
+            "sink-url": output,
+            "roll-size": "7mb",
+            "record-bytes": self.RECORD_BYTES,
+            # All operators are then chained, so feed() returns once the sink has the numbers.
+            "parallelism.default": 1,
+        }
+        super().__init__(host, scratch, folder, {**chosen, **settings})
+
+    def drain(self) -> None:
+        """Commits all, and ends the job."""
+        self.host.call("drain", self.id, self.url)

@@ -324,8 +324,16 @@ class FolderTest(FileSystemCase):
         self.assertEqual(self.names(), ["clean", "into/taken", "into/x", "to/_metadata", "to/b/c"])
         self.assertEqual(self.bucket.get(f"{self.prefix}/clean"), b"dirty")
 
-    def test_a_recoverable_stream_of_data_is_refused(self):
-        self.throws("UnsupportedOperationException.*s3a://", "openRecoverably", self.url)
+    def test_a_folder_with_files_needs_a_recursive_delete(self):
+        self.put("full/a/b", "marked/")
+        self.throws("not empty", "delete", f"{self.s3_root}/full", "false")
+        self.assertIn("full/a/b", self.names())
+        for name in ("marked", "absent"):
+            self.assertEqual(self.call("delete", f"{self.s3_root}/{name}", "false"), "true")
+        for name in ("chk-7", "_metadata", uuid.uuid4()):
+            self.proxy.log.clear()
+            self.call("delete", f"{self.s3_root}/{name}", "false")
+            self.assertEqual(len(self.proxy.log), 1)
 
 
 class CommitTest(FileSystemCase):

@@ -85,10 +85,6 @@ class OnEitherVersion:
             self.assert_resumes(pointer, 3000, backend | MERGING).cancel()
             job.cancel()
 
-    def test_a_file_sink_fails_before_its_job_is_submitted(self):
-        self.assert_throws("FileSink.*s3a://", self.host, "submitFileSink", self.s3_root)
-        self.assertEqual(self.bucket.list_keys(self.prefix), [])
-
 
 class OldFlinkTest(OnEitherVersion, JobCase):
     version = flink.OLD

@@ -48,6 +48,11 @@ class SettingsTest(FileSystemCase):
             settings[name] = f"key{rank}"
             self.assertEqual(self.signer_with(settings), f"key{rank}")
 
+    def test_hadoops_keys_apply_to_s3a(self):
+        settings = {"fs.s3a.create.storage.class": "REDUCED_REDUNDANCY"}
+        upload = self.upload_with(settings, "s3a")
+        self.assertEqual(upload.header("x-amz-storage-class"), "REDUCED_REDUNDANCY")
+
     def test_hadoops_keys_do_not_apply_to_s3p(self):
         settings = {"fs.s3a.acl.default": "PublicRead", "fs.s3a.aws.credentials.provider": "my.Own"}
         self.assertIsNone(self.upload_with(settings, "s3p").header("x-amz-acl"))

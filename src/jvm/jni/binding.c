@@ -136,7 +136,7 @@ METHOD(void, loadPlugin, jbyteArray path)
 
     if (status != CKPT_OK)
         binding_throw(env, status, reason);
-    else if (ckpt->version < 2 || ckpt->objects->version < 2 || ckpt->tasks->version < 2)
+    else if (ckpt->version < 2 || ckpt->objects->version < 4 || ckpt->tasks->version < 2)
         binding_throw(env, CKPT_UNSUPPORTED, "the plugin in CKPT_PLUGIN is older than this jar");
     free(file);
 }

@@ -204,10 +204,6 @@ public final class FileHost {
         return of(source).rename(new Path(source), new Path(target));
     }
 
-    public void openRecoverably(String url) throws IOException {
-        of(url).createRecoverableWriter().open(new Path(url)).close();
-    }
-
     public void locate(String name, String folder, String job) throws IOException {
         locations.put(
                 name,

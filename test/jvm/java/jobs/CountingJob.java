@@ -17,6 +17,7 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.runtime.state.FunctionInitializationContext;
 import org.apache.flink.runtime.state.FunctionSnapshotContext;
 import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.Collector;
 
@@ -24,7 +25,7 @@ import org.apache.flink.util.Collector;
  * Keeps a record of each of the numbers 0, 1, 2... under its key, so that a lost, repeated or
  * altered one shows in the report. The harness steers it through a file, and hears of it by events.
  */
-final class CountingJob {
+public final class CountingJob {
     private static final int KEYS = 64;
 
     private CountingJob() {}
@@ -35,16 +36,21 @@ final class CountingJob {
             String orders,
             int recordBytes,
             int delayMs) {
-        environment
+        numbers(environment, name, orders)
+                .keyBy(number -> (number < 0 ? -1 - number : number) % KEYS, Types.LONG)
+                .flatMap(new Records(name, recordBytes, delayMs))
+                .uid("records");
+    }
+
+    public static DataStream<Long> numbers(
+            StreamExecutionEnvironment environment, String name, String orders) {
+        return environment
                 .fromSequence(0, Long.MAX_VALUE - 1)
                 .setParallelism(1)
                 .uid("ticks")
                 .flatMap(new Numbers(name, orders))
                 .setParallelism(1)
-                .uid("numbers")
-                .keyBy(number -> (number < 0 ? -1 - number : number) % KEYS, Types.LONG)
-                .flatMap(new Records(name, recordBytes, delayMs))
-                .uid("records");
+                .uid("numbers");
     }
 
     /** Obeys "LIMIT PAUSE-MS REPORT". A negative number asks a key for its report. */

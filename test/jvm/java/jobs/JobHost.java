@@ -5,16 +5,13 @@ import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.JobStatus;
-import org.apache.flink.api.common.serialization.SimpleStringEncoder;
 import org.apache.flink.client.program.ClusterClient;
 import org.apache.flink.client.program.MiniClusterClient;
 import org.apache.flink.client.program.rest.RestClusterClient;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.connector.file.sink.FileSink;
 import org.apache.flink.core.execution.CheckpointType;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.core.fs.FileSystem;
-import org.apache.flink.core.fs.Path;
 import org.apache.flink.core.plugin.PluginUtils;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.minicluster.MiniCluster;
@@ -22,8 +19,8 @@ import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /** Runs jobs on a cluster in this process, or on one that is running already. */
-public final class JobHost {
-    private volatile ClusterClient<?> cluster;
+public class JobHost {
+    protected volatile ClusterClient<?> cluster;
 
     public static void main(String[] arguments) throws Exception {
         Puppet.serve(new JobHost());
@@ -52,12 +49,7 @@ public final class JobHost {
         String id = pairs.remove("id");
         StreamExecutionEnvironment environment =
                 new StreamExecutionEnvironment(Configuration.fromMap(pairs));
-        CountingJob.build(
-                environment,
-                id,
-                pairs.get("orders"),
-                Integer.parseInt(pairs.get("record-bytes")),
-                Integer.parseInt(pairs.get("delay-ms")));
+        build(environment, id, pairs);
         JobGraph graph = environment.getStreamGraph().getJobGraph();
         graph.setJobID(JobID.fromHexString(id));
         cluster.submitJob(graph).get();
@@ -72,16 +64,14 @@ public final class JobHost {
                                                                         + Puppet.describe(cause))));
     }
 
-    public void submitFileSink(String url) throws Exception {
-        StreamExecutionEnvironment environment =
-                new StreamExecutionEnvironment(new Configuration());
-        environment.enableCheckpointing(1000);
-        environment
-                .fromSequence(0, 9)
-                .sinkTo(
-                        FileSink.forRowFormat(new Path(url), new SimpleStringEncoder<Long>())
-                                .build());
-        cluster.submitJob(environment.getStreamGraph().getJobGraph()).get();
+    protected void build(
+            StreamExecutionEnvironment environment, String id, Map<String, String> pairs) {
+        CountingJob.build(
+                environment,
+                id,
+                pairs.get("orders"),
+                Integer.parseInt(pairs.get("record-bytes")),
+                Integer.parseInt(pairs.get("delay-ms")));
     }
 
     /** Flink reports a checkpoint as failed while a task is still starting. */

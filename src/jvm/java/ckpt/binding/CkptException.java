@@ -9,6 +9,7 @@ public final class CkptException extends IOException {
     /** The statuses of plugin.h that an adapter acts on. */
     public static final int NOT_FOUND = 2;
 
+    public static final int CONFLICT = 3;
     public static final int OUTCOME_UNKNOWN = 5;
     public static final int CANCELLED = 7;
     public static final int DENIED = 8;

@@ -181,6 +181,24 @@ final class Native {
     static native boolean mayRemove(long storage, byte[] folder, long output, long token)
             throws IOException;
 
+    static native long createUpload(long storage, byte[] url) throws CkptException;
+
+    static native long adoptUpload(
+            long storage,
+            byte[] url,
+            byte[] id,
+            byte[][] etags,
+            long partBytes,
+            byte[] tailUrl,
+            long tailBytes,
+            long token)
+            throws CkptException;
+
+    static native byte[][] exportUpload(long output, byte[] tailUrl, long[] sizes, long token)
+            throws CkptException;
+
+    static native void detachUpload(long output);
+
     static native long openTasks(long storage) throws CkptException;
 
     static native void createTaskResources(long tasks) throws CkptException;

@@ -17,7 +17,7 @@ public final class ObjectStore {
     /** How long a thread that has been told to stop may spend on a delete. */
     private static final long PARTING_MS = 2000;
 
-    private final long storage;
+    final long storage;
     private final long limitMs;
 
     private ObjectStore(long storage, long limitMs) {
@@ -94,6 +94,20 @@ public final class ObjectStore {
         } finally {
             Thread.currentThread().interrupt();
         }
+    }
+
+    /** Whether `url` is no object, but has objects below it. It is asked as part of a delete. */
+    public boolean isFolderWithFiles(String url) throws IOException {
+        List<Entry> found = new ArrayList<>();
+        List<Entry> below = new ArrayList<>();
+        delete(
+                token -> {
+                    Native.stat(storage, utf8(url), true, found, token);
+                    if (!found.isEmpty() && found.get(0).isFolder) {
+                        Native.list(storage, utf8(url), false, below, token);
+                    }
+                });
+        return !below.isEmpty();
     }
 
     public void remove(String url) throws IOException {

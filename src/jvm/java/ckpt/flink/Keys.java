@@ -13,7 +13,7 @@ import java.util.function.Function;
 final class Keys {
     private static final String[] PREFIXES = {"presto.hive.s3.", "presto.s3.", "s3."};
 
-    /** flink-s3-fs-hadoop also serves s3://, but never s3p://. */
+    /** flink-s3-fs-hadoop serves s3a:// and s3://, but never s3p://. */
     private static final String[] HADOOP_PREFIXES = {"fs.s3a.", "s3a."};
 
     private static final String BUCKET = "bucket.";
@@ -36,7 +36,7 @@ final class Keys {
 
     Keys(Map<String, String> all, String scheme, String bucket) {
         for (String scope : new String[] {"", BUCKET + bucket + "."}) {
-            if (scheme.equals("s3")) {
+            if (!scheme.equals("s3p")) {
                 add(all, HADOOP_PREFIXES, scope);
             }
             add(all, PREFIXES, scope);

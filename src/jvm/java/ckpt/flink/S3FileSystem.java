@@ -105,7 +105,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
 
     @Override
     public RecoverableWriter createRecoverableWriter() {
-        return new MetadataWriter(this);
+        return new SinkWriter(this);
     }
 
     @Override
@@ -179,9 +179,19 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         }
         if (recursive) {
             store.removePrefix(url(path));
+        } else if (mustKeep(path)) {
+            throw new IOException(url(path) + " is a folder that is not empty");
         }
         brief.remove(url(path));
         return true;
+    }
+
+    /** Skips the names that Flink deletes at every checkpoint, to save the requests. */
+    private boolean mustKeep(Path path) throws IOException {
+        String name = path.getName();
+        return !UUID.matcher(name).matches()
+                && !name.matches("_metadata|chk-\\d+")
+                && brief.isFolderWithFiles(url(path));
     }
 
     /** A copy and then a delete, so not atomic. As in Hadoop, a folder at `target` receives it. */

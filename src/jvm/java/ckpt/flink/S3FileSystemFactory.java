@@ -15,12 +15,18 @@ public class S3FileSystemFactory implements FileSystemFactory {
         return "s3";
     }
 
+    /** From Flink 2.3, the highest priority serves a scheme. Hadoop's and presto's are 0. */
+    public int getPriority() {
+        return 1;
+    }
+
     /**
      * Settings are validated in create(), so that bad ones do not stop a cluster that uses no S3.
      */
     @Override
     public final void configure(Configuration newConfiguration) {
         configuration = newConfiguration;
+        Schemes.report(this);
     }
 
     @Override
