@@ -56,6 +56,16 @@ feed_writer(void *context, uint64_t position, const void *data, size_t size, ckp
     return ckpt_writer_write(feed->writer, data, size, feed->deadline, NULL);
 }
 
+/* MinIO ignores If-Match for a missing key, and would bring a deleted object back. */
+static void
+check_still_there(ckpt_output *output, const ckpt_deadline *deadline)
+{
+    ckpt_op op = {.kind = CKPT_OP_STAT, .url = output->url};
+
+    ckpt_store_run(output->storage->store, &op, deadline, &output->writer.error);
+    ckpt_op_clear(&op);
+}
+
 /* Starts the next upload with the published bytes, and those added since. */
 static ckpt_status
 reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
@@ -76,10 +86,12 @@ reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
     if (has_kept) {
         writer->part = kept;
         writer->position = kept.length;
-    } else if (ckpt_splice_start(writer, &published, output->etag, deadline, NULL) ==
-               CKPT_NOT_FOUND) {
-        ckpt_error_wrap(&writer->error, CKPT_CONFLICT, "what was published has been removed");
+        check_still_there(output, deadline);
+    } else {
+        ckpt_splice_start(writer, &published, output->etag, deadline, NULL);
     }
+    if (writer->error && writer->error->status == CKPT_NOT_FOUND)
+        ckpt_error_wrap(&writer->error, CKPT_CONFLICT, "what was published has been removed");
     if (!writer->error)
         ckpt_spool_visit(&output->added, 0, output->added.length, feed_writer,
                          &(feeding){writer, deadline}, &writer->error);

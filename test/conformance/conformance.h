@@ -49,6 +49,8 @@ extern const test_case tasks_tests[];
 extern const test_case snapshots_tests[];
 extern const test_case outputs_tests[];
 extern const test_case objects_tests[];
+extern const test_case object_reads_tests[];
+extern const test_case resumable_tests[];
 extern const test_case error_details_tests[];
 extern const test_case digests_tests[];
 extern const test_case settling_tests[];

@@ -47,6 +47,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/list.c \
 	test/conformance/main.c \
 	test/conformance/monitoring.c \
+	test/conformance/object_reads.c \
 	test/conformance/objects.c \
 	test/conformance/outputs.c \
 	test/conformance/packing.c \
@@ -55,6 +56,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/read_into.c \
 	test/conformance/readers.c \
 	test/conformance/reclaim.c \
+	test/conformance/resumable.c \
 	test/conformance/retention.c \
 	test/conformance/reuse.c \
 	test/conformance/round_trips.c \

@@ -46,6 +46,8 @@ main(int argc, char **argv)
         {"snapshots", snapshots_tests},
         {"outputs", outputs_tests},
         {"objects", objects_tests},
+        {"object_reads", object_reads_tests},
+        {"resumable", resumable_tests},
         {"error_details", error_details_tests},
         {"digests", digests_tests},
         {"settling", settling_tests},

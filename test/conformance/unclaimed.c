@@ -206,7 +206,39 @@ wrong_arguments_are_invalid(fixture *f)
     check_remove_gives(f, CKPT_INVALID, create_object(f, "job/chk-2/_metadata", 0));
 }
 
+static void
+confirm_gives(fixture *f, ckpt_status status)
+{
+    const char *const files[] = {url_of(f, "job/shared/elsewhere"), url_of(f, FOLDER "/state")};
+
+    FAILS(status, ckpt->unclaimed->confirm, f->storage, url_of(f, FOLDER), files, COUNT(files),
+          NULL);
+}
+
+static void
+a_commit_fails_if_a_rivals_removal_came_first(fixture *f)
+{
+    put_object(f, FOLDER "/state", pattern(f, 1, 10));
+    SUCCEEDS(ckpt->unclaimed->remove, f->storage, url_of(f, FOLDER), NULL, NULL);
+    assert_string_equal(list_names(f, FOLDER, 0), "");
+    commit_gives(f, CKPT_OK, own_metadata(f));
+    confirm_gives(f, CKPT_CONFLICT);
+    assert_no_object(f, FOLDER "/_metadata");
+}
+
+static void
+a_removal_spares_a_commit_that_came_first(fixture *f)
+{
+    put_object(f, FOLDER "/state", pattern(f, 1, 10));
+    commit_gives(f, CKPT_OK, own_metadata(f));
+    FAILS(CKPT_CONFLICT, ckpt->unclaimed->remove, f->storage, url_of(f, FOLDER), NULL, NULL);
+    confirm_gives(f, CKPT_OK);
+    assert_string_equal(list_names(f, FOLDER, 0), "_metadata state ");
+}
+
 const test_case unclaimed_tests[] = {
+    ON_ALL_STORES(a_commit_fails_if_a_rivals_removal_came_first),
+    ON_ALL_STORES(a_removal_spares_a_commit_that_came_first),
     ON_ALL_STORES(a_folder_with_only_the_callers_files_is_free),
     ON_ALL_STORES(another_writers_object_makes_it_in_use),
     ON_ALL_STORES(a_claim_makes_it_in_use_until_it_is_released),

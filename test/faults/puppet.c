@@ -436,6 +436,70 @@ write_in_two_steps(void)
     free(content.data);
 }
 
+/* Arguments: a URL and a file. */
+static void
+write_object(void)
+{
+    blob content = load(second);
+    ckpt_output *object = NULL;
+
+    (void)(STEP(objects->create, storage, first, 0, &object) &&
+           STEP(objects->write, object, content.data, content.size, &call) &&
+           STEP(objects->finish, object, &call));
+    ckpt->objects->close(object);
+    free(content.data);
+}
+
+/* Arguments: a URL, and a folder for the file "0". Reads from the position in the folder's name. */
+static void
+read_object(void)
+{
+    uint64_t start = strtoull(strrchr(second, '/') + 1, NULL, 10);
+    ckpt_reader *reader = NULL;
+    char piece[TEXT_SIZE];
+    int fd = -1;
+
+    require(open_output(NULL, 0, &fd, &(uint64_t){0}) == 0, second);
+    if (STEP(objects->open_at, storage, first, start, 0, &call, &reader)) {
+        for (size_t count;
+             STEP(reader->read, reader, piece, sizeof piece, &call, &count) && count > 0;)
+            require(write(fd, piece, count) == (ssize_t)count, second);
+    }
+    ckpt->reader->close(reader);
+    close(fd);
+}
+
+/* The same, by read_into() and from the start. */
+static void
+download_object(void)
+{
+    ckpt_object_info info = {.size = sizeof info};
+    const ckpt_sink sink = {sizeof sink, NULL, open_output, close_output};
+
+    (void)(STEP(objects->stat, storage, first, 0, &call, &info) &&
+           STEP(objects->read_into, storage, &first, &info.length, 1, &sink, &call));
+}
+
+static void
+unchecked_bytes(void)
+{
+    SET_RESULT("%" PRIu64, read_counters().unchecked_bytes);
+}
+
+static void
+remove_unclaimed(void)
+{
+    ckpt->unclaimed->remove(storage, first, NULL, &call, &error);
+}
+
+/* Arguments: a folder, and the URL of its one file. */
+static void
+commit_unclaimed(void)
+{
+    (void)(STEP(unclaimed->commit, storage, first, "x", 1, &call) &&
+           STEP(unclaimed->confirm, storage, first, &second, 1, &call));
+}
+
 static void
 hedges(void)
 {
@@ -521,20 +585,40 @@ static const struct {
     const char *name;
     void (*run)(void);
 } verbs[] = {
-    VERB(claim),          VERB(write_state),
-    VERB(write_metadata), VERB(close_metadata),
-    VERB(finalize),       VERB(dispose_on_failure),
-    VERB(dispose),        VERB(collect),
-    VERB(restore),        VERB(restore_by_readers),
-    VERB(list),           VERB(write_task),
-    VERB(read_task),      VERB(offer_snapshot),
-    VERB(await_snapshot), VERB(stat_object),
-    VERB(copy_object),    VERB(remove_object),
-    VERB(throttles),      VERB(setting),
-    VERB(hedges),         VERB(counter),
-    VERB(await_output),   VERB(cancel),
-    VERB(join),           VERB(acquire),
-    VERB(retain),         VERB(write_in_two_steps),
+    VERB(claim),
+    VERB(write_state),
+    VERB(write_metadata),
+    VERB(close_metadata),
+    VERB(finalize),
+    VERB(dispose_on_failure),
+    VERB(dispose),
+    VERB(collect),
+    VERB(restore),
+    VERB(restore_by_readers),
+    VERB(list),
+    VERB(write_task),
+    VERB(read_task),
+    VERB(offer_snapshot),
+    VERB(await_snapshot),
+    VERB(stat_object),
+    VERB(copy_object),
+    VERB(remove_object),
+    VERB(throttles),
+    VERB(setting),
+    VERB(hedges),
+    VERB(counter),
+    VERB(await_output),
+    VERB(cancel),
+    VERB(join),
+    VERB(acquire),
+    VERB(retain),
+    VERB(write_in_two_steps),
+    VERB(write_object),
+    VERB(read_object),
+    VERB(download_object),
+    VERB(unchecked_bytes),
+    VERB(remove_unclaimed),
+    VERB(commit_unclaimed),
 };
 
 static void
