@@ -1,4 +1,4 @@
-/* Reads and rewrites the `_metadata` of Apache Flink, versions 3 to 7. Pure: no I/O. */
+/* Reads and rewrites the `_metadata` of Apache Flink, versions 1 to 7. Pure: no I/O. */
 #ifndef FLINKMETA_H
 #define FLINKMETA_H
 
@@ -20,7 +20,7 @@ typedef struct flink_error {
 } flink_error;
 
 typedef enum flink_kind {
-    FLINK_KIND_UNKNOWN, /* Version 3 does not say. */
+    FLINK_KIND_UNKNOWN, /* Versions 1 to 3 do not say. */
     FLINK_CHECKPOINT,
     FLINK_CANONICAL_SAVEPOINT,
     FLINK_NATIVE_SAVEPOINT
@@ -47,6 +47,7 @@ typedef struct flink_reference {
     size_t to;
 } flink_reference;
 
+/* In version 1, a task: a whole chain of operators. */
 typedef struct flink_operator {
     char id[33]; /* In hexadecimal, as Flink shows it. */
     char *name;  /* This and the uid are empty before version 5, and where there is none. */
@@ -74,6 +75,9 @@ bool flink_has_magic(const void *bytes, size_t size);
 flink_status flink_metadata_parse(const void *bytes, size_t size, flink_metadata *metadata,
                                   flink_error *error);
 void flink_metadata_clear(flink_metadata *metadata);
+
+/* False for versions 1 and 2: Flink before 1.11 reads only absolute paths. */
+bool flink_allows_relative_paths(const flink_metadata *metadata);
 
 /* Gives the new path of a reference, in UTF-8, or NULL to keep the old one. It must stay valid
  * until the next call. A path with neither a scheme nor a leading slash is relative, which segments

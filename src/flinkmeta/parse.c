@@ -10,7 +10,12 @@
 #include <string.h>
 
 enum {
-    OLDEST_VERSION = 3,
+    /* Version 0, of Flink 1.1, hides its paths in Java objects whose classes may be the job's. */
+    OLDEST_VERSION = 1,
+    VERSION_WITH_OPERATORS = 2, /* Before it, each record is a task: a chain of operators. */
+    VERSION_WITH_MASTER_STATE = 2,
+    VERSION_WITH_COORDINATORS = 3,
+    VERSION_WITH_RELATIVE_PATHS = 3,
     VERSION_WITH_PROPERTIES = 4,
     VERSION_WITH_NAMES = 5,
     VERSION_WITH_CHANNEL_TAGS = 6,
@@ -104,13 +109,24 @@ read_segment(parser *state, unsigned context)
     flink_str(in);
 }
 
+/* The releases that wrote versions 1 and 2 had no tag from that of relative files on. */
+static uint8_t
+read_tag(parser *state, const char *what)
+{
+    uint8_t tag = flink_u8(&state->in);
+
+    if (tag >= TAG_RELATIVE_FILE && state->metadata->version < VERSION_WITH_RELATIVE_PATHS)
+        flink_refuse_tag(&state->in, what, tag);
+    return tag;
+}
+
 static void
 read_stream(parser *state, unsigned context)
 {
     flink_input *in = &state->in;
-    uint8_t tag = flink_u8(in);
+    uint8_t tag = read_tag(state, "a stream");
 
-    for (; tag == TAG_KEY_GROUPS_OLD; tag = flink_u8(in)) {
+    for (; tag == TAG_KEY_GROUPS_OLD; tag = read_tag(state, "a stream")) {
         flink_skip(in, I32);
         flink_skip_list(in, I64);
     }
@@ -139,7 +155,7 @@ static void
 read_operator_state(parser *state)
 {
     flink_input *in = &state->in;
-    uint8_t tag = flink_i32(in) != 0 ? flink_u8(in) : TAG_NONE;
+    uint8_t tag = read_tag(state, "operator state");
 
     if (tag == TAG_NONE)
         return;
@@ -159,6 +175,18 @@ read_operator_state(parser *state)
         flink_u8(in);
     }
     read_stream(state, 0);
+}
+
+/* A task has a handle for each operator in its chain. An operator has a flag and at most one. */
+static void
+read_operator_states(parser *state)
+{
+    flink_input *in = &state->in;
+    size_t left =
+        state->metadata->version < VERSION_WITH_OPERATORS ? flink_count(in) : flink_i32(in) != 0;
+
+    while (flink_more(in, &left))
+        read_operator_state(state);
 }
 
 static void
@@ -238,7 +266,7 @@ static void
 read_keyed_state(parser *state, unsigned context)
 {
     flink_input *in = &state->in;
-    uint8_t tag = flink_u8(in);
+    uint8_t tag = read_tag(state, "keyed state");
 
     switch (tag) {
     case TAG_NONE:
@@ -298,17 +326,43 @@ read_channels(parser *state, uint8_t plain_tag, uint8_t merged_tag)
 }
 
 static void
+read_managed_and_raw_state(parser *state)
+{
+    read_operator_states(state);
+    read_operator_states(state);
+    read_keyed_state(state, 0);
+    read_keyed_state(state, 0);
+}
+
+static void
 read_subtask(parser *state)
 {
     /* A negative index stands for a subtask that has finished. */
     if (flink_i32(&state->in) < 0)
         return;
-    read_operator_state(state);
-    read_operator_state(state);
-    read_keyed_state(state, 0);
-    read_keyed_state(state, 0);
+    read_managed_and_raw_state(state);
     read_channels(state, TAG_INPUT_CHANNEL, TAG_MERGED_INPUT);
     read_channels(state, TAG_OUTPUT_CHANNEL, TAG_MERGED_OUTPUT);
+}
+
+/* Versions 1 and 2 have no coordinators, no in-flight data, and nothing that has finished. */
+static void
+read_old_subtasks(parser *state)
+{
+    flink_input *in = &state->in;
+
+    flink_skip(in, I32); /* The length of the chain. */
+    for (size_t subtasks = flink_count(in); flink_more(in, &subtasks);) {
+        if (flink_i32(in) < 0)
+            flink_fail(in, FLINK_DAMAGED, "the subtask at byte %zu has a negative index",
+                       in->at - I32);
+        flink_skip(in, I64); /* A duration. */
+
+        /* The state of the `Checkpointed` interface, which Flink wrote until 1.3. */
+        for (size_t left = flink_count(in); flink_more(in, &left);)
+            read_stream(state, 0);
+        read_managed_and_raw_state(state);
+    }
 }
 
 static char *
@@ -341,6 +395,10 @@ read_operator(parser *state)
         (void)snprintf(made->id + 2 * i, 3, "%02x", flink_u8(in));
     made->parallelism = flink_i32(in);
     made->max_parallelism = flink_i32(in);
+    if (metadata->version < VERSION_WITH_COORDINATORS) {
+        read_old_subtasks(state);
+        return;
+    }
     read_stream(state, 0);
 
     int32_t subtasks = flink_i32(in);
@@ -374,6 +432,12 @@ flink_has_magic(const void *bytes, size_t size)
     return size >= sizeof MAGIC && memcmp(bytes, MAGIC, sizeof MAGIC) == 0;
 }
 
+bool
+flink_allows_relative_paths(const flink_metadata *metadata)
+{
+    return metadata->version >= VERSION_WITH_RELATIVE_PATHS;
+}
+
 flink_status
 flink_metadata_parse(const void *bytes, size_t size, flink_metadata *metadata, flink_error *error)
 {
@@ -390,8 +454,10 @@ flink_metadata_parse(const void *bytes, size_t size, flink_metadata *metadata, f
     metadata->checkpoint_id = flink_i64(in);
     if (metadata->checkpoint_id < 0)
         flink_fail(in, FLINK_DAMAGED, "its checkpoint id is negative");
-    for (size_t left = flink_count(in); flink_more(in, &left);)
-        skip_master_state(in);
+    if (metadata->version >= VERSION_WITH_MASTER_STATE) {
+        for (size_t left = flink_count(in); flink_more(in, &left);)
+            skip_master_state(in);
+    }
     for (size_t left = flink_count(in); flink_more(in, &left);)
         read_operator(&state);
     if (metadata->version >= VERSION_WITH_PROPERTIES)

@@ -47,13 +47,16 @@ put_path(FILE *out, const char *path)
 }
 
 static const char *
-put_reference(FILE *out, const flink_reference *reference, const char *path)
+put_reference(FILE *out, const flink_metadata *metadata, const flink_reference *reference,
+              const char *path)
 {
     const char *slash = strchr(path, '/');
     bool is_relative = slash == NULL || (slash > path && slash[-1] != ':');
 
     if (reference->kind == FLINK_SEGMENT || reference->kind == FLINK_MERGING_FOLDER)
         return is_relative ? "is relative, which file merging does not allow" : put_path(out, path);
+    if (is_relative && !flink_allows_relative_paths(metadata))
+        return "is relative, which formats 1 and 2 do not allow";
     put_integer(out, is_relative ? TAG_RELATIVE_FILE : TAG_ABSOLUTE_FILE, 1);
     if (!is_relative)
         put_integer(out, (uint64_t)reference->length, 8);
@@ -80,7 +83,7 @@ flink_metadata_rewrite(const void *bytes, size_t size, const flink_metadata *met
 
         if (path != NULL) {
             (void)fwrite((const char *)bytes + done, 1, reference->from - done, out);
-            fault = put_reference(out, reference, path);
+            fault = put_reference(out, metadata, reference, path);
             done = reference->to;
         }
     }

@@ -146,10 +146,17 @@ class Subtask:
     raw_state: bytes | None = None
     inputs: Sequence[Channel] = ()
     outputs: Sequence[Channel] = ()
+    legacy: Sequence[bytes] = ()  # Streams of the `Checkpointed` interface, up to version 2.
+    chained: Sequence[bytes] = ()  # In version 1, operator state that precedes each of the two.
 
     def encode(self, version):
-        parts = [i32(0) if each is None else i32(1) + each for each in (self.state, self.raw_state)]
+        parts = [
+            listed([*self.chained, *([] if each is None else [each])])
+            for each in (self.state, self.raw_state)
+        ]
         parts += [self.keyed, self.raw_keyed]
+        if version < 3:
+            return i64(-1) + listed(self.legacy) + b"".join(parts)
         for tag, channels in ((1, self.inputs), (2, self.outputs)):
             parts.append(listed([channel.encode(version, tag) for channel in channels]))
         return b"".join(parts)
@@ -167,7 +174,9 @@ class Operator:
     def encode(self, version):
         names = text(self.name) + text(self.uid) if version >= 5 else b""
         parallelism = i32(len(self.subtasks or ()) or 1, self.max_parallelism)
-        head = names + bytes.fromhex(self.id) + parallelism + self.coordinator
+        chain_length = i32(1)
+        head = names + bytes.fromhex(self.id) + parallelism
+        head += self.coordinator if version >= 3 else chain_length
         if self.subtasks is FINISHED:
             return head + i32(-1)
         return head + listed(
@@ -225,7 +234,8 @@ def properties(savepoint=None):
 
 def metadata(operators=(), checkpoint_id=1, version=6, masters=(), savepoint=None, trailer=None):
     """`trailer` is a Java value to write in place of the usual properties."""
-    head = bytes.fromhex("4960672d") + i32(version) + i64(checkpoint_id) + listed(masters)
+    head = bytes.fromhex("4960672d") + i32(version) + i64(checkpoint_id)
+    head += listed(masters) if version >= 2 else b""
     body = listed([operator.encode(version) for operator in operators])
     tail = bytes.fromhex("aced0005") + (trailer or properties(savepoint)) if version >= 4 else b""
     return head + body + tail
@@ -242,6 +252,10 @@ def checkpoint(files, checkpoint_id=1, **options):
 
     As with RocksDB, those in a `shared/` folder are shared state. The options are metadata()'s.
     """
+    if options.get("version") == 1:
+        subtasks = [Subtask(wrapped(absolute(path, size))) for path, size in files.items()]
+        return metadata([Operator(subtasks)], checkpoint_id, **options)
     shared = [file(path, size) for path, size in files.items() if "/shared/" in path]
     private = [file(path, size) for path, size in files.items() if "/shared/" not in path]
-    return metadata([Operator([Subtask(incremental(shared, private))])], checkpoint_id, **options)
+    state = incremental(shared, private, old=options.get("version") == 2)
+    return metadata([Operator([Subtask(state)])], checkpoint_id, **options)

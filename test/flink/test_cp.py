@@ -19,6 +19,13 @@ def folder_of(metadata):
     return metadata["key"].removesuffix("/_metadata")
 
 
+def name_of_copy(metadata):
+    """Only a savepoint's folder, named for its job and then at random, keeps its name."""
+    name = folder_of(metadata).rpartition("/")[2]
+    is_savepoint = name.startswith("savepoint-") and name.count("-") == 2
+    return name if is_savepoint else f"chk-{metadata['checkpoint_id']}"
+
+
 def keys_of(metadata):
     return [each["uri"].split("/", 3)[3] for each in metadata["files"]]
 
@@ -66,7 +73,7 @@ class FlinkCopyTest(GatedCase):
                         self.assertFalse(job.exists())
                         continue
                     copies.append(self.ckpt("cp", source, job))
-                    self.assertEqual(copies[-1], f"file://{job}/{source.rpartition('/')[2]}")
+                    self.assertEqual(copies[-1], f"file://{job}/{name_of_copy(metadata)}")
                     self.assert_self_contained(copies[-1], job)
                     self.assert_has_the_files(job, case, metadata)
         # A path that still named the bucket would earn a note.

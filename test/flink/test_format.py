@@ -93,7 +93,7 @@ class FormatCase(unittest.TestCase):
 
 class RealCases(FormatCase):
     def test_agrees_with_flinks_loader(self):
-        self.assertEqual({facts["version"] for facts, _ in REAL}, {3, 4, 5, 6})
+        self.assertEqual({facts["version"] for facts, _ in REAL}, {1, 2, 3, 4, 5, 6})
         for facts, data in REAL:
             with self.subTest(facts["key"]):
                 found = self.parse(data)
@@ -222,6 +222,90 @@ class Handles(FormatCase):
         self.assertEqual(self.parse(f.metadata(trailer=f.JAVA_NULL))["kind"], UNKNOWN)
 
 
+class OldFormats(FormatCase):
+    """Versions 1 and 2."""
+
+    def places(self, version):
+        names = ["operator state", "raw operator state", "old key groups"]
+        found = {name: PLACES[name] for name in names}
+        found["raw key groups"] = (lambda s: Subtask(raw_keyed=f.key_groups(s, old=True)), False)
+        found["legacy"] = (lambda s: Subtask(legacy=[s]), False)
+        if version == 2:
+            return found | {
+                name: PLACES[name] for name in ("old backend", "old shared", "old private")
+            }
+        found["legacy chain"] = (lambda s: Subtask(legacy=[f.NONE, s, f.NONE]), False)
+        for name in ("state", "raw_state"):
+            found[f"chained {name}"] = (
+                lambda s, name=name: Subtask(chained=[f.NONE] * 2, **{name: f.operator_state(s)}),
+                False,
+            )
+        return found
+
+    def everywhere(self, stream, version):
+        operators = [Operator([Subtask(), at(stream)]) for at, _ in self.places(version).values()]
+        return f.metadata(operators, 9, version, masters=[f.master_state()] * 2)
+
+    def test_every_kind_of_stream_is_found_in_every_place(self):
+        for version in (1, 2):
+            is_shared = [shared for _, shared in self.places(version).values()]
+            for stream, bounds, inline in (
+                (FILE, (10, 10), 0),
+                (f.absolute(URI, -1), (0, UNBOUNDED), 0),
+                (f.inline(FILE, URI), None, len(FILE)),
+                (f.NONE, None, 0),
+            ):
+                with self.subTest(version=version, stream=stream):
+                    found = self.parse(self.everywhere(stream, version))
+                    self.assertEqual(
+                        pick([found], "version", "id", "kind"), [(version, 9, UNKNOWN)]
+                    )
+                    self.assertEqual(
+                        pick(found["operators"], "id", "parallelism", "finished", "inline"),
+                        [(Operator.id, [2, 128], False, inline)] * len(is_shared),
+                    )
+                    self.assertEqual(
+                        pick(found["references"], "operator", "shared", "path", "least", "most"),
+                        [(*each, URI, *bounds) for each in enumerate(is_shared) if bounds],
+                    )
+
+    def test_a_file_cut_at_any_byte(self):
+        real = [data for facts, data in REAL if facts["version"] < 3]
+        self.assertEqual(len(real), 8)
+        for data in (*real, self.everywhere(FILE, 1), self.everywhere(FILE, 2)):
+            statuses = self.run_program(data, "cut").decode()
+            self.assertEqual((len(statuses), set(statuses)), (len(data), {str(DAMAGED)}))
+
+    def test_what_only_later_versions_have_is_refused(self):
+        for version in (1, 2):
+            for subtask, message in (
+                (Subtask(legacy=[LAST]), "tag 6 for a stream"),
+                (Subtask(legacy=[f.wrapped(f.segment(URI, 0, 1))]), "tag 15 for a stream"),
+                (Subtask(f.key_groups(FILE)), "tag 12 for keyed state"),
+                (Subtask(state=f.operator_state(FILE, (URI, URI))), "tag 17 for operator state"),
+            ):
+                self.assert_refused(holding(subtask, version=version), UNSUPPORTED, message)
+            for data, message in (
+                (holding(f.FINISHED, version=version), "negative index"),
+                (f.metadata([Operator(f.FINISHED)], version=version), "is negative"),
+                (f.metadata(version=version) + b"\0", "past its end"),
+            ):
+                self.assert_refused(data, DAMAGED, message)
+
+    def test_master_state_is_checked(self):
+        master = f.master_state(f.master_state()[8:] + b"\0")
+        self.assert_refused(f.metadata(version=2, masters=[master]), DAMAGED, "wrong length")
+
+    def test_paths_are_rewritten_in_every_place_and_never_to_relative_ones(self):
+        for version in (1, 2):
+            data, paths = self.everywhere(FILE, version), ["file:/a"] * len(self.places(version))
+            self.assertEqual(
+                self.rename(data, *paths), self.everywhere(f.absolute("file:/a", 10), version)
+            )
+            errors = self.run_program(data, "rename", "name", status=UNSUPPORTED)
+            self.assertIn("formats 1 and 2 do not allow", errors)
+
+
 class Text(FormatCase):
     EDGES = "\x01\x7f\x80\u07ff\u0800\ud7ff\ue000\uffff\U00010000\U0001f600\U0010ffff %20+"
 
@@ -257,8 +341,8 @@ class Text(FormatCase):
 
 class Refusals(FormatCase):
     def test_an_unknown_version(self):
-        for version in (-1, 0, 1, 2, 8, 2**31 - 1):
-            message = f"format {version}; only 3 to 7"
+        for version in (-1, 0, 8, 2**31 - 1):
+            message = f"format {version}; only 1 to 7"
             self.assert_refused(f.metadata(version=version), UNSUPPORTED, message)
         self.assert_refused(b"ckpttree" + bytes(40), UNSUPPORTED, "does not start as Flink's")
 
@@ -378,7 +462,8 @@ class Rewriting(FormatCase):
                 for index, each in enumerate(expected["references"]):
                     path = ("s3a://b/" + "longer/" * 40, "/s", "-", "relative")[index % 4]
                     is_whole = each["kind"] in (ABSOLUTE, RELATIVE)
-                    if path == "-" or (path == "relative" and not is_whole):
+                    may_be_relative = is_whole and facts["version"] >= 3
+                    if path == "-" or (path == "relative" and not may_be_relative):
                         paths.append("-")
                         continue
                     if is_whole:

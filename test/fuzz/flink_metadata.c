@@ -16,12 +16,12 @@ static const char RELATIVE[] = "n\xc3\xa4me \xf0\x9f\x98\x80";
 
 /* Picks a path by the reference's offset, so both passes agree. NULL keeps the old path. */
 static const char *
-new_path(void *context, const flink_reference *reference)
+new_path(void *metadata, const flink_reference *reference)
 {
+    bool may_be_relative = is_whole_file(reference) && flink_allows_relative_paths(metadata);
     const char *const paths[] = {NULL, "/", "s3://another-bucket/a/much/longer/path/than/most",
-                                 is_whole_file(reference) ? RELATIVE : NULL};
+                                 may_be_relative ? RELATIVE : NULL};
 
-    (void)context;
     return paths[reference->from % (sizeof paths / sizeof *paths)];
 }
 
@@ -35,9 +35,10 @@ require_same_operator(const flink_operator *a, const flink_operator *b)
 }
 
 static void
-require_renamed(const flink_reference *before, const flink_reference *after)
+require_renamed(flink_metadata *metadata, const flink_reference *before,
+                const flink_reference *after)
 {
-    const char *path = new_path(NULL, before);
+    const char *path = new_path(metadata, before);
     flink_reference_kind kind = before->kind;
 
     if (path != NULL && is_whole_file(before))
@@ -50,14 +51,14 @@ require_renamed(const flink_reference *before, const flink_reference *after)
 }
 
 static void
-check_rewrite(const uint8_t *data, size_t size, const flink_metadata *before)
+check_rewrite(const uint8_t *data, size_t size, flink_metadata *before)
 {
     flink_metadata after;
     flink_error error;
     void *written;
     size_t written_size;
 
-    REQUIRE(flink_metadata_rewrite(data, size, before, new_path, NULL, &written, &written_size,
+    REQUIRE(flink_metadata_rewrite(data, size, before, new_path, before, &written, &written_size,
                                    &error) == FLINK_OK);
     REQUIRE(flink_metadata_parse(written, written_size, &after, &error) == FLINK_OK);
     REQUIRE(after.version == before->version && after.checkpoint_id == before->checkpoint_id);
@@ -70,7 +71,7 @@ check_rewrite(const uint8_t *data, size_t size, const flink_metadata *before)
 
         REQUIRE(each->operator_index < before->operator_count);
         REQUIRE(each->min_size <= each->max_size);
-        require_renamed(each, &after.references[i]);
+        require_renamed(before, each, &after.references[i]);
     }
     flink_metadata_clear(&after);
     free(written);

@@ -2,6 +2,7 @@
 #include "cli/flink/checkpoint.h"
 
 #include "cli/base/stored.h"
+#include "cli/base/text.h"
 #include "cli/base/url.h"
 
 #include <stdio.h>
@@ -117,4 +118,31 @@ flink_checkpoint_relocated_url(const flink_checkpoint *checkpoint, const flink_r
     else
         free(url);
     return true;
+}
+
+static bool
+is_numbered(url_prefix folder)
+{
+    size_t length;
+
+    return text_starts_with(prefix_last_name(folder, &length), "chk-");
+}
+
+bool
+flink_checkpoint_has_unseen_siblings(const flink_checkpoint *checkpoint)
+{
+    const flink_metadata *metadata = &checkpoint->metadata;
+
+    if (!is_numbered((url_prefix){checkpoint->pointer, strlen(checkpoint->pointer)}))
+        return false;
+
+    /* Flink 1.3 to 1.10 all write format 2, but only from 1.5 is there a shared/ folder. */
+    for (size_t i = 0; metadata->version == 2 && i < metadata->reference_count; i++) {
+        const flink_reference *reference = &metadata->references[i];
+        url_prefix folder = {reference->path, strlen(reference->path)};
+
+        if (reference->is_shared && prefix_step_up(&folder) && is_numbered(folder))
+            return true;
+    }
+    return metadata->version == 1;
 }

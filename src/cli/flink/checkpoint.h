@@ -32,4 +32,9 @@ char *flink_checkpoint_url(const flink_checkpoint *checkpoint, const flink_refer
 bool flink_checkpoint_relocated_url(const flink_checkpoint *checkpoint,
                                     const flink_reference *reference, char **relocated_url);
 
+/* Whether it is in a job's chk-N folder, and shows that Flink 1.4 or earlier wrote it. Those
+ * releases keep metadata elsewhere, under random names, so someone moved this one. The job's other
+ * folders look incomplete, and may still be the state of savepoints and checkpoints. */
+bool flink_checkpoint_has_unseen_siblings(const flink_checkpoint *checkpoint);
+
 #endif

@@ -176,7 +176,8 @@ path_for(const planner *plan, const flink_reference *reference, const char *url)
         reference->kind == FLINK_ABSOLUTE_FILE || reference->kind == FLINK_RELATIVE_FILE;
     char *path;
 
-    if (is_whole_file && url_below(url, plan->folder) == name)
+    if (is_whole_file && url_below(url, plan->folder) == name &&
+        flink_allows_relative_paths(&plan->checkpoint->metadata))
         return strdup(name);
     if (!text_starts_with(url, local))
         return strdup(url);

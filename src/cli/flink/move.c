@@ -5,7 +5,7 @@
  * where a job's folder was. Usually that folder, or a sibling, is now the checkpoint's parent: see
  * usual_move(). That is wrong for a renamed job, a changelog with its own base, and entropy
  * injection. So each other mapping is tested by looking up one file, and the usual one is kept if
- * none finds it.
+ * none finds it. Formats 1 and 2 need two more kinds of mapping: see make_old_guess().
  */
 #include "cli/flink/move.h"
 
@@ -143,6 +143,25 @@ make_guess(const sample *each, url_prefix job, int number, flink_move *move)
     return true;
 }
 
+/* Formats 1 and 2 give even the files beside `_metadata` absolute paths, so number 0 maps the
+ * sample's folder to the checkpoint's, which may have been renamed. And before Flink 1.5 the
+ * metadata lay outside its job's folder, usually one level higher. The other numbers map each
+ * ancestor of the sample's job accordingly. */
+static bool
+make_old_guess(const sample *each, const char *pointer, int number, flink_move *move)
+{
+    *move = (flink_move){each->job, {pointer, strlen(pointer)}};
+    if (number == 0) {
+        move->from.length = strlen(move->from.url);
+        return prefix_step_up(&move->from);
+    }
+    for (int i = 0; i < number; i++) {
+        if (!widen(move))
+            return false;
+    }
+    return true;
+}
+
 static ckpt_status
 probe(cli_session *session, const flink_move *move, bool *is_there, cli_failure *failure)
 {
@@ -156,6 +175,27 @@ probe(cli_session *session, const flink_move *move, bool *is_there, cli_failure 
     free(url);
     *is_there = status == CKPT_OK;
     return entropy_is_miss(status) ? failure_dismiss(failure) : status;
+}
+
+/* Leaves `move` as it is if no guess finds the sample's file. */
+static ckpt_status
+find_old_move(cli_session *session, const char *pointer, const sample *each, flink_move *move,
+              cli_failure *failure)
+{
+    flink_move guess;
+
+    for (int number = 0; number <= MAX_STEPS_UP; number++) {
+        bool is_there = false;
+        ckpt_status status = make_old_guess(each, pointer, number, &guess)
+                                 ? probe(session, &guess, &is_there, failure)
+                                 : CKPT_OK;
+
+        if (is_there)
+            *move = prefix_equals(guess.from, guess.to) ? (flink_move){0} : guess;
+        if (is_there || status != CKPT_OK)
+            return status;
+    }
+    return CKPT_OK;
 }
 
 ckpt_status
@@ -196,7 +236,9 @@ flink_move_find(cli_session *session, const char *pointer, const flink_metadata 
                 return status;
         }
     }
-    return CKPT_OK;
+    return flink_allows_relative_paths(metadata)
+               ? CKPT_OK
+               : find_old_move(session, pointer, &samples[0], move, failure);
 }
 
 char *

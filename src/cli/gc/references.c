@@ -49,6 +49,18 @@ add_reference(ckpt_inquiry *inquiry, const flink_checkpoint *checkpoint,
                : status;
 }
 
+static ckpt_status
+spare_job(ckpt_inquiry *inquiry)
+{
+    char *url = strdup(inquiry->pointer);
+    ckpt_status status = url != NULL
+                             ? inquiry->add(inquiry, url_cut_name(url), 0, 0, CKPT_REFERENCE_FOLDER)
+                             : CKPT_NO_MEMORY;
+
+    free(url);
+    return status;
+}
+
 ckpt_status
 gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
 {
@@ -63,6 +75,8 @@ gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
         status = fail(&failure, CKPT_UNSUPPORTED, "it declared nothing, and is not Flink's");
     for (size_t i = 0; status == CKPT_OK && i < checkpoint.metadata.reference_count; i++)
         status = add_reference(inquiry, &checkpoint, &checkpoint.metadata.references[i]);
+    if (status == CKPT_OK && flink_checkpoint_has_unseen_siblings(&checkpoint))
+        status = spare_job(inquiry);
 
     char *message = failure_message(&failure);
     snprintf(inquiry->message, sizeof inquiry->message, "%s", message != NULL ? message : "");
