@@ -7,10 +7,12 @@ import tarfile
 import jvm
 from cli_case import BUILD
 from jvm_case import CHECKED, JvmCase
-from proxy import FAULTS, flipped
+from proxy import FAULTS, Exchange, flipped
 
 SAMZA = "org.apache.samza"
 TASK = "SystemStreamPartition [kafka, a/b 🚀, 0]"
+# What Samza adds to the configuration of a standby container.
+STANDBY = {"samza.internal.task.checkpoint.consumer.stop.after.first.read": "false"}
 
 
 def crc32c(data):
@@ -85,11 +87,34 @@ class ManagerTest(SamzaCase):
 
     def test_a_standby_sees_each_write_and_offsets_may_go_back(self):
         self.start_manager("writer")
-        self.start_manager("standby")
+        self.start_manager("standby", STANDBY)
+        self.assertEqual(self.call("read", "standby", TASK), "none")
         for offset in ("5", "9", "1"):
             self.call("write", "writer", TASK, 1, offset)
             self.assertEqual(self.call("read", "standby", TASK), f"v1 {offset}")
         self.assertEqual(len(self.bucket.list_keys(self.prefix)), 2)
+
+    def test_a_late_write_cannot_pair_old_offsets_with_newer_state(self):
+        """A container reads its offsets and its state's markers in separate calls."""
+        tasks, settings = (TASK, "new"), {"task.checkpoint.read.versions": "2,1"}
+        self.start_manager("replaced", settings, tasks)
+        self.start_manager("active", settings, tasks)
+        self.start_manager("standby", settings | STANDBY, tasks)
+
+        def read(manager):
+            return [self.call("read", manager, task) for task in tasks]
+
+        self.call("write", "replaced", TASK, 2, "early")
+        for manager in ("active", "standby"):
+            self.assertEqual(read(manager), ["v2 early", "none"])
+        for task in tasks:
+            self.call("write", "replaced", task, 2, "late")
+        self.assertEqual(read("active"), ["v2 early", "none"])
+        self.assertEqual(read("standby"), ["v2 late", "v2 late"])
+
+        self.call("stop", "active")
+        self.call("start", "active")
+        self.assertEqual(read("active"), ["v2 late", "v2 late"])
 
     def test_what_each_release_stored_opens(self):
         archives = sorted((jvm.FOLDER / "stored").glob("samza-*.tar.xz"))
@@ -188,6 +213,9 @@ class ManagerTest(SamzaCase):
         self.proxy.rule = FAULTS["denied"]
         self.assert_throws("403", self.host, "read", "writer", TASK)
         self.assert_throws("403", self.host, "write", "writer", TASK, 1, "6")
+        self.proxy.rule = Exchange.reply
+        self.bucket.put(key, whole)
+        self.assertEqual(self.call("read", "writer", TASK), "v1 5")
 
 
 class JobTest(SamzaCase):

@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import ckpt.binding.Tasks;
 import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.Lock;
@@ -14,9 +17,7 @@ import org.apache.samza.checkpoint.Checkpoint;
 import org.apache.samza.checkpoint.CheckpointManager;
 import org.apache.samza.container.TaskName;
 
-/**
- * One job's checkpoints. Thread-safe. Every read goes to the store, so standby containers can poll.
- */
+/** One job's checkpoints. Thread-safe. */
 final class Manager implements CheckpointManager {
     /** The grouper's name is stored as a task checkpoint of version 0, which Samza never uses. */
     private static final String JOB_RECORD = "grouper";
@@ -25,6 +26,7 @@ final class Manager implements CheckpointManager {
 
     private final Settings settings;
     private final Set<TaskName> registered = ConcurrentHashMap.newKeySet();
+    private final Map<TaskName, Optional<Checkpoint>> firstReads = new ConcurrentHashMap<>();
     private final ReadWriteLock lifetime = new ReentrantReadWriteLock();
     private Tasks tasks;
     private volatile boolean isGrouperStored;
@@ -69,6 +71,7 @@ final class Manager implements CheckpointManager {
                 lifetime.writeLock(),
                 () -> {
                     isGrouperStored = false;
+                    firstReads.clear();
                     try (Tasks own = settings.open()) {
                         own.clear();
                     }
@@ -127,6 +130,7 @@ final class Manager implements CheckpointManager {
                     if (tasks != null) {
                         tasks.close();
                         tasks = null;
+                        firstReads.clear();
                     }
                     return null;
                 });
@@ -164,8 +168,9 @@ final class Manager implements CheckpointManager {
     }
 
     /**
-     * Gives the first of `readVersions` that is stored, unless a later one is newer by more than
-     * `maxAgeMs`.
+     * A starting container asks once for its offsets and again for its state. An active one keeps
+     * getting its first answer, or a late write by the container that it replaces could pair old
+     * offsets with newer state. A standby polls, so it reads the store each time.
      */
     @Override
     public Checkpoint readLastCheckpoint(TaskName task) {
@@ -174,18 +179,22 @@ final class Manager implements CheckpointManager {
                 lifetime.readLock(),
                 () -> {
                     String name = admit(task);
-                    Tasks.Stored best = null;
-                    short bestVersion = 0;
-                    for (short version : settings.readVersions) {
-                        Tasks.Stored stored = tasks.read(name, version);
-                        if (stored != null
-                                && (best == null
-                                        || stored.timeMs - best.timeMs > settings.maxAgeMs)) {
-                            best = stored;
-                            bestVersion = version;
-                        }
+                    if (!settings.keepsFirstRead) {
+                        return read(name);
                     }
-                    return best == null ? null : Serde.fromBytes(bestVersion, best.data);
+                    if (!firstReads.containsKey(task)) {
+                        firstReads.putIfAbsent(task, Optional.ofNullable(read(name)));
+                    }
+                    return firstReads.get(task).orElse(null);
                 });
+    }
+
+    private Checkpoint read(String task) throws IOException {
+        Map<Short, Tasks.Stored> versions = new HashMap<>();
+        for (short version : settings.readVersions) {
+            versions.put(version, tasks.read(task, version));
+        }
+        Short chosen = settings.chooseVersion(versions, stored -> stored.timeMs);
+        return chosen == null ? null : Serde.fromBytes(chosen, versions.get(chosen).data);
     }
 }

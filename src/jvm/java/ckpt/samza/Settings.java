@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.ToLongFunction;
 import org.apache.samza.config.ApplicationConfig;
 import org.apache.samza.config.Config;
 import org.apache.samza.config.ConfigException;
@@ -19,6 +20,7 @@ final class Settings {
 
     final List<Short> readVersions;
     final long maxAgeMs;
+    final boolean keepsFirstRead;
     final String grouper;
     final boolean validatesGrouper;
 
@@ -33,6 +35,7 @@ final class Settings {
 
         readVersions = task.getCheckpointReadVersions();
         maxAgeMs = task.getLiveCheckpointMaxAgeMillis();
+        keepsFirstRead = task.getCheckpointManagerConsumerStopAfterFirstRead();
         grouper = job.getSystemStreamPartitionGrouperFactory();
         validatesGrouper = job.failOnCheckpointValidation();
         if (!readVersions.stream().allMatch(Serde::knows)) {
@@ -72,6 +75,23 @@ final class Settings {
             segment.append(isPlain ? String.valueOf((char) each) : String.format("%%%02X", each));
         }
         return segment.toString();
+    }
+
+    /**
+     * The version that the job reads, or null: the first of `readVersions` that is stored, unless a
+     * later one is newer by more than `maxAgeMs`.
+     */
+    <T> Short chooseVersion(Map<Short, T> stored, ToLongFunction<T> timeMs) {
+        Short best = null;
+        long bestMs = 0;
+        for (Short version : readVersions) {
+            T each = stored.get(version);
+            if (each != null && (best == null || timeMs.applyAsLong(each) - bestMs > maxAgeMs)) {
+                best = version;
+                bestMs = timeMs.applyAsLong(each);
+            }
+        }
+        return best;
     }
 
     Tasks open() throws IOException {
