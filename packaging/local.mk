@@ -8,6 +8,7 @@ EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs packaging/debian \
 	test/compatibility/stored test/compatibility/v1/commands.txt test/compatibility/v1/include \
 	test/flink/cases \
 	test/fuzz \
+	test/jvm/kafka-pom.xml \
 	test/jvm/java test/jvm/log4j2.properties test/jvm/pom.xml test/jvm/stored \
 	test/jvm/suites-pom.xml \
 	test/packaging/host.c \

@@ -32,10 +32,17 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/flink/SinkWriter.java \
 	src/jvm/java/ckpt/flink/Status.java \
 	src/jvm/java/ckpt/flink/package-info.java \
+	src/jvm/java/ckpt/samza/CkptSide.java \
+	src/jvm/java/ckpt/samza/KafkaSerde.java \
+	src/jvm/java/ckpt/samza/KafkaSide.java \
 	src/jvm/java/ckpt/samza/Manager.java \
+	src/jvm/java/ckpt/samza/Migrate.java \
+	src/jvm/java/ckpt/samza/Migration.java \
 	src/jvm/java/ckpt/samza/S3CheckpointManagerFactory.java \
+	src/jvm/java/ckpt/samza/Saved.java \
 	src/jvm/java/ckpt/samza/Serde.java \
 	src/jvm/java/ckpt/samza/Settings.java \
+	src/jvm/java/ckpt/samza/Side.java \
 	src/jvm/java/ckpt/samza/package-info.java \
 	src/jvm/pom.xml \
 	src/jvm/resources/META-INF/services/org.apache.flink.core.fs.FileSystemFactory

@@ -93,7 +93,7 @@ final class Manager implements CheckpointManager {
                     if (tasks == null) {
                         Tasks opened = settings.open();
                         try {
-                            checkGrouper(opened);
+                            isGrouperStored = checkGrouper(opened, settings);
                             tasks = opened;
                         } finally {
                             if (tasks == null) {
@@ -105,20 +105,16 @@ final class Manager implements CheckpointManager {
                 });
     }
 
-    /** Refuses a changed grouper: it names tasks differently, so none would find its checkpoint. */
-    private void checkGrouper(Tasks opened) throws IOException {
+    /** Refuses another grouper's checkpoints, and tells whether the job's own grouper is stored. */
+    static boolean checkGrouper(Tasks opened, Settings settings) throws IOException {
         opened.register(JOB_RECORD);
         Tasks.Stored stored = opened.read(JOB_RECORD, JOB_RECORD_VERSION);
-        String grouper = stored == null ? null : new String(stored.data, UTF_8);
-        isGrouperStored = settings.grouper.equals(grouper);
-        if (grouper != null && !isGrouperStored && settings.validatesGrouper) {
-            throw new IOException(
-                    "the checkpoints are of the grouper "
-                            + grouper
-                            + ", not "
-                            + settings.grouper
-                            + "; to go on, set job.checkpoint.validation.enabled=false");
+        if (stored == null) {
+            return false;
         }
+        String grouper = new String(stored.data, UTF_8);
+        settings.checkGrouper(grouper);
+        return settings.grouper.equals(grouper);
     }
 
     @Override

@@ -2,6 +2,7 @@ package ckpt.samza;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import ckpt.binding.ObjectStore;
 import ckpt.binding.Tasks;
 import java.io.IOException;
 import java.util.HashMap;
@@ -92,6 +93,26 @@ final class Settings {
             }
         }
         return best;
+    }
+
+    /** Refuses a changed grouper: it names tasks differently, so none would find its checkpoint. */
+    void checkGrouper(String stored) throws IOException {
+        if (validatesGrouper && !grouper.equals(stored)) {
+            throw new IOException(
+                    "the checkpoints are of the grouper "
+                            + stored
+                            + ", not "
+                            + grouper
+                            + "; to go on, set job.checkpoint.validation.enabled=false");
+        }
+    }
+
+    String jobUrl() {
+        return url + "/" + folder;
+    }
+
+    ObjectStore objects() throws IOException {
+        return ObjectStore.of(url, options);
     }
 
     Tasks open() throws IOException {
