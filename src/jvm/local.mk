@@ -36,6 +36,7 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/samza/KafkaSerde.java \
 	src/jvm/java/ckpt/samza/KafkaSide.java \
 	src/jvm/java/ckpt/samza/Manager.java \
+	src/jvm/java/ckpt/samza/Metrics.java \
 	src/jvm/java/ckpt/samza/Migrate.java \
 	src/jvm/java/ckpt/samza/Migration.java \
 	src/jvm/java/ckpt/samza/S3CheckpointManagerFactory.java \

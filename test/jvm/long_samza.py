@@ -1,5 +1,6 @@
 """The checkpoint manager, call by call and under a real Samza job."""
 
+import json
 import os
 import struct
 import tarfile
@@ -7,7 +8,7 @@ import tarfile
 import jvm
 from cli_case import BUILD
 from jvm_case import CHECKED, JvmCase
-from proxy import FAULTS, Exchange, flipped
+from proxy import FAULTS, Exchange, Gate, flipped
 
 SAMZA = "org.apache.samza"
 TASK = "SystemStreamPartition [kafka, a/b 🚀, 0]"
@@ -115,6 +116,45 @@ class ManagerTest(SamzaCase):
         self.call("stop", "active")
         self.call("start", "active")
         self.assertEqual(read("active"), ["v2 late", "v2 late"])
+
+    def test_the_registry_counts_what_the_store_sees(self):
+        def counters():
+            return json.loads(self.call("counters", self.prefix))
+
+        settings = {"registry": self.prefix, "ckpt.hedge": "false"}
+        self.make("planner", settings)
+        names = "requests bytesSent bytesReceived retries throttles hedges uncheckedBytes"
+        self.assertEqual(counters(), dict.fromkeys(names.split(), 0))
+        self.call("createResources", "planner")
+        self.start_manager("writer", settings | {"task.checkpoint.read.versions": 2})
+        self.call("write", "writer", TASK, 2, "5")
+        before = counters()
+
+        gate = Gate()
+        self.addCleanup(gate.open)
+        faults = [FAULTS["slow_down"], FAULTS["internal_error"]]
+
+        def rule(exchange):
+            if faults:
+                return faults.pop()(exchange)
+            gate.hold()
+            return exchange.reply()
+
+        self.proxy.rule = rule
+        reading = self.host.send("read", "writer", TASK)
+        gate.wait_until_reached()
+        stuck = counters()
+        self.assertEqual((stuck["retries"] - before["retries"], stuck["throttles"]), (2, 1))
+        gate.open()
+        self.assertEqual(self.host.result(reading), "v2 5")
+
+        self.call("stop", "writer")
+        last = counters()
+        self.assertEqual(last["requests"], len(self.proxy.log))
+        self.assertEqual((last["hedges"], last["uncheckedBytes"]), (0, 0))
+        # The sample's one large marker has 70,000 bytes.
+        self.assertIn(last["bytesSent"], range(70_000, 80_000))
+        self.assertIn(last["bytesReceived"], range(70_000, 80_000))
 
     def test_what_each_release_stored_opens(self):
         archives = sorted((jvm.FOLDER / "stored").glob("samza-*.tar.xz"))
@@ -236,6 +276,8 @@ class JobTest(SamzaCase):
             "job.logged.store.base.dir": self.scratch,
             "job.non-logged.store.base.dir": self.scratch,
             "job.jmx.enabled": "false",
+            "metrics.reporters": "jmx",
+            "metrics.reporter.jmx.class": f"{SAMZA}.metrics.reporter.JmxReporterFactory",
         }
         host.call("runJob", *self.settings(settings))
         return host
@@ -262,6 +304,7 @@ class JobTest(SamzaCase):
         ]:
             host = self.run_job(version)
             self.assertEqual([host.events.take("line") for _ in lines], lines)
+            self.assertGreater(int(host.call("reported", "requests")), 0)
             if more:
                 stored.take("both versions")
             host.kill()

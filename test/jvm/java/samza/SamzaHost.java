@@ -2,10 +2,15 @@ package samza;
 
 import common.Puppet;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import javax.management.JMException;
+import javax.management.MBeanServer;
+import javax.management.ObjectName;
 import org.apache.samza.Partition;
 import org.apache.samza.application.ApplicationUtil;
 import org.apache.samza.checkpoint.Checkpoint;
@@ -17,6 +22,8 @@ import org.apache.samza.config.Config;
 import org.apache.samza.config.MapConfig;
 import org.apache.samza.config.TaskConfig;
 import org.apache.samza.container.TaskName;
+import org.apache.samza.metrics.Counter;
+import org.apache.samza.metrics.MetricsRegistryMap;
 import org.apache.samza.runtime.LocalApplicationRunner;
 import org.apache.samza.system.IncomingMessageEnvelope;
 import org.apache.samza.system.SystemStreamPartition;
@@ -27,6 +34,7 @@ import org.apache.samza.task.TaskCoordinator;
 /** Runs a job, or drives checkpoint managers, which have names, call by call. */
 public final class SamzaHost {
     private final Map<String, CheckpointManager> managers = new ConcurrentHashMap<>();
+    private final Map<String, MetricsRegistryMap> registries = new ConcurrentHashMap<>();
 
     /** Reports each line of its input, and commits when one says so. */
     public static final class Echo implements StreamTask {
@@ -51,10 +59,37 @@ public final class SamzaHost {
         new LocalApplicationRunner(ApplicationUtil.fromConfig(config), config).run();
     }
 
+    /** What Samza's JMX reporter publishes for a counter. */
+    public long reported(String counter) throws JMException {
+        MBeanServer server = ManagementFactory.getPlatformMBeanServer();
+        long total = 0;
+        for (ObjectName bean : server.queryNames(new ObjectName("ckpt:*,name=" + counter), null)) {
+            total += (Long) server.getAttribute(bean, "Count");
+        }
+        return total;
+    }
+
     public void newManager(String... settings) {
         Config config = new MapConfig(Puppet.pairs(settings));
+        MetricsRegistryMap registry =
+                config.containsKey("registry")
+                        ? registries.computeIfAbsent(
+                                config.get("registry"), name -> new MetricsRegistryMap())
+                        : null;
         managers.put(
-                config.get("manager"), new TaskConfig(config).getCheckpointManager(null).get());
+                config.get("manager"), new TaskConfig(config).getCheckpointManager(registry).get());
+    }
+
+    /** A registry's counters, as JSON. */
+    public String counters(String registry) {
+        StringJoiner json = new StringJoiner(", ", "{", "}");
+        registries
+                .get(registry)
+                .getGroup("ckpt")
+                .forEach(
+                        (name, metric) ->
+                                json.add('"' + name + "\": " + ((Counter) metric).getCount()));
+        return json.toString();
     }
 
     public void createResources(String manager) {

@@ -33,7 +33,7 @@ final class CkptSide implements Side {
 
     @Override
     public CheckpointManager newManager() {
-        return new Manager(settings);
+        return new Manager(settings, new Metrics(null));
     }
 
     @Override

@@ -25,14 +25,16 @@ final class Manager implements CheckpointManager {
     private static final int JOB_RECORD_VERSION = 0;
 
     private final Settings settings;
+    private final Metrics metrics;
     private final Set<TaskName> registered = ConcurrentHashMap.newKeySet();
     private final Map<TaskName, Optional<Checkpoint>> firstReads = new ConcurrentHashMap<>();
     private final ReadWriteLock lifetime = new ReentrantReadWriteLock();
     private Tasks tasks;
     private volatile boolean isGrouperStored;
 
-    Manager(Settings settings) {
+    Manager(Settings settings, Metrics metrics) {
         this.settings = settings;
+        this.metrics = metrics;
     }
 
     private interface Action<T> {
@@ -57,7 +59,7 @@ final class Manager implements CheckpointManager {
                 "Preparing the store for checkpoints",
                 lifetime.readLock(),
                 () -> {
-                    try (Tasks own = settings.open()) {
+                    try (Tasks own = metrics.watch(settings.open())) {
                         own.createResources();
                     }
                     return null;
@@ -72,7 +74,7 @@ final class Manager implements CheckpointManager {
                 () -> {
                     isGrouperStored = false;
                     firstReads.clear();
-                    try (Tasks own = settings.open()) {
+                    try (Tasks own = metrics.watch(settings.open())) {
                         own.clear();
                     }
                     return null;
@@ -91,7 +93,7 @@ final class Manager implements CheckpointManager {
                 lifetime.writeLock(),
                 () -> {
                     if (tasks == null) {
-                        Tasks opened = settings.open();
+                        Tasks opened = metrics.watch(settings.open());
                         try {
                             isGrouperStored = checkGrouper(opened, settings);
                             tasks = opened;

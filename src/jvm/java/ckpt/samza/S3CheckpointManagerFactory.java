@@ -9,6 +9,6 @@ import org.apache.samza.metrics.MetricsRegistry;
 public final class S3CheckpointManagerFactory implements CheckpointManagerFactory {
     @Override
     public CheckpointManager getCheckpointManager(Config config, MetricsRegistry registry) {
-        return new Manager(new Settings(config));
+        return new Manager(new Settings(config), new Metrics(registry));
     }
 }
