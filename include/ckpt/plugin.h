@@ -175,6 +175,9 @@ typedef struct ckpt_keys {
  *  valid until the next call or until the storage is destroyed, so not on its stack. */
 typedef int (*ckpt_keys_fn)(void *context, ckpt_keys *keys);
 
+/** `keys` and its strings live until the callback returns. */
+typedef void (*ckpt_session_keys_fn)(void *context, const ckpt_keys *keys);
+
 typedef struct ckpt_config {
     size_t size;
     /** The folder of jobs. With NULL, checkpoints are not persistent: state and metadata stay in
@@ -438,6 +441,13 @@ typedef struct ckpt_storage_api {
      *  shared state kept, if the references of one of the job's checkpoints are not known. */
     ckpt_status (*retain)(ckpt_storage *storage, const ckpt_retention *retention,
                           const ckpt_call *call, ckpt_error **error);
+
+    /** Since version 3. Trade the storage's credentials for temporary keys of the same identity,
+     *  with STS's GetSessionToken, so that other processes need no lasting secret. `take` is called
+     *  once, on success only; the expiry is by this machine's clock. The storage goes on using its
+     *  own credentials. AWS answers CKPT_DENIED if those are temporary themselves. */
+    ckpt_status (*session_keys)(ckpt_storage *storage, ckpt_session_keys_fn take, void *context,
+                                const ckpt_call *call, ckpt_error **error);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */

@@ -1,6 +1,7 @@
 /* The table for storages: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
+#include "aws/session_keys.h"
 #include "base/process.h"
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
@@ -296,9 +297,21 @@ retain(ckpt_storage *storage, const ckpt_retention *retention, const ckpt_call *
     return ckpt_end(&frame, error);
 }
 
+static ckpt_status
+session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, const ckpt_call *call,
+             ckpt_error **error)
+{
+    ckpt_frame frame;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, take))
+        frame.status = ckpt_session_keys_get(&storage->options, &storage->observer, take, context,
+                                             &frame.deadline, &frame.error);
+    return ckpt_end(&frame, error);
+}
+
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 2,
+    .version = 3,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -318,4 +331,5 @@ const ckpt_storage_api ckpt_storage_table = {
     .inline_limit = inline_limit,
     .acquire = acquire,
     .retain = retain,
+    .session_keys = session_keys,
 };

@@ -109,7 +109,7 @@ find_issuers(ckpt_aws_environment *environment, ckpt_aws_settings *settings, ckp
     ckpt_status status = CKPT_OK;
 
     ckpt_from_option(environment, "sts_endpoint", environment->options->sts_endpoint, &sts);
-    if (base->role_arn)
+    if (base->role_arn || settings->needs_sts)
         status = find_service(environment, "AWS_ENDPOINT_URL_STS", "sts.endpoint_url", sts,
                               &settings->sts, error);
     while (base->base)

@@ -15,6 +15,7 @@ typedef struct {
 } ckpt_aws_service;
 
 typedef struct {
+    bool needs_sts; /* Set by a caller that asks STS even if the keys name no role. */
     ckpt_arena arena;
     ckpt_setting region; /* If unset, each bucket's region is learnt from replies. */
     ckpt_setting endpoint_url;
@@ -32,7 +33,8 @@ typedef struct {
 /* The region to try first. `credentials` may be NULL. */
 const char *ckpt_aws_region(const ckpt_aws_settings *settings, const ckpt_credentials *credentials);
 
-/* `settings` must be zeroed, and `options` must outlive it. Clear it even on failure. */
+/* `settings` must be zeroed but for `needs_sts`, and `options` must outlive it. Clear it even on
+ * failure. */
 ckpt_status ckpt_aws_settings_find(const ckpt_options *options, ckpt_aws_settings *settings,
                                    ckpt_error **error);
 void ckpt_aws_settings_clear(ckpt_aws_settings *settings);

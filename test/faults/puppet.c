@@ -551,6 +551,21 @@ setting(void)
 }
 
 static void
+show_keys(void *context, const ckpt_keys *keys)
+{
+    (void)context;
+    SET_RESULT("%s\t%s\t%s\t%" PRId64, keys->access_key_id, keys->secret_access_key,
+               keys->session_token + strlen(keys->session_token) - 40, keys->expires_ms);
+}
+
+/* The result is the id, the secret, the last 40 bytes of the token and the expiry, with tabs. */
+static void
+session_keys(void)
+{
+    (void)STEP(storage->session_keys, storage, show_keys, NULL, &call);
+}
+
+static void
 trace(void *context, int32_t level, const char *message)
 {
     int fd = open(context, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -619,6 +634,7 @@ static const struct {
     VERB(unchecked_bytes),
     VERB(remove_unclaimed),
     VERB(commit_unclaimed),
+    VERB(session_keys),
 };
 
 static void

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LONGEST_LEAD_MS = 15 * 60 * 1000, /* Renew at most this long before expiry. */
@@ -58,6 +59,14 @@ note_failure(ckpt_credential_cache *cache, ckpt_error *failure)
         now_ms + FAILURE_KEPT_MS + ckpt_max(left_ms / 16, ckpt_backoff_ms(++cache->failures));
 }
 
+/* A host may give the same keys again and again, with a short life, so as to be asked often. */
+static bool
+is_news(const ckpt_credential_cache *cache, const ckpt_credentials *credentials)
+{
+    return cache->provider.settings->keys->kind != CKPT_KEYS_HOST || !cache->current ||
+           strcmp(cache->current->access_key_id, credentials->access_key_id) != 0;
+}
+
 static void *
 renew(void *argument)
 {
@@ -66,10 +75,12 @@ renew(void *argument)
     ckpt_credentials *credentials = NULL;
     ckpt_error *failure = NULL;
 
-    if (ckpt_provider_get(&cache->provider, source, &credentials, &failure) == CKPT_OK)
+    ckpt_status status = ckpt_provider_get(&cache->provider, source, &credentials, &failure);
+
+    if (status == CKPT_OK && is_news(cache, credentials))
         ckpt_log(cache->provider.observer, CKPT_LOG_INFO, "got credentials from %s",
                  source->description);
-    else if (cache->current && !cache->provider.cancelled)
+    else if (status != CKPT_OK && cache->current && !cache->provider.cancelled)
         ckpt_log(cache->provider.observer, CKPT_LOG_WARNING, "%s", failure->message);
     if (failure && cache->current)
         ckpt_observe_fault(cache->provider.observer, failure);

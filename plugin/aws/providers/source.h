@@ -45,6 +45,9 @@ ckpt_status ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source 
                                  const ckpt_credentials *base, ckpt_credentials **credentials,
                                  ckpt_error **error);
 
+ckpt_status ckpt_sts_get_session(ckpt_provider *provider, const ckpt_credentials *base,
+                                 ckpt_credentials **credentials, ckpt_error **error);
+
 /* Gives the source's token. A token file is read each time, because it is rotated. */
 ckpt_status ckpt_provider_read_token(const ckpt_key_source *source, ckpt_buffer *token,
                                      ckpt_error **error);

@@ -1,4 +1,4 @@
-/* Assuming a role through STS, with other credentials or with a web identity's token. */
+/* STS: assuming a role, with other credentials or a web identity's token, and getting a session. */
 #include "aws/providers/source.h"
 
 #include "aws/sigv4.h"
@@ -52,11 +52,15 @@ write_form(const ckpt_key_source *source, const char *token, ckpt_buffer *body)
     char session[32];
 
     (void)snprintf(session, sizeof session, "ckpt-%" PRId64, ckpt_unix_time_us() / 1000);
-    ckpt_fields_add(&form, "Action", token ? "AssumeRoleWithWebIdentity" : "AssumeRole");
+    ckpt_fields_add(&form, "Action",
+                    !source->role_arn ? "GetSessionToken"
+                    : token           ? "AssumeRoleWithWebIdentity"
+                                      : "AssumeRole");
     ckpt_fields_add(&form, "Version", "2011-06-15");
     ckpt_fields_add(&form, "RoleArn", source->role_arn);
-    ckpt_fields_add(&form, "RoleSessionName",
-                    source->session_name ? source->session_name : session);
+    if (source->role_arn)
+        ckpt_fields_add(&form, "RoleSessionName",
+                        source->session_name ? source->session_name : session);
     ckpt_fields_add(&form, "DurationSeconds", source->duration_s);
     ckpt_fields_add(&form, "ExternalId", token ? NULL : source->external_id);
     ckpt_fields_add(&form, "WebIdentityToken", token);
@@ -134,13 +138,15 @@ find_rule(const char *code)
 
 /* Builds the error, omitting text with secrets: STS's signature errors quote the whole request. */
 static ckpt_status
-refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret, bool *again,
-        ckpt_error **error)
+refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret, bool is_for_role,
+        bool *again, ckpt_error **error)
 {
     const char *code = reply->code && !ckpt_quotes_secret(reply->code, secret) ? reply->code : "";
     bool shown = reply->message && !ckpt_quotes_secret(reply->message, secret);
     refusal_rule rule = find_rule(code);
 
+    if (!is_for_role)
+        rule.advice = NULL;
     *again = rule.may_pass;
     return ckpt_fail(error, rule.status, "STS answered HTTP %ld %.80s \"%.400s\"%s%s",
                      fetch->status, code, shown ? reply->message : "", rule.advice ? "; " : "",
@@ -148,15 +154,15 @@ refusal(const ckpt_http_fetch *fetch, const sts_reply *reply, const char *secret
 }
 
 static ckpt_status
-read_reply(const ckpt_http_fetch *fetch, const char *secret, const char *region, bool *again,
-           ckpt_credentials **credentials, ckpt_error **error)
+read_reply(const ckpt_http_fetch *fetch, const char *secret, const char *region, bool is_for_role,
+           bool *again, ckpt_credentials **credentials, ckpt_error **error)
 {
     sts_reply reply = {0};
     ckpt_status status =
         ckpt_xml_parse(ckpt_buffer_text(&fetch->reply), fetch->reply.length, visit, &reply, error);
 
     if (status != CKPT_NO_MEMORY && (status != CKPT_OK || fetch->status != 200))
-        status = refusal(fetch, &reply, secret, again, error);
+        status = refusal(fetch, &reply, secret, is_for_role, again, error);
     if (status == CKPT_OK)
         status = ckpt_keys_set_expiry(&reply.keys, reply.expiration, error);
     if (status == CKPT_OK)
@@ -182,8 +188,9 @@ ask(ckpt_provider *provider, const ckpt_key_source *source, const ckpt_credentia
         status = ckpt_http_fetch_run(provider->client, &fetch, &provider->cancelled, error);
     *again = false;
     if (status == CKPT_OK) {
-        status = read_reply(&fetch, base ? base->session_token : token.data,
-                            base ? base->region : NULL, again, credentials, error);
+        status =
+            read_reply(&fetch, base ? base->session_token : token.data, base ? base->region : NULL,
+                       source->role_arn != NULL, again, credentials, error);
         *again |= status == CKPT_DENIED && base && ckpt_learn_skew(fetch.server_time_ms, skew_ms);
     }
 
@@ -196,10 +203,9 @@ ask(ckpt_provider *provider, const ckpt_key_source *source, const ckpt_credentia
     return status;
 }
 
-ckpt_status
-ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source *source,
-                     const ckpt_credentials *base, ckpt_credentials **credentials,
-                     ckpt_error **error)
+static ckpt_status
+ask_patiently(ckpt_provider *provider, const ckpt_key_source *source, const ckpt_credentials *base,
+              ckpt_credentials **credentials, ckpt_error **error)
 {
     ckpt_status status = CKPT_OK;
     int64_t skew_ms = 0;
@@ -212,4 +218,19 @@ ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source *source,
         status = ask(provider, source, base, &skew_ms, &again, credentials, error);
     }
     return status;
+}
+
+ckpt_status
+ckpt_sts_assume_role(ckpt_provider *provider, const ckpt_key_source *source,
+                     const ckpt_credentials *base, ckpt_credentials **credentials,
+                     ckpt_error **error)
+{
+    return ask_patiently(provider, source, base, credentials, error);
+}
+
+ckpt_status
+ckpt_sts_get_session(ckpt_provider *provider, const ckpt_credentials *base,
+                     ckpt_credentials **credentials, ckpt_error **error)
+{
+    return ask_patiently(provider, &(ckpt_key_source){0}, base, credentials, error);
 }
