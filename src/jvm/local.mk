@@ -1,4 +1,5 @@
 JAR_INPUTS = \
+	src/jvm/java/ckpt/binding/Authorities.java \
 	src/jvm/java/ckpt/binding/Call.java \
 	src/jvm/java/ckpt/binding/Cancellable.java \
 	src/jvm/java/ckpt/binding/CkptException.java \
@@ -6,18 +7,25 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/binding/Download.java \
 	src/jvm/java/ckpt/binding/Entry.java \
 	src/jvm/java/ckpt/binding/Input.java \
+	src/jvm/java/ckpt/binding/KeyBox.java \
 	src/jvm/java/ckpt/binding/Native.java \
 	src/jvm/java/ckpt/binding/ObjectStore.java \
 	src/jvm/java/ckpt/binding/Output.java \
+	src/jvm/java/ckpt/binding/SessionKeys.java \
+	src/jvm/java/ckpt/binding/Storage.java \
 	src/jvm/java/ckpt/binding/Tasks.java \
 	src/jvm/java/ckpt/binding/Upload.java \
 	src/jvm/java/ckpt/binding/UploadState.java \
 	src/jvm/java/ckpt/binding/package-info.java \
 	src/jvm/java/ckpt/flink/Attempts.java \
 	src/jvm/java/ckpt/flink/BulkCopyingFileSystem.java \
+	src/jvm/java/ckpt/flink/Identity.java \
 	src/jvm/java/ckpt/flink/InStream.java \
 	src/jvm/java/ckpt/flink/Keys.java \
 	src/jvm/java/ckpt/flink/MetadataWriter.java \
+	src/jvm/java/ckpt/flink/Metrics.java \
+	src/jvm/java/ckpt/flink/MetricsBridge.java \
+	src/jvm/java/ckpt/flink/MetricsMBean.java \
 	src/jvm/java/ckpt/flink/OutStream.java \
 	src/jvm/java/ckpt/flink/S3AFileSystemFactory.java \
 	src/jvm/java/ckpt/flink/S3FileSystem.java \
@@ -31,6 +39,11 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/flink/SinkStream.java \
 	src/jvm/java/ckpt/flink/SinkWriter.java \
 	src/jvm/java/ckpt/flink/Status.java \
+	src/jvm/java/ckpt/flink/TokenProvider.java \
+	src/jvm/java/ckpt/flink/TokenReceiver.java \
+	src/jvm/java/ckpt/flink/TokenService.java \
+	src/jvm/java/ckpt/flink/Tokens.java \
+	src/jvm/java/ckpt/flink/TrustStore.java \
 	src/jvm/java/ckpt/flink/package-info.java \
 	src/jvm/java/ckpt/samza/CkptSide.java \
 	src/jvm/java/ckpt/samza/KafkaSerde.java \
@@ -46,13 +59,17 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/samza/Side.java \
 	src/jvm/java/ckpt/samza/package-info.java \
 	src/jvm/pom.xml \
-	src/jvm/resources/META-INF/services/org.apache.flink.core.fs.FileSystemFactory
+	src/jvm/resources/META-INF/services/org.apache.flink.core.fs.FileSystemFactory \
+	src/jvm/resources/META-INF/services/org.apache.flink.core.security.token.DelegationTokenProvider \
+	src/jvm/resources/META-INF/services/org.apache.flink.core.security.token.DelegationTokenReceiver \
+	src/jvm/resources/META-INF/services/org.apache.flink.metrics.reporter.MetricReporterFactory
 EXTRA_DIST += $(JAR_INPUTS)
 
 if JVM
 # Both jars carry this and the plugin, so it is not installed; -rpath has libtool link it even so.
 noinst_LTLIBRARIES += src/jvm/ckpt_jni.la
 src_jvm_ckpt_jni_la_SOURCES = src/host/load.c \
+	src/jvm/jni/authorities.c src/jvm/jni/keys.c \
 	src/jvm/jni/binding.c src/jvm/jni/binding.h src/jvm/jni/objects.c src/jvm/jni/tasks.c \
 	src/jvm/jni/unclaimed.c src/jvm/jni/uploads.c
 src_jvm_ckpt_jni_la_CPPFLAGS = $(src_host_libckpt_la_CPPFLAGS) $(JNI_CPPFLAGS)

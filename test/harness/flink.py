@@ -61,6 +61,7 @@ class Installation:
     file_system: Path
     is_plugin: bool = True  # If false, the jar goes on the class path.
     with_sinks: bool = False  # If true, its clusters run SinkJob instead.
+    other_plugins: Sequence[Path] = ()
 
     def settings(self) -> dict[str, object]:
         hosts = ["rest.address", "rest.bind-address", "jobmanager.rpc.address", "taskmanager.host"]
@@ -92,6 +93,9 @@ class Installation:
         else:
             (plugins / "s3").rmdir()
             class_path.append(self.file_system)
+        for other in self.other_plugins:
+            (plugins / other.stem).mkdir()
+            (plugins / other.stem / other.name).symlink_to(other)
         variables = environment() | {"FLINK_PLUGINS_DIR": str(plugins)}
         flags = [*flags, f"-Djava.io.tmpdir={self.scratch}"]
         return jvm.Jvm(class_path, arguments, variables, events, flags)

@@ -124,9 +124,12 @@ class SettingsTest(FileSystemCase):
         self.upload_with({"s3.staging-directory": self.scratch / "new/staging"})
         self.assertTrue((self.scratch / "new/staging").is_dir())
 
-    def test_flinks_own_limit_on_streams_is_warned_of(self):
-        self.upload_with({"fs.s3.limit.total": 8})
-        self.assertIn("safe commit", self.host.events.take("log WARN Settings: fs.s3.limit.total"))
+    def test_flinks_own_limit_on_streams_stops_the_start(self):
+        for name in ("fs.s3.limit.total", "fs.s3a.limit.input", "fs.s3p.limit.output"):
+            with self.assertRaisesRegex(jvm.JavaError, f"Remove {name}, .* ckpt.max_connections"):
+                self.configure({name: 8})
+        harmless = {"fs.s3.limit.total": -1, "fs.s3.limit.input": 0, "fs.hdfs.limit.total": 8}
+        self.assertEqual(self.upload_with(harmless).store_status, 200)
 
     def test_a_role(self):
         settings = {

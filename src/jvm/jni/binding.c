@@ -136,12 +136,14 @@ METHOD(void, loadPlugin, jbyteArray path)
 
     if (status != CKPT_OK)
         binding_throw(env, status, reason);
-    else if (ckpt->version < 2 || ckpt->objects->version < 4 || ckpt->tasks->version < 2)
+    else if (ckpt->version < 2 || ckpt->storage->version < 3 || ckpt->objects->version < 4 ||
+             ckpt->reader->version < 2 || ckpt->unclaimed->version < 2 || ckpt->tasks->version < 2)
         binding_throw(env, CKPT_UNSUPPORTED, "the plugin in CKPT_PLUGIN is older than this jar");
     free(file);
 }
 
-METHOD(jlong, openStorage, jbyteArray url, jbyteArray job, jobjectArray options, jint log_level)
+METHOD(jlong, openStorage, jbyteArray url, jbyteArray job, jobjectArray options, jint log_level,
+       jlong key_box)
 {
     char *checkpoint_url = binding_text(env, url);
     char *job_id = binding_text(env, job);
@@ -153,6 +155,8 @@ METHOD(jlong, openStorage, jbyteArray url, jbyteArray job, jobjectArray options,
         .options = (const char *const *)pairs,
         .log = forward_log,
         .log_level = log_level,
+        .keys = key_box != 0 ? binding_give_keys : NULL,
+        .keys_context = pointer_of(key_box),
     };
     ckpt_storage *storage = NULL;
     ckpt_error *error = NULL;

@@ -68,4 +68,7 @@ char *binding_text(JNIEnv *env, jbyteArray bytes);
 char **binding_texts(JNIEnv *env, jobjectArray array);
 void binding_free_texts(char **texts);
 
+/* A ckpt_keys_fn, whose context is the address of a KeyBox. */
+int binding_give_keys(void *box, ckpt_keys *keys);
+
 #endif

@@ -4,6 +4,7 @@ import common.Puppet;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -11,6 +12,8 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 import java.util.zip.CRC32;
+import javax.management.JMException;
+import javax.management.ObjectName;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.fs.CloseableRegistry;
@@ -21,6 +24,7 @@ import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.core.fs.PathsCopyingFileSystem;
 import org.apache.flink.core.plugin.PluginUtils;
+import org.apache.flink.runtime.security.token.DefaultDelegationTokenManager;
 import org.apache.flink.runtime.state.CheckpointMetadataOutputStream;
 import org.apache.flink.runtime.state.CheckpointStorageLocation;
 import org.apache.flink.runtime.state.storage.FileSystemCheckpointStorage;
@@ -52,6 +56,16 @@ public final class FileHost {
                 configuration, PluginUtils.createPluginManagerFromRootFolder(configuration));
     }
 
+    /** As a JobManager does when it starts, which gives them to its own receivers too. */
+    public void obtainTokens(String... settings) throws Exception {
+        Configuration configuration = Configuration.fromMap(Puppet.pairs(settings));
+        new DefaultDelegationTokenManager(configuration, null, null, null).obtainDelegationTokens();
+    }
+
+    public Object attribute(String bean, String name) throws JMException {
+        return ManagementFactory.getPlatformMBeanServer().getAttribute(new ObjectName(bean), name);
+    }
+
     public long pid() {
         return ProcessHandle.current().pid();
     }
@@ -59,7 +73,7 @@ public final class FileHost {
     public void setProperties(String... settings) {
         System.getProperties()
                 .keySet()
-                .removeIf(name -> name.toString().matches("(aws|https?)\\..*"));
+                .removeIf(name -> name.toString().matches("(aws|https?|javax.net.ssl)\\..*"));
         Puppet.pairs(settings).forEach(System::setProperty);
     }
 

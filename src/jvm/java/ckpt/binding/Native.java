@@ -129,12 +129,24 @@ final class Native {
 
     private static native void loadPlugin(byte[] path) throws CkptException;
 
-    static native long openStorage(byte[] url, byte[] job, byte[][] options, int logLevel)
+    static native long openStorage(
+            byte[] url, byte[] job, byte[][] options, int logLevel, long keyBox)
             throws CkptException;
 
     static native void closeStorage(long storage);
 
     static native void counters(long storage, long[] values);
+
+    /** With a `keyBox` of 0, makes one. Gives its address. */
+    static native long putKeys(long keyBox, byte[][] texts) throws CkptException;
+
+    /** Fills in the id, the secret and the token, and gives their expiry. */
+    static native long sessionKeys(long storage, byte[][] texts) throws IOException;
+
+    static native boolean hasBundle(long storage, byte[] url) throws CkptException;
+
+    /** Gives a file descriptor. */
+    static native int keepInMemory(byte[] text) throws CkptException;
 
     static native long newToken(long limitMs) throws CkptException;
 
@@ -155,8 +167,7 @@ final class Native {
 
     static native long length(long reader);
 
-    static native int read(long reader, long position, byte[] data, long token)
-            throws IOException;
+    static native int read(long reader, long position, byte[] data, long token) throws IOException;
 
     static native void closeReader(long reader);
 
@@ -217,9 +228,15 @@ final class Native {
 
     static long openStorage(String url, String job, Map<String, String> options)
             throws IOException {
+        return openStorage(url, job, options, null);
+    }
+
+    static long openStorage(String url, String job, Map<String, String> options, KeyBox keys)
+            throws IOException {
         List<String> pairs = new ArrayList<>();
         options.forEach((name, value) -> Collections.addAll(pairs, name, value));
         load();
-        return openStorage(utf8(url), utf8(job), utf8(pairs), logLevel());
+        return openStorage(
+                utf8(url), utf8(job), utf8(pairs), logLevel(), keys == null ? 0 : keys.address);
     }
 }

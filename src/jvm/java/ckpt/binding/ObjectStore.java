@@ -4,43 +4,37 @@ import static ckpt.binding.Native.utf8;
 
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/**
- * The `objects` table. Thread-safe. It lasts as long as the process, as Flink's file systems do.
- */
+/** The `objects` table. Thread-safe. */
 public final class ObjectStore {
-    private static final Map<Map<String, String>, ObjectStore> OPEN = new HashMap<>();
-
     /** How long a thread that has been told to stop may spend on a delete. */
     private static final long PARTING_MS = 2000;
 
-    final long storage;
+    private final Storage.Source source;
     private final long limitMs;
 
-    private ObjectStore(long storage, long limitMs) {
-        this.storage = storage;
+    public ObjectStore(Storage.Source source) {
+        this(source, 0);
+    }
+
+    private ObjectStore(Storage.Source source, long limitMs) {
+        this.source = source;
         this.limitMs = limitMs;
     }
 
-    /**
-     * Gives the one store for these options, so that its users share connections and a memory
-     * budget. A new store checks its options against `url`.
-     */
-    public static synchronized ObjectStore of(String url, Map<String, String> options)
-            throws IOException {
-        ObjectStore store = OPEN.get(options);
-        if (store == null) {
-            store = new ObjectStore(Native.openStorage(url, null, options), 0);
-            OPEN.put(new HashMap<>(options), store);
-        }
-        return store;
+    public static ObjectStore of(String url, Map<String, String> options) throws IOException {
+        Storage storage = Storage.of(url, options, null);
+        return new ObjectStore(() -> storage);
     }
 
-    public Counters counters() {
-        return new Counters(storage);
+    long storage() throws IOException {
+        return source.get().address;
+    }
+
+    public Counters counters() throws IOException {
+        return source.get().counters();
     }
 
     /**
@@ -48,36 +42,36 @@ public final class ObjectStore {
      * long, to settle its outcome.
      */
     public ObjectStore within(long limitMs) {
-        return new ObjectStore(storage, limitMs);
+        return new ObjectStore(source, limitMs);
     }
 
     public Output create(String url, boolean exclusive) throws IOException {
-        return new Output(storage, utf8(url), exclusive, limitMs);
+        return new Output(storage(), utf8(url), exclusive, limitMs);
     }
 
     public Input open(String url) throws IOException {
-        return new Input(storage, utf8(url));
+        return new Input(storage(), utf8(url));
     }
 
     public Download newDownload() throws IOException {
-        return new Download(storage);
+        return new Download(storage());
     }
 
     /** Null if there is nothing. With `folders`, a prefix of other objects is found too. */
     public Entry stat(String url, boolean folders) throws IOException {
         List<Entry> entries = new ArrayList<>();
-        Call.run(limitMs, token -> Native.stat(storage, utf8(url), folders, entries, token));
+        Call.run(limitMs, token -> Native.stat(storage(), utf8(url), folders, entries, token));
         return entries.isEmpty() ? null : entries.get(0);
     }
 
     public List<Entry> list(String url, boolean recursive) throws IOException {
         List<Entry> entries = new ArrayList<>();
-        Call.run(limitMs, token -> Native.list(storage, utf8(url), recursive, entries, token));
+        Call.run(limitMs, token -> Native.list(storage(), utf8(url), recursive, entries, token));
         return entries;
     }
 
     public void copy(String source, String target) throws IOException {
-        Call.run(limitMs, token -> Native.copy(storage, utf8(source), utf8(target), token));
+        Call.run(limitMs, token -> Native.copy(storage(), utf8(source), utf8(target), token));
     }
 
     /**
@@ -102,16 +96,16 @@ public final class ObjectStore {
         List<Entry> below = new ArrayList<>();
         delete(
                 token -> {
-                    Native.stat(storage, utf8(url), true, found, token);
+                    Native.stat(storage(), utf8(url), true, found, token);
                     if (!found.isEmpty() && found.get(0).isFolder) {
-                        Native.list(storage, utf8(url), false, below, token);
+                        Native.list(storage(), utf8(url), false, below, token);
                     }
                 });
         return !below.isEmpty();
     }
 
     public void remove(String url) throws IOException {
-        delete(token -> Native.remove(storage, utf8(url), false, token));
+        delete(token -> Native.remove(storage(), utf8(url), false, token));
     }
 
     /**
@@ -122,7 +116,7 @@ public final class ObjectStore {
         delete(
                 token -> {
                     try {
-                        Native.remove(storage, utf8(url), true, token);
+                        Native.remove(storage(), utf8(url), true, token);
                     } catch (CkptException e) {
                         removeEachIfDenied(url, e, token);
                     }
@@ -135,9 +129,9 @@ public final class ObjectStore {
             throw failure;
         }
         List<Entry> entries = new ArrayList<>();
-        Native.list(storage, utf8(url), true, entries, token);
+        Native.list(storage(), utf8(url), true, entries, token);
         for (Entry entry : entries) {
-            Native.remove(storage, utf8(url + "/" + entry.name), false, token);
+            Native.remove(storage(), utf8(url + "/" + entry.name), false, token);
         }
         Native.LOG.warn("Unfinished uploads may remain: {}", failure.getMessage());
     }
@@ -153,8 +147,8 @@ public final class ObjectStore {
                 token ->
                         isAllowed[0] =
                                 metadata == null
-                                        ? Native.mayRemove(storage, utf8(folder), 0, token)
-                                        : metadata.mayRemove(storage, utf8(folder), token));
+                                        ? Native.mayRemove(storage(), utf8(folder), 0, token)
+                                        : metadata.mayRemove(storage(), utf8(folder), token));
         return isAllowed[0];
     }
 }

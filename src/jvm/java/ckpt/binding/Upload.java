@@ -22,7 +22,7 @@ public final class Upload extends Cancellable {
     /** Sends no request. */
     public static Upload create(ObjectStore store, String url) throws IOException {
         Upload upload = new Upload();
-        upload.output = Native.createUpload(store.storage, utf8(url));
+        upload.output = Native.createUpload(store.storage(), utf8(url));
         return upload;
     }
 
@@ -35,7 +35,7 @@ public final class Upload extends Cancellable {
                 token ->
                         upload.output =
                                 Native.adoptUpload(
-                                        store.storage,
+                                        store.storage(),
                                         utf8(url),
                                         utf8(state.id),
                                         utf8(state.etags),

@@ -1,6 +1,7 @@
 package ckpt.flink;
 
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Locale;
@@ -86,6 +87,13 @@ final class Keys {
         } catch (IllegalArgumentException e) {
             throw new IOException("ckpt cannot honour " + best.name + ": " + e.getMessage());
         }
+    }
+
+    /** Whether any of these spellings is set for this bucket alone. */
+    boolean isForOneBucket(String... suffixes) {
+        return Arrays.stream(suffixes)
+                .map(bySuffix::get)
+                .anyMatch(key -> key != null && key.name.contains("." + BUCKET));
     }
 
     String text(String... suffixes) throws IOException {

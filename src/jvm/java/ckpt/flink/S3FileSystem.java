@@ -55,7 +55,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     S3FileSystem(String root, Settings settings) throws IOException {
         this.root = root;
         this.settings = settings;
-        store = ObjectStore.of(root, settings.options);
+        store = new ObjectStore(settings.identity);
         brief = store.within(briefLimitMs(settings));
         attempts = new Attempts(brief);
     }

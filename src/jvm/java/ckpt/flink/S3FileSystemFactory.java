@@ -21,10 +21,14 @@ public class S3FileSystemFactory implements FileSystemFactory {
     }
 
     /**
-     * Settings are validated in create(), so that bad ones do not stop a cluster that uses no S3.
+     * Most settings are validated in create(), so that bad ones do not stop a cluster that uses no
+     * S3.
      */
     @Override
     public final void configure(Configuration newConfiguration) {
+        Settings.refuseLimits(newConfiguration, getScheme());
+        MetricsBridge.enable(newConfiguration);
+        Metrics.register();
         configuration = newConfiguration;
         Schemes.report(this);
     }

@@ -124,6 +124,8 @@ final class Security {
                                 + "; a profile's credential_process can stand in for it");
             }
         }
+        // Alone, the token's provider leaves nothing for the variable to stand in for.
+        allowsEnvironment |= names.length == 1 && providers.endsWith(Identity.TOKEN_PROVIDER);
         if (!allowsEnvironment
                 && !System.getenv().getOrDefault("AWS_ACCESS_KEY_ID", "").isEmpty()) {
             throw new IllegalArgumentException(
@@ -219,44 +221,52 @@ final class Security {
 
     private void takeProxy() throws IOException {
         String host = keys.text("proxy.host");
-        String scheme =
-                options.getOrDefault("endpoint", "").startsWith("http://") ? "http" : "https";
-        Function<String, String> property = name -> System.getProperty(scheme + ".proxy" + name);
-        if (host != null) {
-            putProxy(
-                    keys.flag(false, "proxy.ssl.enabled"),
-                    host,
-                    keys.text("proxy.port"),
-                    keys.text("proxy.username"),
-                    keys.text("proxy.password"));
-        } else if (property.apply("Host") != null) {
-            putProxy(
-                    false,
-                    property.apply("Host"),
-                    property.apply("Port"),
-                    property.apply("User"),
-                    property.apply("Password"));
-            options.put(
-                    "no_proxy",
-                    System.getProperty("http.nonProxyHosts", "")
-                            .replace("*.", "")
-                            .replace('|', ','));
+        if (host == null) {
+            boolean isPlain = options.getOrDefault("endpoint", "").startsWith("http://");
+            takeJvmProxy(isPlain ? "http" : "https", options);
+            return;
         }
+        put(
+                "proxy",
+                proxyUrl(
+                        keys.flag(false, "proxy.ssl.enabled"),
+                        host,
+                        keys.text("proxy.port"),
+                        keys.text("proxy.username"),
+                        keys.text("proxy.password")));
     }
 
-    private void putProxy(boolean usesTls, String host, String port, String user, String password)
+    /** Takes the proxy that the system properties give for `scheme`, if any. */
+    static void takeJvmProxy(String scheme, Map<String, String> options) throws IOException {
+        Function<String, String> property = name -> System.getProperty(scheme + ".proxy" + name);
+        if (property.apply("Host") == null) {
+            return;
+        }
+        options.put(
+                "proxy",
+                proxyUrl(
+                        false,
+                        property.apply("Host"),
+                        property.apply("Port"),
+                        property.apply("User"),
+                        property.apply("Password")));
+        options.put(
+                "no_proxy",
+                System.getProperty("http.nonProxyHosts", "").replace("*.", "").replace('|', ','));
+    }
+
+    private static String proxyUrl(
+            boolean usesTls, String host, String port, String user, String password)
             throws IOException {
         String login =
                 user == null
                         ? ""
                         : escaped(user) + ":" + escaped(password == null ? "" : password) + "@";
-        put(
-                "proxy",
-                (usesTls ? "https://" : "http://")
-                        + login
-                        + host
-                        + ":"
-                        + (port != null ? port : usesTls ? "443" : "80"));
+        return (usesTls ? "https://" : "http://")
+                + login
+                + host
+                + ":"
+                + (port != null ? port : usesTls ? "443" : "80");
     }
 
     private static String escaped(String text) throws IOException {

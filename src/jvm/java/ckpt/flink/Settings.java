@@ -7,10 +7,13 @@ import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ConfigurationUtils;
 import org.apache.flink.configuration.HeartbeatManagerOptions;
+import org.apache.flink.configuration.IllegalConfigurationException;
 import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.core.fs.LimitedConnectionsFileSystem.ConnectionLimitingSettings;
 import org.apache.flink.util.TimeUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,6 +33,7 @@ final class Settings {
     final int entropyLength;
     final boolean copiesInBulk;
     final long heartbeatMs;
+    final Identity identity;
     private final Keys keys;
 
     Settings(Configuration configuration, String scheme, String bucket) throws IOException {
@@ -53,14 +57,31 @@ final class Settings {
                 (name, value) -> {
                     if (name.startsWith(OWN_PREFIX)) {
                         options.put(name.substring(OWN_PREFIX.length()), value);
-                    } else if (name.matches("fs\\." + scheme + "\\.limit\\.(total|input|output)")
-                            && value.matches("\\d*[1-9]\\d*")) {
-                        LOG.warn(
-                                "{} hides ckpt's safe commit of _metadata from Flink; set s3.max-connections instead",
-                                name);
                     }
                 });
         Files.createDirectories(Paths.get(options.get("spill_dir")));
+        TrustStore.addTo(options);
+        identity = new Identity(scheme, bucket, all, keys, options);
+    }
+
+    /**
+     * With a limit on streams, Flink wraps the file system and hides its recoverable writer. Sinks
+     * then fail, and `_metadata` loses its conditional commit, so that the loser of a race deletes
+     * the winner's.
+     */
+    static void refuseLimits(Configuration configuration, String scheme) {
+        if (ConnectionLimitingSettings.fromConfig(configuration, scheme) == null) {
+            return;
+        }
+        String names =
+                configuration.keySet().stream()
+                        .filter(name -> name.startsWith("fs." + scheme + ".limit."))
+                        .sorted()
+                        .collect(Collectors.joining(", "));
+        throw new IllegalConfigurationException(
+                "ckpt cannot commit checkpoints safely behind Flink's limit on streams. Remove "
+                        + names
+                        + ", and set ckpt.max_connections instead.");
     }
 
     private void put(String option, String value) {
