@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import itertools
 import os
+import shutil
 import subprocess
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -39,10 +40,11 @@ def assignments(settings: Mapping[str, object]) -> list[str]:
 
 
 def compiled(build: Path, package: str, libraries: Sequence[Path]) -> Path:
-    """The classes of one package of test/jvm/java, built once for each set of libraries."""
+    """The classes of one package of test/jvm/java, built once for each Java and set of libraries."""
     sources = [*FOLDER.glob("java/common/*.java"), *FOLDER.glob(f"java/{package}/*.java")]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(sources))))
     digest.update(os.fsencode(search_path(libraries)))
+    digest.update(os.fsencode(shutil.which("javac") or ""))
     classes = build / "test/jvm/classes" / digest.hexdigest()[:16]
     classes.mkdir(parents=True, exist_ok=True)
     with (classes / "lock").open("w") as lock:
