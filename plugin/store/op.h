@@ -38,7 +38,8 @@ typedef enum {
     CKPT_OP_UPLOAD_BEGIN,    /* labels, omits_crc -> data: the upload's id, upload_has_crc */
     CKPT_OP_UPLOAD_PART,     /* upload_id, part_number, part_offset, body -> object.etag */
     CKPT_OP_UPLOAD_COPY,     /* The same with source, offset, length and if_match for the body. */
-    CKPT_OP_UPLOAD_COMPLETE, /* upload_id, receipts, count, and as a put. NOT_FOUND: no such upload
+    CKPT_OP_UPLOAD_COMPLETE, /* upload_id, receipts, count, length, and as a put. NOT_FOUND: no such
+                              * upload
                               */
     CKPT_OP_UPLOAD_ABORT,    /* upload_id. An absent one is fine. */
     CKPT_OP_UPLOAD_LIST,     /* As a recursive list. Some stores match whole keys only. */
@@ -100,6 +101,8 @@ struct ckpt_op {
     const char *url;
 
     const char *source;
+    const char
+        *source_etag; /* For a whole copy on S3: the version that `sums` describe, or NULL. */
     ckpt_body *body;
     const ckpt_labels *labels; /* May be NULL. */
     const char *sums;          /* A longer label, which only S3 keeps. May be NULL. */

@@ -1,6 +1,7 @@
 #include "transfer/checker.h"
 
 #include <arpa/inet.h>
+#include <string.h>
 
 void
 ckpt_checker_learn(ckpt_checker *checker, const ckpt_op *op)
@@ -17,10 +18,11 @@ ckpt_checker_learn(ckpt_checker *checker, const ckpt_op *op)
 static const ckpt_sums *
 sums_at(const ckpt_checker *checker, uint64_t position, uint64_t *origin)
 {
-    *origin = position < checker->label.length ? 0 : checker->part_start;
-    if (position < checker->label.length)
-        return &checker->label;
-    return position >= *origin && position - *origin < checker->part.length ? &checker->part : NULL;
+    bool is_in_part =
+        position >= checker->part_start && position - checker->part_start < checker->part.length;
+
+    *origin = is_in_part ? checker->part_start : 0;
+    return is_in_part ? &checker->part : position < checker->label.length ? &checker->label : NULL;
 }
 
 ckpt_fetch_plan
@@ -114,17 +116,28 @@ ckpt_checker_judge(ckpt_checker *checker, const ckpt_op *op, ckpt_spool *spool, 
     return status;
 }
 
+/* Other refusals, such as that of an expired token, must not turn the checks off. */
+static bool
+is_about_parts(const ckpt_error *error)
+{
+    const char *code = error->details.s3_code;
+
+    return error->status == CKPT_UNSUPPORTED ||
+           (error->status == CKPT_REJECTED && code &&
+            (ckpt_starts_with(code, "InvalidPart") || strcmp(code, "InvalidArgument") == 0 ||
+             strcmp(code, "InvalidRequest") == 0));
+}
+
 /* A copy by another tool keeps the label, but not the parts. */
 bool
 ckpt_checker_gives_up_parts(ckpt_checker *checker, const ckpt_op *op)
 {
-    bool is_refused =
-        op->error ? op->error->status == CKPT_UNSUPPORTED || op->error->details.http_status == 400
-                  : op->received < op->length;
+    bool gives_up =
+        op->part_number && (op->error ? is_about_parts(op->error) : op->received < op->length);
 
-    if (op->part_number && is_refused)
+    if (gives_up)
         checker->label.part_bytes = 0;
-    return op->part_number && is_refused;
+    return gives_up;
 }
 
 /* S3's checksum of an upload in parts: the CRC of the parts' CRCs. */

@@ -153,6 +153,8 @@ start_reading(ckpt_store *store, const ckpt_bulk_item *item, ckpt_prefetcher *pr
     ckpt_source source = {.url = item->source, .length = item->original.size};
 
     ckpt_prefetcher_init(prefetcher, store, &source);
+    if (item->sums)
+        memcpy(prefetcher->etag, item->original.etag, sizeof prefetcher->etag);
     if (passes_through(store, item))
         ckpt_prefetcher_read_ahead(prefetcher);
 }

@@ -165,7 +165,7 @@ check_plain(ckpt_prefetcher *prefetcher, segment *each)
     ckpt_range *range = &each->range;
     ckpt_range_verdict verdict;
 
-    if (!prefetcher->checker.is_known)
+    if (range->op.wants_sums)
         ckpt_checker_learn(&prefetcher->checker, &range->op);
     if (ckpt_checker_judge(&prefetcher->checker, &range->op, &each->spool,
                            prefetcher->random_end > 0, &verdict, &each->error) != CKPT_OK)
@@ -184,6 +184,8 @@ check_plain(ckpt_prefetcher *prefetcher, segment *each)
     } else {
         observer->retries++;
         each->ended = false;
+        range->op.wants_sums = true; /* The damage may be in the label. */
+
         ckpt_range_submit(range, &prefetcher->batch, prefetcher->etag);
     }
 }
@@ -244,6 +246,7 @@ follow_new_version(ckpt_prefetcher *prefetcher, const ckpt_deadline *deadline)
     bool has_grown =
         *id && strcmp(id, newer.label.id) == 0 && newer.size >= prefetcher->source.length;
     if (has_grown) {
+        ckpt_prefetcher_release(prefetcher); /* Its requests use the old ETag. */
         prefetcher->checker = newer;
         memcpy(prefetcher->etag, op.object.etag, sizeof prefetcher->etag);
     }

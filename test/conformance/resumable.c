@@ -72,8 +72,12 @@ static void
 a_tail_becomes_the_last_part(fixture *f)
 {
     bytes content = pattern(f, 1, PART_SIZE + 100);
-    ckpt_upload_state state = export_upload(f, start(f, content), "out/_tail");
+    ckpt_output *output = start(f, content);
+    ckpt_upload_state state = export_upload(f, output, "out/_tail");
 
+    /* These bytes are rolled back. */
+    append_output(output, pattern(f, 3, 2 * PART_SIZE));
+    export_upload(f, output, "out/_later");
     SUCCEEDS(ckpt->objects->finish, adopt(f, &state), NULL);
     assert_same_bytes(get_object(f, "out/a"), content);
 

@@ -6,7 +6,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from proxy import MIB, Gate, without
+from proxy import MIB, Gate, refuse, without
 from stage import StageCase, input_file
 
 SIZES = {"one PUT": 3 * MIB + 5, "parts": 11 * MIB + 5}
@@ -79,6 +79,39 @@ class CheckedReadTest(StageCase):
         self.stage.rule = Flip(2 * MIB)
         for verb in VERBS:
             self.read(verb, f"{url}-copy", status="damaged")
+
+    def test_a_source_that_is_replaced_just_before_its_copy_leaves_no_wrong_label(self):
+        def replace_first(exchange):
+            self.witness("write_object", url, input_file(SIZES["one PUT"], 1))
+            exchange.reply()
+
+        url, _ = self.write(SIZES["one PUT"])
+        self.stage.inject(lambda each: each.entry.header("x-amz-copy-source"), replace_first)
+        self.host.fails("conflict", "copy_object", url, f"{url}-copy")
+        self.assertIsNone(self.bucket.head(self.stage.key(f"{url}-copy")))
+
+    def test_a_refused_part_does_not_turn_the_checks_off(self):
+        url, _ = self.write(SIZES["parts"])
+        self.stage.inject(
+            lambda each: "partNumber" in each.path, lasting=refuse(400, "ExpiredToken")
+        )
+        self.read("read_object", url, status="denied")
+
+    def test_a_bad_label_in_one_reply_is_no_damage(self):
+        def change_label(exchange):
+            reply = exchange.forward()
+            label = dict(reply.headers)["x-amz-meta-ckpt-sums"]
+            start, _, crcs = label.rpartition(":")
+            label = f"{start}:{'B' if crcs[0] == 'A' else 'A'}{crcs[1:]}"
+            headers = [
+                *without(reply.headers, "x-amz-meta-ckpt-sums"),
+                ("x-amz-meta-ckpt-sums", label),
+            ]
+            exchange.answer(replace(reply, headers=headers))
+
+        url, content = self.write(SIZES["one PUT"])
+        self.stage.inject(lambda each: each.command == "GET", change_label)
+        self.assertTrue(self.read("read_object", url) == content)
 
     def test_checks_cost_at_most_one_request(self):
         host = self.host = self.stage.host(hedge="false")

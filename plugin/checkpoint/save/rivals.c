@@ -1,5 +1,6 @@
 #include "checkpoint/save/rivals.h"
 
+#include "base/clock.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/save/unclaimed.h"
 #include "store/folder.h"
@@ -29,17 +30,21 @@ is_live_mark(const ckpt_entry *entry, const ckpt_listing *listing)
            entry->time_us > listing->store_time_us - MARK_LIFE_US;
 }
 
-/* Takes the live marks out of the listing, since each remover must delete its own, and last. */
+/* Takes out of the listing what must not be deleted with the state. Each remover deletes its own
+ * mark, and last. A `_metadata` is deleted once, since a rival's may follow ours. */
 static void
-leave_marks(ckpt_listing *objects)
+keep_only_state(ckpt_listing *objects, const char *own_mark)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < objects->entries.count; i++) {
-        if (is_live_mark(&objects->entries.items[i], objects))
-            free(objects->entries.items[i].name);
+        ckpt_entry entry = objects->entries.items[i];
+
+        if (is_live_mark(&entry, objects) || strcmp(entry.name, ckpt_url_name(own_mark)) == 0 ||
+            strcmp(entry.name, CKPT_METADATA) == 0)
+            free(entry.name);
         else
-            objects->entries.items[kept++] = objects->entries.items[i];
+            objects->entries.items[kept++] = entry;
     }
     objects->entries.count = kept;
 }
@@ -75,14 +80,19 @@ ckpt_unclaimed_remove(ckpt_storage *storage, const char *folder, ckpt_output *ou
         status = ckpt_folder_list(store, folder, CKPT_LIST_TREE, &objects, deadline, error);
 
     bool marks = status == CKPT_OK && objects.entries.count > 0;
-    leave_marks(&objects);
+    bool has_metadata = ckpt_listing_find(&objects, CKPT_METADATA) != NULL;
+
+    /* No delete may be sent once rivals could take the mark for a dead remover's. */
+    ckpt_deadline marked = ckpt_deadline_by(deadline, ckpt_clock_ms() + MARK_LIFE_US / 2000);
+    if (marks)
+        keep_only_state(&objects, mark);
     if (marks && (status = write_mark(store, mark, deadline, error)) == CKPT_OK)
         status = ckpt_unclaimed_check_remove(storage, folder, output, deadline, error);
-    if (status == CKPT_OK && ckpt_listing_find(&objects, CKPT_METADATA))
+    if (status == CKPT_OK && has_metadata)
         status = ckpt_folder_delete(store, folder, (const char *const[]){CKPT_METADATA}, 1,
                                     deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_folder_remove(store, folder, &objects, &(uint64_t){0}, deadline, error);
+        status = ckpt_folder_remove(store, folder, &objects, &(uint64_t){0}, &marked, error);
 
     /* After any other failure, a delete may yet land. */
     if (marks && status == CKPT_OK)
@@ -107,7 +117,7 @@ is_whole(const ckpt_listing *objects, const char *folder, char *const *files, si
         if (name && !ckpt_listing_find(objects, name))
             return false;
     }
-    return true;
+    return ckpt_listing_find(objects, CKPT_METADATA) != NULL;
 }
 
 ckpt_status

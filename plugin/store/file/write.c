@@ -249,7 +249,13 @@ resume(staging *file)
     if (file->fd < 0)
         return errno == ENOENT ? ckpt_fail(&op->error, CKPT_NOT_FOUND, "no such upload")
                                : ckpt_file_fail(task, "open");
-    return op->kind == CKPT_OP_UPLOAD_COMPLETE ? publish(file) : fill(file);
+    if (op->kind != CKPT_OP_UPLOAD_COMPLETE)
+        return fill(file);
+
+    /* An earlier owner may have stored parts that followed the state that was adopted. */
+    if (op->is_resumable && ftruncate(file->fd, (off_t)op->length) != 0)
+        return ckpt_file_fail(task, "ftruncate");
+    return publish(file);
 }
 
 ckpt_status

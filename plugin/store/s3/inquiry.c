@@ -26,7 +26,7 @@ ckpt_s3_question_for(const ckpt_s3_call *call, long http_status, const char *cod
                      ckpt_status status)
 {
     const ckpt_op *op = call->op;
-    bool is_pinned = op->kind == CKPT_OP_READ || op->kind == CKPT_OP_UPLOAD_COPY;
+    bool is_pinned = op->kind == CKPT_OP_READ || op->kind == CKPT_OP_UPLOAD_COPY || op->source_etag;
     bool has_conditions = !call->s3->options->single_writer;
     bool names_one_object =
         op->kind <= CKPT_OP_READ || op->source || (op->kind == CKPT_OP_DELETE && op->count == 1);
@@ -90,8 +90,8 @@ static outcome
 judge_source(ckpt_s3_call *call, const ckpt_op *stat)
 {
     ckpt_op *op = call->op;
-    bool is_unchanged =
-        !stat->error && op->if_match && strcmp(op->if_match, stat->object.etag) == 0;
+    const char *pin = op->source_etag ? op->source_etag : op->if_match;
+    bool is_unchanged = !stat->error && pin && strcmp(pin, stat->object.etag) == 0;
 
     if (ckpt_op_status(stat) == CKPT_NOT_FOUND || (stat->error && !op->error)) {
         ckpt_error_copy(stat->error, &op->error);
@@ -100,7 +100,7 @@ judge_source(ckpt_s3_call *call, const ckpt_op *stat)
             ckpt_error_set(&op->error, CKPT_CONFLICT, "its source was replaced during the copy");
     } else if (op->error->status != CKPT_CONFLICT) {
         return RESEND;
-    } else if (op->kind == CKPT_OP_UPLOAD_COPY && is_unchanged) {
+    } else if (op->source && is_unchanged) {
         call->is_unpinned = true;
         return RESEND;
     }

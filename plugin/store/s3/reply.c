@@ -307,6 +307,8 @@ accept_document(ckpt_s3_call *call, ckpt_s3_document *document, const ckpt_http_
 {
     ckpt_op *op = call->op;
 
+    if (call->is_unpinned)
+        call->question = CKPT_S3_ASK_SOURCE;
     switch (op->kind) {
     case CKPT_OP_LIST:
     case CKPT_OP_UPLOAD_LIST:
@@ -321,8 +323,6 @@ accept_document(ckpt_s3_call *call, ckpt_s3_document *document, const ckpt_http_
         ckpt_s3_learn(call, CKPT_HAS_FREEING_DELETES, !document->has_delete_marker);
         return CKPT_OK;
     case CKPT_OP_UPLOAD_COPY:
-        if (call->is_unpinned)
-            call->question = CKPT_S3_ASK_SOURCE;
         return keep_etag(document->etag, &op->object, error);
     default:
         if (document->etag && document->etag[strspn(document->etag, "\"")])
@@ -330,7 +330,8 @@ accept_document(ckpt_s3_call *call, ckpt_s3_document *document, const ckpt_http_
 
         /* State is never written again, so its ETag is not worth a request. */
         ckpt_text_copy(op->object.etag, CKPT_ETAG_SIZE, CKPT_S3_UNKNOWN_ETAG);
-        call->question = op->is_state ? CKPT_S3_NO_QUESTION : CKPT_S3_ASK_ETAG;
+        if (!op->is_state && !call->is_unpinned)
+            call->question = CKPT_S3_ASK_ETAG;
         return CKPT_OK;
     }
 }

@@ -329,6 +329,8 @@ build_operation(request_builder *request)
         describe_new_object(request);
         add_copy_source(request);
         add_header(request, "x-amz-metadata-directive", "REPLACE");
+        add_header(request, "x-amz-copy-source-if-match",
+                   request->call->is_unpinned ? NULL : op->source_etag);
 
         /* Copying the source's tags would take two more permissions. */
         if (ckpt_s3_may_use(request->call, CKPT_HAS_TAGGING_DIRECTIVE))

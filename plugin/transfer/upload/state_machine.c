@@ -182,7 +182,7 @@ settling_ended(ckpt_upload *upload, const ckpt_op *op)
     ckpt_error *error = NULL;
 
     /* The token of an adopted upload is another process's, if it has one. */
-    bool is_ours = work->is_exported ? op->object.size == upload->length
+    bool is_ours = work->is_exported ? upload->in_doubt && op->object.size == upload->length
                                      : strcmp(op->object.labels.token, upload->labels.token) == 0;
 
     if (status == CKPT_OK && is_ours) {
@@ -304,9 +304,11 @@ publishing_step(ckpt_upload *upload)
         op->upload_id = work->upload_id;
         op->receipts = work->receipts.items;
         op->count = work->receipts.count;
+        op->length = upload->length;
     }
     op->labels = &upload->labels;
     op->sums = work->sums;
+    op->source_etag = work->whole && work->sums ? work->whole->part.source_etag : NULL;
     op->is_state = upload->is_state;
     op->if_absent = work->if_absent;
     op->if_match = work->if_match;
@@ -351,9 +353,12 @@ ckpt_upload_start_publishing(ckpt_upload *upload, uint64_t deadline_ms)
 
     /*
      * Stat first if the store ignores conditions, or if an earlier commit went unanswered: whatever
-     * lost that reply may lose the reply to every retry too.
+     * lost that reply may lose the reply to every retry too. An exported upload is settled by
+     * length, which an older object may share, so only once the store has said that the upload is
+     * gone.
      */
-    bool asks_first = (store->options->single_writer && work->if_absent) || upload->in_doubt;
+    bool asks_first = (store->options->single_writer && work->if_absent) ||
+                      (upload->in_doubt && !work->is_exported);
     upload->phase = asks_first ? SETTLING : PUBLISHING;
 }
 
