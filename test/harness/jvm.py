@@ -40,7 +40,7 @@ def assignments(settings: Mapping[str, object]) -> list[str]:
 
 
 def compiled(build: Path, package: str, libraries: Sequence[Path]) -> Path:
-    """The classes of one package of test/jvm/java, built once for each Java and set of libraries."""
+    """The classes of one package of test/jvm/java, built once for each Java and class path."""
     sources = [*FOLDER.glob("java/common/*.java"), *FOLDER.glob(f"java/{package}/*.java")]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(sources))))
     digest.update(os.fsencode(search_path(libraries)))

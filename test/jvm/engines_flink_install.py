@@ -13,7 +13,15 @@ from long_flink_cluster import JOB_MANAGER, RESOURCES, TASK_MANAGER
 from proxy import error_reply
 from token_issuer import TokenIssuer, signer, token_settings
 
-METRICS = "requests bytesSent bytesReceived retries throttles hedges uncheckedBytes".split()
+METRICS = [
+    "requests",
+    "bytesSent",
+    "bytesReceived",
+    "retries",
+    "throttles",
+    "hedges",
+    "uncheckedBytes",
+]
 
 
 class ClusterCase(JobCase):
@@ -64,7 +72,7 @@ class ClusterCase(JobCase):
 
 class NewFlinkTest(ClusterCase):
     def listen_as_statsd(self):
-        """Each metric's name becomes an event when it is first heard, and when it is first not 0."""
+        """A metric makes an event when it is first heard, first 0, and first not 0."""
         listener = self.enterContext(socket.socket(type=socket.SOCK_DGRAM))
         listener.bind((servers.LOOPBACK, 0))
 

@@ -3,7 +3,15 @@
 from jvm_case import FileSystemCase
 from proxy import error_reply
 
-NAMES = "Requests BytesSent BytesReceived Retries Throttles Hedges UncheckedBytes".split()
+NAMES = [
+    "Requests",
+    "BytesSent",
+    "BytesReceived",
+    "Retries",
+    "Throttles",
+    "Hedges",
+    "UncheckedBytes",
+]
 
 
 class MetricsTest(FileSystemCase):
