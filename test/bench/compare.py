@@ -218,7 +218,33 @@ def flink(bench: Bench) -> Iterator[Row]:
         yield row(work, samples, "Process CPU, s", most_ratio=1.0)
 
 
-WORKS = {work.__name__: work for work in (files, large, small, stalls, commit, tls, flink)}
+def flink_tls(bench: Bench) -> Iterator[Row]:
+    with bench.site(kind=servers.SecureMinIO) as site:
+        store = site.server.client
+        samples = flink_race.race(bench.build, site.scratch, store, store.endpoint, bench.runs)
+    for figure in samples:
+        yield row("Flink, TLS", samples, figure)
+
+
+def sink(bench: Bench) -> Iterator[Row]:
+    with bench.site() as site:
+        store = site.server.client
+        samples = flink_race.race(
+            bench.build, site.scratch, store, store.endpoint, bench.runs, is_sink=True
+        )
+    yield row("FileSink, direct", samples, "Wall, s", most_ratio=0.8)
+    yield row("FileSink, direct", samples, "Process CPU, s", most_ratio=0.5)
+
+
+WORKS = {
+    work.__name__: work
+    for work in (files, large, small, stalls, commit, tls, flink, flink_tls, sink)
+}
+COLUMNS: dict[str, tuple[str, ...]] = {
+    "flink": flink_race.CLIENTS,
+    "flink_tls": flink_race.CLIENTS,
+    "sink": flink_race.SINK_CLIENTS,
+}
 
 
 def main() -> None:
@@ -236,7 +262,7 @@ def main() -> None:
     ratios = []
     columns = None
     for name in arguments.works or WORKS:
-        if (wanted := flink_race.CLIENTS if name == "flink" else CLIENTS) != columns:
+        if (wanted := COLUMNS.get(name, CLIENTS)) != columns:
             columns = wanted
             print(f"\n{heading(columns)}")
         for each in WORKS[name](bench):
