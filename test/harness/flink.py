@@ -21,7 +21,7 @@ def libraries(version: str, with_sql: bool = False) -> list[Path]:
     """Flink's jars. Those of the Table API slow its start."""
     (folder,) = (servers.TOOLS / f"flink-{version}").glob("**/pyflink/lib")
     patterns = ["flink-dist-*", "flink-connector-files-*", "log4j-*"]
-    patterns += ["flink-table-*", "flink-json-*"] if with_sql else []
+    patterns += ["flink-table-*", "flink-json-*", "flink-cep-*"] if with_sql else []
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
 
@@ -60,7 +60,7 @@ class Installation:
     version: str
     file_system: Path
     is_plugin: bool = True  # If false, the jar goes on the class path.
-    with_sinks: bool = False  # If true, its clusters run SinkJob instead.
+    with_sinks: bool = False  # If true, its clusters run SinkJob, not Job.
     other_plugins: Sequence[Path] = ()
 
     def settings(self) -> dict[str, object]:

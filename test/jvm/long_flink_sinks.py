@@ -6,7 +6,7 @@ import threading
 import flink
 import jvm
 from cli_case import BUILD, MIB, TIMEOUT_S
-from proxy import FAULTS, Exchange
+from proxy import FAULTS, Exchange, refuse
 from sink_case import SinkCase, WriterCase, is_completion, pattern
 
 
@@ -62,6 +62,7 @@ class WriterTest(WriterCase):
         self.begin(0)
         self.call("commit", self.call("closeForCommit"))
         self.assertEqual(self.bucket.list_keys(self.prefix), [])
+        self.assertEqual(self.bucket.list_uploads(self.key), [])
 
     def test_a_lost_upload_is_not_taken_for_a_commit(self):
         self.begin(100)
@@ -94,6 +95,19 @@ class WriterTest(WriterCase):
         self.call("recover", saved)
         self.throws("CkptException", "closeForCommit")
         self.assert_stored(107)
+
+    def test_recovery_on_a_store_with_fewer_parts(self):
+        self.begin(100)
+        saved = self.call("persist")
+        self.call("close")
+        self.proxy.rule = lambda each: (
+            refuse(400, "InvalidArgument")
+            if int(each.entry.query.get("partNumber", 0)) > 1000
+            else Exchange.reply
+        )(each)
+        self.call("recover", saved)
+        self.call("commit", self.call("closeForCommit"))
+        self.assert_stored(100)
 
     def test_recovery_spares_a_later_checkpoints_file(self):
         self.begin(100)

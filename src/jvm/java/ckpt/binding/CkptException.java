@@ -7,12 +7,14 @@ public final class CkptException extends IOException {
     private static final long serialVersionUID = 1;
 
     /** The statuses of plugin.h that an adapter acts on. */
-    public static final int NOT_FOUND = 2;
+    public static final int INVALID = 1;
 
+    public static final int NOT_FOUND = 2;
     public static final int CONFLICT = 3;
     public static final int OUTCOME_UNKNOWN = 5;
     public static final int CANCELLED = 7;
     public static final int DENIED = 8;
+    public static final int REJECTED = 10;
 
     private final int status;
 

@@ -47,7 +47,7 @@ public final class Upload extends Cancellable {
     }
 
     /**
-     * False if the upload was completed or aborted. It sends one byte as the last possible part,
+     * False only if the upload was completed or aborted. It sends one byte as the last possible part,
      * which a commit that does not name it discards. Listing would need another permission.
      */
     public static boolean exists(ObjectStore store, String url, String id) throws IOException {
@@ -57,6 +57,9 @@ public final class Upload extends Cancellable {
             probe.export(null);
             return true;
         } catch (CkptException e) {
+            if (e.status() == CkptException.INVALID || e.status() == CkptException.REJECTED) {
+                return true; // The store, or `max_parts`, allows fewer parts.
+            }
             if (e.status() != CkptException.CONFLICT) {
                 throw e;
             }

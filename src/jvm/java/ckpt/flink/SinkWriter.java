@@ -114,9 +114,6 @@ final class SinkWriter implements RecoverableWriter {
         /** As in Hadoop, an empty file is not created. */
         @Override
         public void commit() throws IOException {
-            if (file.upload.length() == 0) {
-                return;
-            }
             try (Upload upload = adopt(file)) {
                 upload.finish();
             }
