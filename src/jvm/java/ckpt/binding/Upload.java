@@ -47,8 +47,8 @@ public final class Upload extends Cancellable {
     }
 
     /**
-     * False only if the upload was completed or aborted. It sends one byte as the last possible part,
-     * which a commit that does not name it discards. Listing would need another permission.
+     * False only if the upload was completed or aborted. It sends one byte as the last possible
+     * part, which a commit that does not name it discards. Listing would need another permission.
      */
     public static boolean exists(ObjectStore store, String url, String id) throws IOException {
         List<String> skipped = Collections.nCopies(MOST_PARTS - 1, "0");

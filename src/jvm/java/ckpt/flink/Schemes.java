@@ -60,7 +60,8 @@ final class Schemes {
     private static String servant(String scheme) {
         try {
             Lock lock = (Lock) read(FileSystem.class.getDeclaredField("LOCK"), null);
-            Map<?, ?> all = (Map<?, ?>) read(FileSystem.class.getDeclaredField("FS_FACTORIES"), null);
+            Map<?, ?> all =
+                    (Map<?, ?>) read(FileSystem.class.getDeclaredField("FS_FACTORIES"), null);
             lock.lock();
             try {
                 return all.containsKey(scheme) ? unwrapped(all.get(scheme)) : null;
