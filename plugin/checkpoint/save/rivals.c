@@ -65,6 +65,37 @@ write_mark(ckpt_store *store, const char *url, const ckpt_deadline *deadline, ck
     return status;
 }
 
+/* A policy written for another client may not allow aborting uploads. Their records then stay. */
+static ckpt_status
+remove_contents(ckpt_store *store, const char *folder, const ckpt_listing *objects,
+                const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_error *failure = NULL;
+    ckpt_status status =
+        ckpt_folder_remove(store, folder, objects, &(uint64_t){0}, deadline, &failure);
+
+    if (status != CKPT_DENIED) {
+        status = ckpt_error_copy(failure, error);
+        ckpt_error_free(failure);
+        return status;
+    }
+
+    const char **names = (const char **)calloc(objects->entries.count + 1, sizeof *names);
+    size_t count = 0;
+    for (size_t i = 0; names && i < objects->entries.count; i++) {
+        if (!ckpt_is_upload_record(objects->entries.items[i].name))
+            names[count++] = objects->entries.items[i].name;
+    }
+    status = names ? ckpt_folder_delete(store, folder, names, count, deadline, error)
+                   : ckpt_no_memory(error);
+    if (status == CKPT_OK)
+        ckpt_log(store->observer, CKPT_LOG_WARNING, "unfinished uploads may remain: %s",
+                 failure->message);
+    free((void *)names);
+    ckpt_error_free(failure);
+    return status;
+}
+
 ckpt_status
 ckpt_unclaimed_remove(ckpt_storage *storage, const char *folder, ckpt_output *output,
                       const ckpt_deadline *deadline, ckpt_error **error)
@@ -92,7 +123,7 @@ ckpt_unclaimed_remove(ckpt_storage *storage, const char *folder, ckpt_output *ou
         status = ckpt_folder_delete(store, folder, (const char *const[]){CKPT_METADATA}, 1,
                                     deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_folder_remove(store, folder, &objects, &(uint64_t){0}, &marked, error);
+        status = remove_contents(store, folder, &objects, &marked, error);
 
     /* After any other failure, a delete may yet land. */
     if (marks && status == CKPT_OK)
