@@ -19,6 +19,7 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/binding/package-info.java \
 	src/jvm/java/ckpt/flink/Attempts.java \
 	src/jvm/java/ckpt/flink/BulkCopyingFileSystem.java \
+	src/jvm/java/ckpt/flink/ChangelogStream.java \
 	src/jvm/java/ckpt/flink/Identity.java \
 	src/jvm/java/ckpt/flink/InStream.java \
 	src/jvm/java/ckpt/flink/Keys.java \
@@ -72,10 +73,10 @@ src_jvm_ckpt_jni_la_SOURCES = src/host/load.c \
 	src/jvm/jni/authorities.c src/jvm/jni/keys.c \
 	src/jvm/jni/binding.c src/jvm/jni/binding.h src/jvm/jni/objects.c src/jvm/jni/tasks.c \
 	src/jvm/jni/unclaimed.c src/jvm/jni/uploads.c
-src_jvm_ckpt_jni_la_CPPFLAGS = $(src_host_libckpt_la_CPPFLAGS) $(JNI_CPPFLAGS)
+src_jvm_ckpt_jni_la_CPPFLAGS = $(src_host_libckpt_la_CPPFLAGS) -I$(top_srcdir)/src $(JNI_CPPFLAGS)
 src_jvm_ckpt_jni_la_LDFLAGS = -module -avoid-version -rpath $(pkglibdir) -Wl,-z,nodelete \
 	-export-symbols-regex '^Java_'
-src_jvm_ckpt_jni_la_LIBADD = -ldl
+src_jvm_ckpt_jni_la_LIBADD = src/flinkmeta/libflinkmeta.la -ldl
 
 JAR_FOLDER = src/jvm/target
 jardir = $(pkglibdir)

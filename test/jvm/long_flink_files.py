@@ -10,14 +10,11 @@ from pathlib import Path
 
 import jvm
 from cli_case import BUILD, KIB, MIB, TIMEOUT_S
+from flink_streams import outcome, pattern
 from jvm_case import FileSystemCase
 from proxy import FAULTS, Exchange, is_readable
 
 JOB = "0123456789abcdef" * 2
-
-
-def pattern(size):
-    return (bytes(range(251)) * (size // 251 + 1))[:size]
 
 
 def at_commit(fault):
@@ -63,6 +60,23 @@ class StreamTest(FileSystemCase):
         self.throws("before all of it was stored", "close", "out")
         self.assertIsNone(self.bucket.head(self.key))
 
+    def test_nothing_is_stored_after_bytes_were_refused(self):
+        self.configure({"ckpt.timeout": "1s"})
+        self.call("create", "out", self.url, "OVERWRITE")
+        self.call("write", "out", 1, 100)
+        self.proxy.rule = FAULTS["slow_down"]
+        self.throws("503", "sync", "out")
+        self.proxy.rule = Exchange.reply
+        self.throws("CkptException", "write", "out", 1, 100_000)
+        self.throws("earlier write", "sync", "out")
+
+    def test_a_changelog_file_fails_unchecked(self):
+        self.configure({"ckpt.memory_budget": "16MiB"})
+        self.proxy.rule = FAULTS["denied"]
+        for call in (("close", "out"), ("write", "out", 40, MIB)):
+            self.call("create", "out", f"{self.url}/dstl/{uuid.uuid4()}", "NO_OVERWRITE")
+            self.throws("^java.io.UncheckedIOException.*403", *call)
+
     def test_only_overwrite_replaces_a_file(self):
         self.call("create", "out", self.url, "NO_OVERWRITE")
         self.bucket.put(self.key, b"theirs")
@@ -90,9 +104,7 @@ class StreamTest(FileSystemCase):
             (3 * MIB - 1, 5, 1),
         ]:
             self.call("seek", "in", start)
-            part = data[start : start + count * size]
-            expected = f"{len(part)} {zlib.crc32(part)} {start + len(part)}"
-            self.assertEqual(self.call("read", "in", count, size), expected)
+            self.assertEqual(self.call("read", "in", count, size), outcome(data, start, count * size))
         self.assertLess(len(self.proxy.log), 10)
         self.throws("EOFException", "seek", "in", 3 * MIB + 1)
         self.call("seek", "in", 3 * MIB - 4)
@@ -100,6 +112,40 @@ class StreamTest(FileSystemCase):
         self.call("seek", "in", 3 * MIB - 1)
         self.call("close", "in")
         self.throws("closed", "read", "in", 1, 1)
+
+    def test_a_state_file_is_fetched_only_where_it_is_read(self):
+        name, data = uuid.uuid4(), pattern(3 * MIB)
+        self.bucket.put(f"{self.key}/{name}", data)
+        self.call("open", "in", f"{self.url}/{name}")
+        self.call("seek", "in", 2 * MIB)
+        self.assertEqual(self.proxy.log, [])
+        self.assertEqual(self.call("read", "in", 9, 1), outcome(data, 2 * MIB, 9))
+        (request,) = self.proxy.log
+        self.assertRegex(request.header("range"), f"^bytes={2 * MIB}-")
+
+        self.call("open", "in", f"{self.url}/{name}")
+        self.call("seek", "in", 3 * MIB + 1)
+        self.throws("EOFException", "read", "in", 1, 1)
+        self.call("open", "in", f"{self.url}/{uuid.uuid4()}")
+        for call in (("read", "in", 1, 1), ("readBuffer", "in", 5, 5, "direct"), ("skip", "in", 1)):
+            self.throws("^java.io.FileNotFoundException", *call)
+
+    def test_byte_buffers_are_filled(self):
+        name, data = uuid.uuid4(), pattern(MIB)
+        self.bucket.put(f"{self.key}/{name}", data)
+        for kind in ("direct", "heap"):
+            self.call("open", "in", f"{self.url}/{name}")
+            for start, size in ((70_000, 100), (5, 200_000), (MIB - 3, 10), (9, 0)):
+                self.proxy.log.clear()
+                part = data[start : start + size]
+                read = self.call("readBuffer", "in", start, size, kind)
+                self.assertEqual(read, f"{len(part)} {zlib.crc32(part)} 0")
+                self.assertEqual(len(self.proxy.log), min(size, 1))
+            self.assertEqual(self.call("readBuffer", "in", MIB + 1, 1, kind), "-1 0 0")
+            for start, size in ((0, 10), (10, 300_000), (300_010, MIB)):
+                read = self.call("readBuffer", "in", "", size, kind)
+                self.assertEqual(read, outcome(data, start, size))
+            self.assertEqual(self.call("readBuffer", "in", "", 1, kind), f"-1 0 {MIB}")
 
     def test_bulk_copy_downloads_only(self):
         sizes = {"empty": 0, "small": 10, "large": 9 * MIB}
@@ -221,8 +267,8 @@ class CancelTest(FileSystemCase):
     def interrupt(self, *call):
         blocked = self.block(lambda _: True, "interruptibly", *call)
         self.call("interrupt")
-        outcome = self.host.result(blocked)
-        self.assertRegex(outcome, "^error java.io.InterruptedIOException.*; interrupted=true$")
+        result = self.host.result(blocked)
+        self.assertRegex(result, "^error java.io.InterruptedIOException.*; interrupted=true$")
         self.proxy.rule = Exchange.reply
 
     def test_an_interrupt_ends_any_call(self):
@@ -244,20 +290,29 @@ class CancelTest(FileSystemCase):
                 self.assertTrue(self.hung_up.wait(TIMEOUT_S))
 
     def test_a_stream_can_be_read_after_an_interrupt(self):
+        self.configure({"ckpt.stall_timeout": "2s"})  # The held request outlives the interrupt.
         data = pattern(4 * MIB)
         self.bucket.put(self.key, data)
         self.call("open", "in", self.url)
         self.call("seek", "in", 4 * MIB - 9)
         self.interrupt("read", "in", 1, 9)
-        self.assertEqual(self.call("read", "in", 1, 9), f"9 {zlib.crc32(data[-9:])} {4 * MIB}")
+        self.assertEqual(self.call("read", "in", 1, 9), outcome(data, 4 * MIB - 9, 9))
 
     def test_an_interrupted_thread_deletes_but_does_not_wait_out_an_outage(self):
         self.bucket.put(self.key, b"")
         delete = ("alreadyInterrupted", "delete", self.url, "false")
         self.proxy.rule = FAULTS["stall"]
-        self.assertRegex(self.call(*delete), "^error .*CkptException.*; interrupted=true$")
+        self.assertRegex(self.call(*delete), "^error .*deadline.*; interrupted=true$")
         self.proxy.rule = Exchange.reply
         self.assertEqual(self.call(*delete), "ok true; interrupted=true")
+        self.assertIsNone(self.bucket.head(self.key))
+
+    def test_a_delete_that_is_interrupted_midway_still_deletes(self):
+        self.bucket.put(self.key, b"")
+        blocked = self.block(lambda _: True, "interruptibly", "delete", self.url, "false")
+        self.proxy.rule = Exchange.reply
+        self.call("interrupt")
+        self.assertEqual(self.host.result(blocked), "ok true; interrupted=true")
         self.assertIsNone(self.bucket.head(self.key))
 
     def test_the_jvm_exits_with_an_upload_in_flight(self):
@@ -383,11 +438,24 @@ class CommitTest(FileSystemCase):
     def test_so_does_one_that_comes_after_it(self):
         self.begin("winner", 1)
         self.call("commit", "winner")
-        self.call("locate", "late", self.s3_root, JOB)
-        self.throws("already exists", "startMetadata", "late")
+        self.begin("late", 2)
+        self.throws("CkptException", "commit", "late")
         self.call("disposeOnFailure", "late")
         self.assert_holds(1)
+        self.assertEqual(self.call("exists", f"{self.s3_root}/{JOB}/chk-1/_metadata"), "true")
         self.assertIn("another writer", self.host.events.take("log WARN S3FileSystem: Keeping"))
+
+    def test_without_conditions_a_late_writer_looks_first(self):
+        self.configure({"ckpt.single_writer": "true"})
+        self.bucket.put(f"{self.folder_key}/_metadata", pattern(1))
+        self.call("locate", "late", self.s3_root, JOB)
+        self.throws("already exists", "startMetadata", "late")
+
+    def test_a_commit_that_a_store_never_answers_ends(self):
+        self.configure({"ckpt.timeout": "1h", "heartbeat.timeout": "1s"})
+        self.begin("only", 5)
+        self.proxy.rule = FAULTS["stall"]
+        self.throws("CkptException", "commit", "only")
 
     def test_lost_replies_are_no_failure(self):
         self.configure({"ckpt.timeout": "1s"})

@@ -18,14 +18,13 @@ piece_of(jint length)
     return length < PIECE_BYTES ? length : PIECE_BYTES;
 }
 
-METHOD(jlong, create, jlong storage, jbyteArray url, jboolean exclusive)
+METHOD(jlong, create, jlong storage, jbyteArray url, jint flags)
 {
     char *text = binding_text(env, url);
     ckpt_output *output = NULL;
     ckpt_error *error = NULL;
 
-    (void)TRY(&error, objects->create, pointer_of(storage), text,
-              exclusive ? CKPT_OBJECT_EXCLUSIVE : 0, &output);
+    (void)TRY(&error, objects->create, pointer_of(storage), text, (uint32_t)flags, &output);
     free(text);
     return address_of(output);
 }
@@ -57,13 +56,14 @@ METHOD(void, closeOutput, jlong output)
     ckpt->objects->close(pointer_of(output));
 }
 
-METHOD(jlong, openReader, jlong storage, jbyteArray url, jlong token)
+METHOD(jlong, openReader, jlong storage, jbyteArray url, jlong position, jint size, jlong token)
 {
     char *text = binding_text(env, url);
     ckpt_reader *reader = NULL;
     ckpt_error *error = NULL;
 
-    (void)TRY(&error, objects->open, pointer_of(storage), text, CALL(token), &reader);
+    (void)TRY(&error, objects->open_at, pointer_of(storage), text, (uint64_t)position, (size_t)size,
+              CALL(token), &reader);
     free(text);
     return address_of(reader);
 }
@@ -73,18 +73,45 @@ METHOD(jlong, length, jlong reader)
     return (jlong)ckpt->reader->length(pointer_of(reader));
 }
 
-METHOD(jint, read, jlong reader, jlong position, jbyteArray data, jlong token)
+/* Gives 0 at the end, and after a failure. */
+static jint
+read_bytes(JNIEnv *env, ckpt_reader *reader, jlong position, bool is_random, void *buffer,
+           jint size, jlong token)
 {
-    size_t size = (size_t)(*env)->GetArrayLength(env, data);
-    jbyte *piece = binding_allocate(env, size);
     ckpt_error *error = NULL;
     size_t count = 0;
 
-    if (TRY(&error, reader->seek, pointer_of(reader), (uint64_t)position) &&
-        TRY(&error, reader->read, pointer_of(reader), piece, size, CALL(token), &count))
-        (*env)->SetByteArrayRegion(env, data, 0, (jsize)count, piece);
-    free(piece);
+    if (is_random)
+        (void)TRY(&error, reader->read_at, reader, (uint64_t)position, buffer, (size_t)size,
+                  CALL(token), &count);
+    else if (TRY(&error, reader->seek, reader, (uint64_t)position))
+        (void)TRY(&error, reader->read, reader, buffer, (size_t)size, CALL(token), &count);
     return (jint)count;
+}
+
+METHOD(jint, read, jlong reader, jlong position, jboolean is_random, jbyteArray data, jint offset,
+       jint size, jlong token)
+{
+    jbyte *piece = binding_allocate(env, (size_t)size);
+    jint count = read_bytes(env, pointer_of(reader), position, is_random, piece, size, token);
+
+    if (count > 0)
+        (*env)->SetByteArrayRegion(env, data, offset, count, piece);
+    free(piece);
+    return count;
+}
+
+/* A direct buffer never moves, so it is filled in place. */
+METHOD(jint, readDirect, jlong reader, jlong position, jboolean is_random, jobject buffer,
+       jint offset, jint size, jlong token)
+{
+    char *start = (*env)->GetDirectBufferAddress(env, buffer);
+
+    if (start == NULL) {
+        binding_throw(env, CKPT_UNSUPPORTED, "this JVM hides the memory of direct buffers");
+        return 0;
+    }
+    return read_bytes(env, pointer_of(reader), position, is_random, start + offset, size, token);
 }
 
 METHOD(void, closeReader, jlong reader)

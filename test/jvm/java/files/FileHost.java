@@ -5,6 +5,9 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -16,6 +19,7 @@ import javax.management.JMException;
 import javax.management.ObjectName;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.core.fs.ByteBufferReadable;
 import org.apache.flink.core.fs.CloseableRegistry;
 import org.apache.flink.core.fs.FSDataInputStream;
 import org.apache.flink.core.fs.FSDataOutputStream;
@@ -28,6 +32,7 @@ import org.apache.flink.runtime.security.token.DefaultDelegationTokenManager;
 import org.apache.flink.runtime.state.CheckpointMetadataOutputStream;
 import org.apache.flink.runtime.state.CheckpointStorageLocation;
 import org.apache.flink.runtime.state.storage.FileSystemCheckpointStorage;
+import org.apache.flink.state.forst.fs.ByteBufferReadableFSDataInputStream;
 
 /**
  * Flink 2's file system interface, and its checkpoint locations, call by call. Things have names.
@@ -100,6 +105,10 @@ public final class FileHost {
         return stream.getPos();
     }
 
+    public void writeFile(String name, String file) throws IOException {
+        Files.copy(Paths.get(file), (OutputStream) streams.get(name));
+    }
+
     public void sync(String name) throws IOException {
         ((FSDataOutputStream) streams.get(name)).sync();
     }
@@ -142,6 +151,45 @@ public final class FileHost {
             total += got;
         }
         return total + " " + crc.getValue() + " " + stream.getPos();
+    }
+
+    /** As read(), into the middle of a "direct" or "heap" buffer. An empty position reads on. */
+    public String readBuffer(String name, String position, String size, String kind)
+            throws IOException {
+        ByteBufferReadable stream = (ByteBufferReadable) streams.get(name);
+        int room = Integer.parseInt(size) + 5;
+        ByteBuffer whole =
+                kind.equals("direct") ? ByteBuffer.allocateDirect(room) : ByteBuffer.allocate(room);
+        ByteBuffer buffer = whole.position(2).slice().position(3);
+        int count =
+                position.isEmpty()
+                        ? stream.read(buffer)
+                        : stream.read(Long.parseLong(position), buffer);
+        CRC32 crc = new CRC32();
+        crc.update(buffer.flip().position(3));
+        return count + " " + crc.getValue() + " " + ((FSDataInputStream) stream).getPos();
+    }
+
+    /** Takes a URL, its length, a block size and positions. Gives the CRC-32 of those blocks. */
+    public long readAsForSt(String... words) throws Exception {
+        ByteBuffer block = ByteBuffer.allocateDirect(Integer.parseInt(words[2]));
+        CRC32 crc = new CRC32();
+        try (ByteBufferReadableFSDataInputStream stream =
+                new ByteBufferReadableFSDataInputStream(
+                        () -> of(words[0]).open(new Path(words[0])),
+                        32,
+                        Long.parseLong(words[1]))) {
+            for (int i = 3; i < words.length; i++) {
+                stream.readFully(Long.parseLong(words[i]), block.clear());
+                crc.update(block.flip());
+            }
+        }
+        return crc.getValue();
+    }
+
+    public long liveHeapBytes() {
+        System.gc();
+        return Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory();
     }
 
     public void seek(String name, String position) throws IOException {

@@ -12,6 +12,7 @@ public final class CkptException extends IOException {
     public static final int NOT_FOUND = 2;
     public static final int CONFLICT = 3;
     public static final int OUTCOME_UNKNOWN = 5;
+    public static final int TIMED_OUT = 6;
     public static final int CANCELLED = 7;
     public static final int DENIED = 8;
     public static final int REJECTED = 10;

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -117,9 +118,13 @@ final class Native {
         boolean isStopped =
                 status == CkptException.CANCELLED || status == CkptException.OUTCOME_UNKNOWN;
         if (isStopped && Thread.currentThread().isInterrupted()) {
-            throw (IOException) new InterruptedIOException(failure.getMessage()).initCause(failure);
+            throw interrupted(failure);
         }
         throw failure;
+    }
+
+    static IOException interrupted(CkptException cause) {
+        return (IOException) new InterruptedIOException(cause.getMessage()).initCause(cause);
     }
 
     private static void addEntry(
@@ -154,7 +159,7 @@ final class Native {
 
     static native void freeToken(long token);
 
-    static native long create(long storage, byte[] url, boolean exclusive) throws CkptException;
+    static native long create(long storage, byte[] url, int flags) throws CkptException;
 
     static native void write(long output, byte[] data, int offset, int length, long token)
             throws IOException;
@@ -163,11 +168,30 @@ final class Native {
 
     static native void closeOutput(long output);
 
-    static native long openReader(long storage, byte[] url, long token) throws IOException;
+    static native long openReader(long storage, byte[] url, long position, int size, long token)
+            throws IOException;
 
     static native long length(long reader);
 
-    static native int read(long reader, long position, byte[] data, long token) throws IOException;
+    static native int read(
+            long reader,
+            long position,
+            boolean isRandom,
+            byte[] data,
+            int offset,
+            int size,
+            long token)
+            throws IOException;
+
+    static native int readDirect(
+            long reader,
+            long position,
+            boolean isRandom,
+            ByteBuffer buffer,
+            int offset,
+            int size,
+            long token)
+            throws IOException;
 
     static native void closeReader(long reader);
 
@@ -189,7 +213,16 @@ final class Native {
     static native void remove(long storage, byte[] url, boolean prefix, long token)
             throws IOException;
 
-    static native boolean mayRemove(long storage, byte[] folder, long output, long token)
+    static native long appendToCopy(long copy, byte[] data, int offset, int length)
+            throws CkptException;
+
+    static native void freeCopy(long copy);
+
+    static native void confirm(
+            long storage, byte[] folder, long copy, byte[][] ownFiles, long token)
+            throws IOException;
+
+    static native boolean removeFailed(long storage, byte[] folder, long output, long token)
             throws IOException;
 
     static native long createUpload(long storage, byte[] url) throws CkptException;

@@ -3,6 +3,7 @@ package ckpt.binding;
 import static ckpt.binding.Native.utf8;
 
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -45,10 +46,11 @@ public final class ObjectStore {
         return new ObjectStore(source, limitMs);
     }
 
-    public Output create(String url, boolean exclusive) throws IOException {
-        return new Output(storage(), utf8(url), exclusive, limitMs);
+    public Output create(String url, Output.Mode mode) throws IOException {
+        return new Output(storage(), utf8(url), mode, limitMs);
     }
 
+    /** Sends nothing. A missing object shows when the input is first used. */
     public Input open(String url) throws IOException {
         return new Input(storage(), utf8(url));
     }
@@ -80,11 +82,17 @@ public final class ObjectStore {
      */
     private void delete(Call.Body body) throws IOException {
         if (!Thread.interrupted()) {
-            Call.run(limitMs, body);
-            return;
+            try {
+                Call.run(limitMs, body);
+                return;
+            } catch (InterruptedIOException e) {
+                Thread.interrupted();
+            }
         }
         try {
             Call.run(PARTING_MS, body);
+        } catch (CkptException e) {
+            throw e.status() == CkptException.TIMED_OUT ? Native.interrupted(e) : e;
         } finally {
             Thread.currentThread().interrupt();
         }
@@ -137,18 +145,27 @@ public final class ObjectStore {
     }
 
     /**
-     * Whether a failed checkpoint's folder may be removed: false if another writer committed it.
+     * Fails, and withdraws the published `metadata`, if a rival's clean-up has taken or may yet
+     * take one of `ownFiles`, or a file in `folder` that it references.
+     */
+    public void confirm(String folder, Output metadata, List<String> ownFiles) throws IOException {
+        metadata.confirm(utf8(folder), utf8(ownFiles));
+    }
+
+    /**
+     * Removes a failed checkpoint's folder. False, with nothing removed, if another writer has
+     * committed it.
      *
      * @param metadata our `_metadata`, which is settled first if its outcome is unknown; or null
      */
-    public boolean mayRemove(String folder, Output metadata) throws IOException {
-        boolean[] isAllowed = {false};
+    public boolean removeFailed(String folder, Output metadata) throws IOException {
+        boolean[] isGone = {false};
         delete(
                 token ->
-                        isAllowed[0] =
+                        isGone[0] =
                                 metadata == null
-                                        ? Native.mayRemove(storage(), utf8(folder), 0, token)
-                                        : metadata.mayRemove(storage(), utf8(folder), token));
-        return isAllowed[0];
+                                        ? Native.removeFailed(storage(), utf8(folder), 0, token)
+                                        : metadata.removeFailed(utf8(folder), token));
+        return isGone[0];
     }
 }

@@ -4,21 +4,43 @@ import java.io.IOException;
 
 /** An object being written, through a buffer. Closing it drops what was not published. */
 public final class Output extends Cancellable {
+    /** What may be at the URL already. The numbers are the CKPT_OBJECT_* flags of plugin.h. */
+    public enum Mode {
+        OVERWRITE(0),
+        EXCLUSIVE(1),
+        /** The name is new by construction, so it is checked only where that costs nothing. */
+        UNIQUE(1 << 3),
+        /** Exclusive, and its bytes are kept for {@link ObjectStore#confirm}. */
+        METADATA(1);
+
+        private final int flags;
+
+        Mode(int flags) {
+            this.flags = flags;
+        }
+    }
+
     private static final String DROPPED = "the stream was closed before all of it was stored";
 
     private final byte[] buffer = new byte[Native.PIECE_BYTES];
+    private final long storage;
     private int buffered;
     private long output;
+    private final boolean keepsCopy;
+    private long copy;
+    private boolean hasLostBytes;
     private boolean lastPublishFailed;
     private volatile long position;
     private volatile long published = -1;
     private volatile Thread writer = Thread.currentThread();
     private volatile Thread closer;
 
-    Output(long storage, byte[] url, boolean exclusive, long limitMs) throws CkptException {
+    Output(long storage, byte[] url, Mode mode, long limitMs) throws CkptException {
         super(limitMs);
+        this.storage = storage;
+        keepsCopy = mode == Mode.METADATA;
         try {
-            output = Native.create(storage, url, exclusive);
+            output = Native.create(storage, url, mode.flags);
         } finally {
             if (output == 0) {
                 close();
@@ -61,9 +83,22 @@ public final class Output extends Cancellable {
     private void send(byte[] data, int offset, int length) throws IOException {
         long token = enter();
         try {
+            checkWhole();
+            hasLostBytes = true; // Until it returns.
             Native.write(output, data, offset, length, token);
+            if (keepsCopy) {
+                copy = Native.appendToCopy(copy, data, offset, length);
+            }
+            hasLostBytes = false;
         } finally {
             leave();
+        }
+    }
+
+    /** What follows a failed write would be stored at another position than the caller recorded. */
+    private void checkWhole() throws IOException {
+        if (hasLostBytes) {
+            throw new IOException("an earlier write to the stream failed");
         }
     }
 
@@ -73,6 +108,7 @@ public final class Output extends Cancellable {
         try {
             lastPublishFailed = true; // Until it returns.
             drain();
+            checkWhole();
             Native.publish(output, last, token);
             lastPublishFailed = false;
             published = position;
@@ -107,11 +143,26 @@ public final class Output extends Cancellable {
         }
     }
 
-    /** See {@link ObjectStore#mayRemove}. */
-    boolean mayRemove(long storage, byte[] folder, long token) throws IOException {
+    /** Whether any of it has been published. */
+    public boolean isStored() {
+        return published >= 0;
+    }
+
+    /** See {@link ObjectStore#confirm}. */
+    void confirm(byte[] folder, byte[][] ownFiles) throws IOException {
+        long token = enter();
+        try {
+            Native.confirm(storage, folder, copy, ownFiles, token);
+        } finally {
+            leave();
+        }
+    }
+
+    /** See {@link ObjectStore#removeFailed}. */
+    boolean removeFailed(byte[] folder, long token) throws IOException {
         hold();
         try {
-            return Native.mayRemove(storage, folder, output, token);
+            return Native.removeFailed(storage, folder, output, token);
         } finally {
             leave();
         }
@@ -119,6 +170,7 @@ public final class Output extends Cancellable {
 
     @Override
     void free() {
+        Native.freeCopy(copy);
         Native.closeOutput(output);
     }
 }

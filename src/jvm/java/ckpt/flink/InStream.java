@@ -2,10 +2,12 @@ package ckpt.flink;
 
 import ckpt.binding.Input;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.apache.flink.core.fs.ByteBufferReadable;
 import org.apache.flink.core.fs.FSDataInputStream;
 
 /** Flink's input stream over an Input. Flink cancels a read by closing it from another thread. */
-final class InStream extends FSDataInputStream {
+final class InStream extends FSDataInputStream implements ByteBufferReadable {
     private final Input input;
 
     InStream(Input input) {
@@ -20,6 +22,16 @@ final class InStream extends FSDataInputStream {
     @Override
     public int read(byte[] data, int offset, int length) throws IOException {
         return input.read(data, offset, length);
+    }
+
+    @Override
+    public int read(ByteBuffer target) throws IOException {
+        return input.read(target);
+    }
+
+    @Override
+    public int read(long position, ByteBuffer target) throws IOException {
+        return input.readAt(position, target);
     }
 
     @Override
@@ -41,12 +53,12 @@ final class InStream extends FSDataInputStream {
 
     /** Gives all the remaining bytes, since some of Flink's readers take 0 to mean the end. */
     @Override
-    public int available() {
+    public int available() throws IOException {
         return (int) Math.min(remaining(), Integer.MAX_VALUE);
     }
 
-    private long remaining() {
-        return input.length() - input.position();
+    private long remaining() throws IOException {
+        return Math.max(0, input.length() - input.position());
     }
 
     @Override

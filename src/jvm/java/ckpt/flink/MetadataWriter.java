@@ -31,8 +31,10 @@ final class MetadataWriter implements RecoverableWriter {
             throw refusal();
         }
         String folder = fileSystem.url(path.getParent());
-        fileSystem.attempts.begin(folder);
-        return new Stream(folder, fileSystem.brief.create(fileSystem.url(path), true));
+        fileSystem.attempts.metadataOpened(folder);
+        return new Stream(
+                folder,
+                fileSystem.brief.create(fileSystem.url(path), Output.Mode.METADATA));
     }
 
     /** A sink asks for its serializers first, and so fails before it takes a record. */

@@ -7,16 +7,20 @@ import org.apache.flink.core.fs.FSDataOutputStream;
 /**
  * Flink's output stream over an Output. Flink cancels a write by closing it from another thread.
  */
-final class OutStream extends FSDataOutputStream {
-    private final Output output;
+class OutStream extends FSDataOutputStream {
+    final Output output;
+    private final Runnable onStored;
+    private boolean isReported;
 
-    OutStream(Output output) {
+    /** `onStored` runs when the file first exists. */
+    OutStream(Output output, Runnable onStored) {
         this.output = output;
+        this.onStored = onStored;
     }
 
     @Override
     public void write(int value) throws IOException {
-        output.write(new byte[] {(byte) value}, 0, 1);
+        write(new byte[] {(byte) value}, 0, 1);
     }
 
     @Override
@@ -37,10 +41,19 @@ final class OutStream extends FSDataOutputStream {
     @Override
     public void sync() throws IOException {
         output.publish(false);
+        report();
     }
 
     @Override
     public void close() throws IOException {
         output.finishOrCancel();
+        report();
+    }
+
+    private synchronized void report() {
+        if (!isReported && output.isStored()) {
+            isReported = true;
+            onStored.run();
+        }
     }
 }

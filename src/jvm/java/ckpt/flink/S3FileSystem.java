@@ -1,8 +1,9 @@
 package ckpt.flink;
 
-import ckpt.binding.CkptException;
 import ckpt.binding.Entry;
+import ckpt.binding.Input;
 import ckpt.binding.ObjectStore;
+import ckpt.binding.Output;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.net.URI;
@@ -94,13 +95,23 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
      */
     @Override
     public FSDataOutputStream create(Path path, WriteMode mode) throws IOException {
-        boolean isExclusive = mode == WriteMode.NO_OVERWRITE;
-        if (isExclusive
-                && !UUID.matcher(path.getName()).matches()
-                && storeFor(path).stat(url(path), false) != null) {
-            throw new FileAlreadyExistsException(url(path));
+        String url = url(path);
+        Output.Mode kind = Output.Mode.OVERWRITE;
+        if (mode == WriteMode.NO_OVERWRITE) {
+            kind = isStateFile(path) ? Output.Mode.UNIQUE : Output.Mode.EXCLUSIVE;
         }
-        return new OutStream(storeFor(path).create(url(path), isExclusive));
+        if (kind == Output.Mode.EXCLUSIVE && storeFor(path).stat(url, false) != null) {
+            throw new FileAlreadyExistsException(url);
+        }
+        Output output = storeFor(path).create(url, kind);
+        Path parent = path.getParent();
+        return parent != null && parent.getName().equals(ChangelogStream.FOLDER)
+                ? new ChangelogStream(output)
+                : new OutStream(output, () -> attempts.fileStored(url));
+    }
+
+    private static boolean isStateFile(Path path) {
+        return UUID.matcher(path.getName()).matches();
     }
 
     @Override
@@ -108,15 +119,19 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         return new SinkWriter(this);
     }
 
+    /** Flink opens only state files that it knows to exist, and often reads little or none. */
     @Override
     public FSDataInputStream open(Path path) throws IOException {
-        try {
-            return new InStream(store.open(url(path)));
-        } catch (CkptException e) {
-            throw e.status() == CkptException.NOT_FOUND
-                    ? new FileNotFoundException(e.getMessage())
-                    : e;
+        Input input = store.open(url(path));
+        if (!isStateFile(path)) {
+            try {
+                input.length();
+            } catch (IOException e) {
+                input.close();
+                throw e;
+            }
         }
+        return new InStream(input);
     }
 
     @Override
@@ -130,6 +145,26 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
      */
     private Entry find(Path path) throws IOException {
         return storeFor(path).stat(url(path), !path.getName().equals(Attempts.METADATA));
+    }
+
+    /**
+     * Flink looks for `_metadata` just before it writes it. That look costs no request in a folder
+     * that was just made, because the conditional commit finds a rival's anyway.
+     */
+    @Override
+    public boolean exists(Path path) throws IOException {
+        if (path.getName().equals(Attempts.METADATA)
+                && hasConditionalCommit()
+                && attempts.takeFreshness(url(path.getParent()))) {
+            return false;
+        }
+        return find(path) != null;
+    }
+
+    /** A configuration file could set `single_writer` too. */
+    private boolean hasConditionalCommit() {
+        return !settings.options.containsKey("single_writer")
+                && !settings.options.containsKey("config_file");
     }
 
     @Override
@@ -163,7 +198,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
 
     @Override
     public boolean mkdirs(Path path) {
-        attempts.begin(folderUrl(path));
+        attempts.folderMade(folderUrl(path));
         return true;
     }
 
@@ -182,6 +217,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         } else if (mustKeep(path)) {
             throw new IOException(url(path) + " is a folder that is not empty");
         }
+        attempts.fileDeleted(url(path));
         brief.remove(url(path));
         return true;
     }
@@ -210,6 +246,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         }
         if (!moved.isFolder) {
             store.copy(from, to);
+            attempts.fileDeleted(from);
             store.remove(from);
             return true;
         }
