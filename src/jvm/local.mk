@@ -23,7 +23,7 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/flink/Identity.java \
 	src/jvm/java/ckpt/flink/InStream.java \
 	src/jvm/java/ckpt/flink/Keys.java \
-	src/jvm/java/ckpt/flink/MetadataWriter.java \
+	src/jvm/java/ckpt/flink/MetadataStream.java \
 	src/jvm/java/ckpt/flink/Metrics.java \
 	src/jvm/java/ckpt/flink/MetricsBridge.java \
 	src/jvm/java/ckpt/flink/MetricsMBean.java \

@@ -35,7 +35,7 @@ final class SinkWriter implements RecoverableWriter {
     @Override
     public RecoverableFsDataOutputStream open(Path path) throws IOException {
         if (path.getName().equals(Attempts.METADATA)) {
-            return new MetadataWriter(fileSystem).open(path);
+            return new MetadataStream(fileSystem, path);
         }
         String url = fileSystem.url(path);
         if (!url.startsWith(root)) {
