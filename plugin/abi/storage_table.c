@@ -1,7 +1,6 @@
 /* The table for storages: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
-#include "aws/session_keys.h"
 #include "base/process.h"
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
@@ -304,8 +303,8 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
     ckpt_frame frame;
 
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, take))
-        frame.status = ckpt_session_keys_get(&storage->options, &storage->observer, take, context,
-                                             &frame.deadline, &frame.error);
+        frame.status =
+            ckpt_store_session_keys(storage->store, take, context, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 

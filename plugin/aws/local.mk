@@ -19,7 +19,6 @@ plugin_libplugin_la_SOURCES += \
 	plugin/aws/providers/sso_service.c plugin/aws/providers/sso_service.h \
 	plugin/aws/providers/sso_token.c plugin/aws/providers/sso_token.h \
 	plugin/aws/providers/sts.c \
-	plugin/aws/session_keys.c plugin/aws/session_keys.h \
 	plugin/aws/settings.c plugin/aws/settings.h \
 	plugin/aws/sigv4.c plugin/aws/sigv4.h \
 	plugin/aws/xml.c plugin/aws/xml.h

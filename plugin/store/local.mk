@@ -28,6 +28,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/store/s3/reply.c \
 	plugin/store/s3/request.c \
 	plugin/store/s3/s3.c plugin/store/s3/s3.h \
+	plugin/store/s3/session_keys.c plugin/store/s3/session_keys.h \
 	plugin/store/s3/session.c \
 	plugin/store/s3/write_behind.c \
 	plugin/store/scheme.c plugin/store/scheme.h \

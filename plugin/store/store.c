@@ -5,6 +5,7 @@
 #include "store/file/file.h"
 #include "store/memory/memory.h"
 #include "store/s3/s3.h"
+#include "store/s3/session_keys.h"
 #include "store/url.h"
 
 #include <stdlib.h>
@@ -196,6 +197,13 @@ ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting_fn visit, v
         return CKPT_OK;
     ckpt_status status = open_backend(store, backend, &state, error);
     return status == CKPT_OK ? backend->describe(state, url, visit, context, error) : status;
+}
+
+ckpt_status
+ckpt_store_session_keys(ckpt_store *store, ckpt_session_keys_fn take, void *context,
+                        const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return ckpt_s3_session_keys(store->options, store->observer, take, context, deadline, error);
 }
 
 void

@@ -55,6 +55,10 @@ bool ckpt_store_can_batch(const char *prefix, const char *name);
 ckpt_status ckpt_store_describe(ckpt_store *store, const char *url, ckpt_setting_fn visit,
                                 void *context, ckpt_error **error);
 
+/* Temporary keys for the identity with which S3 is reached. */
+ckpt_status ckpt_store_session_keys(ckpt_store *store, ckpt_session_keys_fn take, void *context,
+                                    const ckpt_deadline *deadline, ckpt_error **error);
+
 /* The present Unix time on the clock of the store at `url`, as far as its replies have shown it. */
 int64_t ckpt_store_now_us(ckpt_store *store, const char *url);
 

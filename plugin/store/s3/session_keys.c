@@ -1,4 +1,4 @@
-#include "aws/session_keys.h"
+#include "store/s3/session_keys.h"
 
 #include "aws/providers/provider.h"
 #include "base/clock.h"
@@ -60,9 +60,9 @@ keys_of(const ckpt_credentials *session)
 }
 
 ckpt_status
-ckpt_session_keys_get(const ckpt_options *options, ckpt_observer *observer,
-                      ckpt_session_keys_fn take, void *context, const ckpt_deadline *deadline,
-                      ckpt_error **error)
+ckpt_s3_session_keys(const ckpt_options *options, ckpt_observer *observer,
+                     ckpt_session_keys_fn take, void *context, const ckpt_deadline *deadline,
+                     ckpt_error **error)
 {
     ckpt_aws_settings settings = {.needs_sts = true};
     errand job = {.provider = {options, &settings, .observer = observer}};
