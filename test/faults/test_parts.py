@@ -54,7 +54,11 @@ class PartsTest(StageCase):
     def part_sizes(self):
         sizes = {}
         for each in self.stage.proxy.log:
-            if "partNumber" in each.query and "_probe" not in each.key and each.store_status:
+            if (
+                {"partNumber", "uploadId"} <= each.query.keys()
+                and "_probe" not in each.key
+                and each.store_status
+            ):
                 copied = re.findall(r"\d+", each.header("x-amz-copy-source-range") or "")
                 sent = each.header("x-amz-decoded-content-length") or each.header("content-length")
                 size = int(copied[1]) + 1 - int(copied[0]) if copied else int(sent)
