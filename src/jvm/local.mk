@@ -20,6 +20,7 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/flink/Attempts.java \
 	src/jvm/java/ckpt/flink/BulkCopyingFileSystem.java \
 	src/jvm/java/ckpt/flink/ChangelogStream.java \
+	src/jvm/java/ckpt/flink/Disposals.java \
 	src/jvm/java/ckpt/flink/Identity.java \
 	src/jvm/java/ckpt/flink/InStream.java \
 	src/jvm/java/ckpt/flink/Keys.java \

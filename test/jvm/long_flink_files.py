@@ -12,7 +12,7 @@ import jvm
 from cli_case import BUILD, KIB, MIB, TIMEOUT_S
 from flink_streams import outcome, pattern
 from jvm_case import FileSystemCase
-from proxy import FAULTS, Exchange, is_readable
+from proxy import FAULTS, Exchange, Gate, is_readable
 
 JOB = "0123456789abcdef" * 2
 
@@ -314,6 +314,29 @@ class CancelTest(FileSystemCase):
         self.call("interrupt")
         self.assertEqual(self.host.result(blocked), "ok true; interrupted=true")
         self.assertIsNone(self.bucket.head(self.key))
+
+    def test_state_is_deleted_after_an_outage_that_its_caller_did_not_wait_for(self):
+        self.configure({"ckpt.timeout": "1h"})
+        names = [uuid.uuid4() for _ in range(3)]
+        for name in names:
+            self.bucket.put(f"{self.key}/{name}", b"")
+        self.call("mkdirs", f"{self.url}/chk-1")
+        self.bucket.put(f"{self.key}/chk-1/state", b"")
+        gate, emptied = Gate(), threading.Event()
+
+        def rule(exchange):
+            gate.hold()
+            exchange.reply()
+            if not self.bucket.list_keys(self.key):
+                emptied.set()
+
+        self.proxy.rule = rule
+        for name in names:
+            self.assertEqual(self.call("delete", f"{self.url}/{name}", "false"), "true")
+        self.assertEqual(self.call("delete", f"{self.url}/chk-1", "true"), "true")
+        self.assertEqual(len(self.bucket.list_keys(self.key)), 4)
+        gate.open()
+        self.assertTrue(emptied.wait(TIMEOUT_S))
 
     def test_the_jvm_exits_with_an_upload_in_flight(self):
         host = self.start_host(CKPT_TEST_JAVA_LOG="DEBUG")

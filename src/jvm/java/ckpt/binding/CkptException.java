@@ -15,6 +15,7 @@ public final class CkptException extends IOException {
     public static final int TIMED_OUT = 6;
     public static final int CANCELLED = 7;
     public static final int DENIED = 8;
+    public static final int UNREACHABLE = 9;
     public static final int REJECTED = 10;
 
     private final int status;

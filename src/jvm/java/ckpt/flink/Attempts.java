@@ -114,12 +114,12 @@ final class Attempts {
     }
 
     /** Removes the folder of a failed attempt. False if another writer's checkpoint is in it. */
-    boolean dispose(String folder) throws IOException {
+    boolean dispose(String folder, ObjectStore through) throws IOException {
         Attempt attempt = attemptAt(folder);
         attempt.isFresh.set(false);
         attempt.files.clear();
         Output metadata = attempt.metadata;
-        boolean isGone = store.removeFailed(folder, metadata);
+        boolean isGone = through.removeFailed(folder, metadata);
         attempt.metadata = null;
         if (metadata != null) {
             metadata.close();

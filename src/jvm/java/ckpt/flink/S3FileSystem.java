@@ -50,6 +50,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     final ObjectStore brief;
 
     final Attempts attempts;
+    private final Disposals disposals;
     private final String root;
     private final Settings settings;
 
@@ -59,6 +60,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         store = new ObjectStore(settings.identity);
         brief = store.within(briefLimitMs(settings));
         attempts = new Attempts(brief);
+        disposals = new Disposals(store);
     }
 
     /** A commit can take twice this, which is still less than `heartbeat.timeout`. */
@@ -103,6 +105,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         if (kind == Output.Mode.EXCLUSIVE && storeFor(path).stat(url, false) != null) {
             throw new FileAlreadyExistsException(url);
         }
+        disposals.forget(url);
         Output output = storeFor(path).create(url, kind);
         Path parent = path.getParent();
         return parent != null && parent.getName().equals(ChangelogStream.FOLDER)
@@ -198,6 +201,7 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
 
     @Override
     public boolean mkdirs(Path path) {
+        disposals.forget(folderUrl(path));
         attempts.folderMade(folderUrl(path));
         return true;
     }
@@ -205,8 +209,9 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
     /** Also true if nothing was there: S3 does not say, and checking would double the requests. */
     @Override
     public boolean delete(Path path, boolean recursive) throws IOException {
-        if (recursive && attempts.isUncommitted(folderUrl(path))) {
-            boolean isGone = attempts.dispose(folderUrl(path));
+        String folder = folderUrl(path);
+        if (recursive && attempts.isUncommitted(folder)) {
+            boolean isGone = disposals.run(folder, through -> attempts.dispose(folder, through));
             if (!isGone) {
                 LOG.warn("Keeping {}: it holds a checkpoint that another writer completed", path);
             }
@@ -217,8 +222,16 @@ class S3FileSystem extends FileSystem implements EntropyInjectingFileSystem {
         } else if (mustKeep(path)) {
             throw new IOException(url(path) + " is a folder that is not empty");
         }
-        attempts.fileDeleted(url(path));
-        brief.remove(url(path));
+        String url = url(path);
+        attempts.fileDeleted(url);
+        // Other names may be used again by any process, so their deletes must not come late.
+        return isStateFile(path)
+                ? disposals.run(url, through -> remove(url, through))
+                : remove(url, brief);
+    }
+
+    private static boolean remove(String url, ObjectStore through) throws IOException {
+        through.remove(url);
         return true;
     }
 
