@@ -60,7 +60,7 @@ class CostTest(FileSystemCase):
 
         self.proxy.log.clear()
         self.proxy.rule = rule
-        crc = host.call("readAsForSt", url, size, block, *starts)
+        crc = host.call("readAsForSt", url, block, *starts)
         self.assertEqual(int(crc), zlib.crc32(b"".join(data[at : at + block] for at in starts)))
         self.proxy.wait_until_idle()
         return sum(sizes), len(self.proxy.log)

@@ -91,6 +91,13 @@ class StreamTest(FileSystemCase):
         self.call("create", "out", f"{self.url}/{uuid.uuid4()}", "NO_OVERWRITE")
         self.assertEqual(self.proxy.log, [])
 
+    def test_a_large_state_file_is_completed_without_a_condition(self):
+        self.call("create", "out", f"{self.url}/{uuid.uuid4()}", "NO_OVERWRITE")
+        self.call("write", "out", 9, MIB)
+        self.call("close", "out")
+        completions = [e for e in self.proxy.log if e.method == "POST" and "uploadId" in e.query]
+        self.assertEqual([each.header("if-none-match") for each in completions], [None])
+
     def test_reads_and_seeks(self):
         data = pattern(3 * MIB)
         self.bucket.put(self.key, data)
@@ -104,7 +111,9 @@ class StreamTest(FileSystemCase):
             (3 * MIB - 1, 5, 1),
         ]:
             self.call("seek", "in", start)
-            self.assertEqual(self.call("read", "in", count, size), outcome(data, start, count * size))
+            self.assertEqual(
+                self.call("read", "in", count, size), outcome(data, start, count * size)
+            )
         self.assertLess(len(self.proxy.log), 10)
         self.throws("EOFException", "seek", "in", 3 * MIB + 1)
         self.call("seek", "in", 3 * MIB - 4)

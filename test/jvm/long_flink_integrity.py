@@ -79,9 +79,14 @@ class CheckedReadTest(FileSystemCase):
         self.assertEqual(len(downloads(self.proxy.log)), 1)
         # From 5 MiB on, the store copies what it has.
         self.assertLessEqual(bytes_uploaded(self.proxy.log), sum(sizes[:4]) + 2 * MIB + KIB)
-        self.assertEqual(self.call("read", "in", 1, 2 * MIB - 1), outcome(pattern(2 * MIB), 1, 2 * MIB))
+        self.assertEqual(
+            self.call("read", "in", 1, 2 * MIB - 1), outcome(pattern(2 * MIB), 1, 2 * MIB)
+        )
         self.call("close", "out")
         self.assertTrue(self.bucket.get(url.split("/", 3)[3]) == pattern(7 * MIB))
+        self.proxy.rule = FlippedBit(url, 7 * MIB - 9, is_lasting=True)
+        with self.assertRaisesRegex(jvm.JavaError, "damaged"):
+            self.read(url, 6 * MIB, MIB)
 
 
 class RivalTest(FileSystemCase):

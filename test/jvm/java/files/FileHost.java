@@ -32,7 +32,6 @@ import org.apache.flink.runtime.security.token.DefaultDelegationTokenManager;
 import org.apache.flink.runtime.state.CheckpointMetadataOutputStream;
 import org.apache.flink.runtime.state.CheckpointStorageLocation;
 import org.apache.flink.runtime.state.storage.FileSystemCheckpointStorage;
-import org.apache.flink.state.forst.fs.ByteBufferReadableFSDataInputStream;
 
 /**
  * Flink 2's file system interface, and its checkpoint locations, call by call. Things have names.
@@ -170,18 +169,23 @@ public final class FileHost {
         return count + " " + crc.getValue() + " " + ((FSDataInputStream) stream).getPos();
     }
 
-    /** Takes a URL, its length, a block size and positions. Gives the CRC-32 of those blocks. */
-    public long readAsForSt(String... words) throws Exception {
-        ByteBuffer block = ByteBuffer.allocateDirect(Integer.parseInt(words[2]));
+    /**
+     * Takes a URL, a block size and positions, and gives the CRC-32 of those blocks. ForSt, too,
+     * seeks if the stream has no positioned read.
+     */
+    public long readAsForSt(String... words) throws IOException {
+        ByteBuffer block = ByteBuffer.allocateDirect(Integer.parseInt(words[1]));
         CRC32 crc = new CRC32();
-        try (ByteBufferReadableFSDataInputStream stream =
-                new ByteBufferReadableFSDataInputStream(
-                        () -> of(words[0]).open(new Path(words[0])),
-                        32,
-                        Long.parseLong(words[1]))) {
-            for (int i = 3; i < words.length; i++) {
-                stream.readFully(Long.parseLong(words[i]), block.clear());
-                crc.update(block.flip());
+        try (FSDataInputStream stream = of(words[0]).open(new Path(words[0]))) {
+            for (int i = 2; i < words.length; i++) {
+                long position = Long.parseLong(words[i]);
+                if (stream instanceof ByteBufferReadable) {
+                    ((ByteBufferReadable) stream).read(position, block.clear());
+                    crc.update(block.flip());
+                } else {
+                    stream.seek(position);
+                    crc.update(stream.readNBytes(block.capacity()));
+                }
             }
         }
         return crc.getValue();

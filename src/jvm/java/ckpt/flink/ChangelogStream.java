@@ -6,8 +6,8 @@ import java.io.UncheckedIOException;
 
 /**
  * A file of the changelog back end. That swallows an IOException from its last writes or from
- * close(), and completes a checkpoint that names the missing file. An unchecked exception fails
- * the checkpoint.
+ * close(), and completes a checkpoint that names the missing file. An unchecked exception fails the
+ * checkpoint.
  */
 final class ChangelogStream extends OutStream {
     static final String FOLDER = "dstl";
