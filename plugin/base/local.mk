@@ -5,6 +5,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/base/buffer.c plugin/base/buffer.h \
 	plugin/base/clock.c plugin/base/clock.h \
 	plugin/base/command.c plugin/base/command.h \
+	plugin/base/cpus.c plugin/base/cpus.h \
 	plugin/base/crc.c plugin/base/crc.h \
 	plugin/base/digest.c plugin/base/digest.h \
 	plugin/base/error.c plugin/base/error.h \

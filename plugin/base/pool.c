@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUFFER_CHUNKS = 4 };
+/* Room for two reads of a socket, beside what is left of an earlier one. */
+enum { BUFFER_CHUNKS = 6 };
 
 static const char SPILL_FILE[] = "the temporary file (see the options spill_dir and memory_budget)";
 
@@ -19,6 +20,7 @@ typedef struct {
 
 struct ckpt_pool {
     size_t budget; /* This and the other counts are in chunks. */
+    size_t part;
     const char *spill_dir;
     ckpt_workers *workers;
     ckpt_observer *observer;
@@ -53,13 +55,14 @@ pop(void **list)
 }
 
 ckpt_pool *
-ckpt_pool_new(uint64_t budget_bytes, const char *spill_dir, ckpt_workers *workers,
-              ckpt_observer *observer)
+ckpt_pool_new(uint64_t budget_bytes, uint64_t part_bytes, const char *spill_dir,
+              ckpt_workers *workers, ckpt_observer *observer)
 {
     ckpt_pool *pool = calloc(1, sizeof *pool);
 
     if (pool) {
         pool->budget = budget_bytes / CKPT_CHUNK_BYTES;
+        pool->part = ckpt_min(part_bytes / CKPT_CHUNK_BYTES, pool->budget / 4);
         pool->spill_dir = spill_dir;
         pool->workers = workers;
         pool->observer = observer;
@@ -176,17 +179,20 @@ take_slot(ckpt_pool *pool, ckpt_chunk *chunk, ckpt_error **error)
 }
 
 ckpt_status
-ckpt_pool_take_chunk(ckpt_pool *pool, ckpt_chunk *chunk, const ckpt_deadline *deadline,
+ckpt_pool_take_chunk(ckpt_pool *pool, size_t held, ckpt_chunk *chunk, const ckpt_deadline *deadline,
                      ckpt_error **error)
 {
     ckpt_status status = CKPT_OK;
 
     /*
      * Wait only if half the budget is draining; otherwise spill. Always waiting would make many
-     * open streams upload one part at a time.
+     * open streams upload one part at a time. And wait for enough to complete a part, since memory
+     * that is spread over many unfinished parts sends nothing.
      */
+    size_t needed = held < pool->part ? pool->part - held : 1;
+
     ckpt_lock(&pool->monitor);
-    while (status == CKPT_OK && pool->in_memory == pool->budget &&
+    while (status == CKPT_OK && pool->in_memory + needed > pool->budget &&
            pool->draining >= pool->budget / 2)
         status = ckpt_wait(&pool->monitor, deadline, error);
     if (status != CKPT_OK)

@@ -18,8 +18,8 @@ typedef struct ckpt_pool ckpt_pool;
 
 /* `workers` close the spill file, so they must last until every chunk has been returned. The other
  * arguments must outlive the pool. NULL if out of memory. */
-ckpt_pool *ckpt_pool_new(uint64_t budget_bytes, const char *spill_dir, ckpt_workers *workers,
-                         ckpt_observer *observer);
+ckpt_pool *ckpt_pool_new(uint64_t budget_bytes, uint64_t part_bytes, const char *spill_dir,
+                         ckpt_workers *workers, ckpt_observer *observer);
 void ckpt_pool_free(ckpt_pool *pool);
 
 /* Whether taking `bytes` for optional work, such as reading ahead, leaves room for others. */
@@ -30,9 +30,10 @@ typedef struct {
     size_t slot;
 } ckpt_chunk;
 
-/* If the budget is used up, waits if uploads are about to free memory, and otherwise spills. */
-ckpt_status ckpt_pool_take_chunk(ckpt_pool *pool, ckpt_chunk *chunk, const ckpt_deadline *deadline,
-                                 ckpt_error **error);
+/* If the budget is used up, waits if uploads are about to free memory, and otherwise spills. `held`
+ * is how many chunks the caller's spool has. */
+ckpt_status ckpt_pool_take_chunk(ckpt_pool *pool, size_t held, ckpt_chunk *chunk,
+                                 const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Notes that an upload owns `count` chunks and will return them without further host calls. */
 void ckpt_pool_note_draining(ckpt_pool *pool, size_t count);

@@ -11,7 +11,8 @@ ckpt_spool_extend(ckpt_spool *spool, uint64_t size, const ckpt_deadline *deadlin
 
         if (!chunk)
             return ckpt_no_memory(error);
-        ckpt_status status = ckpt_pool_take_chunk(spool->pool, chunk, deadline, error);
+        ckpt_status status =
+            ckpt_pool_take_chunk(spool->pool, spool->chunks.count - 1, chunk, deadline, error);
         if (status != CKPT_OK) {
             spool->chunks.count--;
             return status;

@@ -59,7 +59,7 @@ static const option known[] = {
     {"memory_budget", AT(memory_budget_bytes), SIZE, "64MiB", "1MiB", "1TiB"},
     {"spill_dir", AT(spill_dir), PATH, NULL, NULL, NULL},
     {"max_connections", AT(max_connections), COUNT, "64", "1", "1024"},
-    {"io_threads", AT(io_threads), COUNT, "1", "1", "64"},
+    {"io_threads", AT(io_threads), COUNT, "0", "0", "64"},
     {"hedge", AT(hedge), SWITCH, "true", NULL, NULL},
     {"timeout", AT(timeout_ms), DURATION, "2min", "1ms", "7d"},
     {"connect_timeout", AT(connect_timeout_ms), DURATION, "5s", "1ms", "1h"},

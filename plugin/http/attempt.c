@@ -81,6 +81,23 @@ take_header(char *line, size_t unit, size_t count, void *context)
     return attempt->refusal ? 0 : size;
 }
 
+/*
+ * libcurl reads while the socket has data, and copies what it holds at a pause into new memory,
+ * which is slow. So pause at the end of a read. It hands each read over in adjacent pieces, of
+ * which only the last is short. A wrong guess costs only that copy.
+ */
+static void
+pause_if_congested(ckpt_http_attempt *attempt, const char *piece, size_t size)
+{
+    attempt->read_bytes = (uintptr_t)piece == attempt->read_end ? attempt->read_bytes + size : size;
+    attempt->read_end = (uintptr_t)piece + size;
+    if (attempt->exchange.congested && attempt->paused_at_ms == 0 &&
+        (size < CURL_MAX_WRITE_SIZE || attempt->read_bytes == CKPT_HTTP_RECEIVE_BYTES)) {
+        note_pause(attempt);
+        curl_easy_pause(attempt->curl, CURLPAUSE_RECV);
+    }
+}
+
 static size_t
 take_body(char *data, size_t unit, size_t count, void *context)
 {
@@ -104,6 +121,7 @@ take_body(char *data, size_t unit, size_t count, void *context)
         note_pause(attempt);
         return CURL_WRITEFUNC_PAUSE;
     }
+    pause_if_congested(attempt, data, size);
     return attempt->refusal || exchange->is_satisfied ? 0 : size;
 }
 
@@ -241,16 +259,6 @@ ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_request *request
     return status;
 }
 
-/* Without the pause, libcurl would keep reading and buffer every byte that the handler defers. */
-void
-ckpt_http_attempt_pause_if_congested(ckpt_http_attempt *attempt)
-{
-    if (attempt->exchange.congested && attempt->paused_at_ms == 0) {
-        note_pause(attempt);
-        curl_easy_pause(attempt->curl, CURLPAUSE_RECV);
-    }
-}
-
 uint64_t
 ckpt_http_attempt_paused_ms(const ckpt_http_attempt *attempt, uint64_t now_ms)
 {
@@ -273,6 +281,7 @@ ckpt_http_attempt_resume(ckpt_http_attempt *attempt)
     attempt->moved_ms = ckpt_min(attempt->moved_ms + paused_ms - attempt->paused_for_ms, now_ms);
     attempt->paused_for_ms = paused_ms;
     attempt->paused_at_ms = 0;
+
     return curl_easy_pause(attempt->curl, CURLPAUSE_CONT);
 }
 

@@ -13,6 +13,8 @@ typedef struct ckpt_http_attempt {
     ckpt_http_exchange exchange;
     struct curl_slist *header_lines;
     uint64_t body_left;
+    size_t read_bytes;  /* How much of its current read libcurl has handed over, */
+    uintptr_t read_end; /* and where that ends. */
     ckpt_trust trust;
     bool has_proxy;          /* A proxy is set, though no_proxy may still bypass it. */
     bool connected;          /* From here on the server may have seen the request. */
@@ -38,9 +40,6 @@ ckpt_status ckpt_http_attempt_prepare(ckpt_http_attempt *attempt, ckpt_http_requ
 
 /* The length of "scheme://host:port" at the start of `url`. */
 int ckpt_http_origin_length(const char *url);
-
-/* Stops reading from the socket, if the handler has asked for that. */
-void ckpt_http_attempt_pause_if_congested(ckpt_http_attempt *attempt);
 
 /* Ends a pause, if any. The handler may run, and pause it again. After a failure, libcurl has
  * dropped bytes, so the caller must end the attempt. */

@@ -20,8 +20,8 @@ watch_socket(CURL *curl, curl_socket_t fd, int what, void *context, void *socket
     (void)curl, (void)socket_context;
     if (what == CURL_POLL_REMOVE)
         epoll_ctl(poller->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
-    else if (epoll_ctl(poller->epoll_fd, EPOLL_CTL_MOD, fd, &event) != 0)
-        epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+    else if (epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
+        epoll_ctl(poller->epoll_fd, EPOLL_CTL_MOD, fd, &event);
     return 0;
 }
 

@@ -97,6 +97,7 @@ typedef struct {
     ckpt_status (*run)(ckpt_http_request *request, ckpt_error **error);
     /* Optional. Runs on the loop afterwards, unless the request failed. May offload again. */
     void (*ended)(ckpt_http_request *request);
+    bool is_quick; /* It seldom waits, so the loop's own thread may run it; see loop.c. */
 } ckpt_http_job;
 
 /* One request, across all its attempts. The submitter zero-initializes and owns it. */
@@ -137,6 +138,8 @@ struct ckpt_http_request {
     struct {
         struct ckpt_offloads *owner;
         const ckpt_http_job *job; /* NULL unless one is under way. */
+
+        bool is_held; /* It is quick, and has not begun: it waits for the end of the turn. */
         ckpt_work work;
         ckpt_error *error;
         STAILQ_ENTRY(ckpt_http_request) link;

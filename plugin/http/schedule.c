@@ -87,15 +87,6 @@ take_back_offloaded(ckpt_schedule *schedule)
 }
 
 static void
-pause_congested(ckpt_schedule *schedule)
-{
-    ckpt_http_request *request;
-
-    TAILQ_FOREACH (request, &schedule->queues[CKPT_QUEUE_ACTIVE], loop.link)
-        ckpt_http_attempt_pause_if_congested(request->loop.attempt);
-}
-
-static void
 fail_active_for_lack_of_memory(ckpt_schedule *schedule)
 {
     for (ckpt_http_request *request;
@@ -125,15 +116,17 @@ ckpt_schedule_add(ckpt_schedule *schedule, ckpt_http_request *request)
 }
 
 void
-ckpt_schedule_run(ckpt_schedule *schedule, bool curl_ran_out_of_memory)
+ckpt_schedule_run(ckpt_schedule *schedule)
 {
+    take_back_offloaded(schedule);
+
+    bool curl_ran_out_of_memory = !ckpt_poller_drive(schedule->offloads->poller);
     conclude_ended_attempts(schedule);
     if (curl_ran_out_of_memory)
         fail_active_for_lack_of_memory(schedule);
     take_back_offloaded(schedule);
     ckpt_schedule_tick(schedule);
     start_waiting_requests(schedule);
-    pause_congested(schedule);
 }
 
 void

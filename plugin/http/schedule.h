@@ -12,8 +12,8 @@ void ckpt_schedule_init(ckpt_schedule *schedule, size_t connections);
 
 void ckpt_schedule_add(ckpt_schedule *schedule, ckpt_http_request *request);
 
-/* Does all the work that is due. Call it after ckpt_poller_drive(). */
-void ckpt_schedule_run(ckpt_schedule *schedule, bool curl_ran_out_of_memory);
+/* Serves the sockets that ckpt_poller_wait() found ready, and does all the work that is due. */
+void ckpt_schedule_run(ckpt_schedule *schedule);
 
 /* Fails every request without calling libcurl, whose handles are left for the exit to reclaim. */
 void ckpt_schedule_fail_at_exit(ckpt_schedule *schedule);

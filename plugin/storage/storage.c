@@ -1,5 +1,6 @@
 #include "storage/storage.h"
 
+#include "base/cpus.h"
 #include "base/process.h"
 #include "store/scheme.h"
 
@@ -31,6 +32,16 @@ take_urls(ckpt_storage *storage, const ckpt_config *config, ckpt_error **error)
     return storage->job_url ? CKPT_OK : ckpt_no_memory(error);
 }
 
+/* An event loop needs several connections to keep a CPU busy, and to judge which one is slow. */
+static uint64_t
+usual_io_threads(const ckpt_options *options)
+{
+    enum { CONNECTIONS_PER_LOOP = 8, MOST_LOOPS = 64 };
+
+    return ckpt_min(ckpt_min(ckpt_usable_cpus(), MOST_LOOPS),
+                    ckpt_max(options->max_connections / CONNECTIONS_PER_LOOP, 1));
+}
+
 ckpt_status
 ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error **error)
 {
@@ -53,6 +64,8 @@ ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error 
     if (status == CKPT_OK)
         status =
             ckpt_options_parse(config->default_options, config->options, &made->options, error);
+    if (made->options.io_threads == 0)
+        made->options.io_threads = usual_io_threads(&made->options);
     made->epoch = made->options.epoch;
     made->options.host_keys = config->keys;
     made->options.host_keys_context = config->keys_context;

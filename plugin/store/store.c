@@ -68,8 +68,8 @@ ckpt_store_new(const ckpt_options *options, ckpt_observer *observer, ckpt_store 
         status = ckpt_workers_new(usual_disk_workers(options), MAX_DISK_WORKERS,
                                   &made->disk_workers, error);
     if (status == CKPT_OK &&
-        !(made->pool = ckpt_pool_new(options->memory_budget_bytes, options->spill_dir,
-                                     made->disk_workers, observer)))
+        !(made->pool = ckpt_pool_new(options->memory_budget_bytes, options->part_bytes,
+                                     options->spill_dir, made->disk_workers, observer)))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK)
         *store = made;

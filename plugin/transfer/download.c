@@ -10,9 +10,12 @@
 /* Requests under way at once: twice the default number of connections, to keep them busy. */
 enum { MAX_RANGES = 128 };
 
+/* So many long files take turns, since a file takes only one write at a time. */
+enum { INTERLEAVED_FILES = 16 };
+
 static const char TARGET[] = "the restored file";
 
-typedef struct {
+typedef struct target {
     size_t index;
     int fd;
     uint64_t offset;
@@ -22,6 +25,7 @@ typedef struct {
     size_t users;       /* One per range in flight, plus one while more are to be requested. */
     char etag[CKPT_ETAG_SIZE];
     ckpt_whole_check *whole; /* For a plain object. */
+    STAILQ_ENTRY(target) link;
 } target;
 
 typedef struct {
@@ -47,6 +51,8 @@ typedef struct {
     const ckpt_deadline *deadline;
     ckpt_batch batch;
     CKPT_ARRAY(const ckpt_source *) rereads; /* Their span failed, so each is read alone. */
+    STAILQ_HEAD(, target) turns;             /* The files with ranges still to request. */
+    size_t turn_count;
     size_t spans;
     size_t open_files;
     char *block;
@@ -317,12 +323,35 @@ may_go_on(download *job)
     return !job->error;
 }
 
+/* Requests the next range of the file whose turn it is, or waits until there is room for that. */
+static void
+advance(download *job)
+{
+    target *file = STAILQ_FIRST(&job->turns);
+
+    if (!file || (job->batch.outstanding >= MAX_RANGES && !job->error)) {
+        reap(job);
+        return;
+    }
+    STAILQ_REMOVE_HEAD(&job->turns, link);
+    if (!job->error)
+        request_next_range(job, file);
+    if (!job->error && file->requested < job->sources[file->index].length) {
+        STAILQ_INSERT_TAIL(&job->turns, file, link);
+    } else {
+        job->turn_count--;
+        release_target(job, file);
+    }
+}
+
 static void
 start_source(download *job, const ckpt_source *source)
 {
     /* Keep one file in reserve: an inline or packed source may open its own meanwhile. */
     while (job->open_files > 0 && job->open_files + 1 >= job->batch.store->max_open_files)
-        reap(job);
+        advance(job);
+    while (job->turn_count >= INTERLEAVED_FILES)
+        advance(job);
     if (job->error)
         return;
     if (!source->url) {
@@ -334,14 +363,15 @@ start_source(download *job, const ckpt_source *source)
     if (file && !source->crcs && source->length > 0 &&
         !(file->whole = ckpt_whole_check_new(source->length)))
         note_no_memory(job);
-    while (file && !job->error && file->requested < source->length) {
-        if (job->batch.outstanding < MAX_RANGES)
-            request_next_range(job, file);
-        else
-            reap(job);
-    }
-    if (file)
+    if (file && source->length == 0) {
         release_target(job, file);
+    } else if (file) {
+        STAILQ_INSERT_HEAD(&job->turns, file, link);
+        job->turn_count++;
+        while (job->batch.outstanding >= MAX_RANGES)
+            reap(job);
+        advance(job);
+    }
 }
 
 static ckpt_status
@@ -412,6 +442,7 @@ ckpt_download(ckpt_store *store, const ckpt_source *sources, size_t count, const
     CKPT_ARRAY(const ckpt_source *) packed = {0};
 
     ckpt_batch_init(&job.batch, store);
+    STAILQ_INIT(&job.turns);
     for (size_t i = 0; i < count && may_go_on(&job); i++) {
         const ckpt_source **slot;
 
@@ -422,15 +453,18 @@ ckpt_download(ckpt_store *store, const ckpt_source *sources, size_t count, const
         else
             note_no_memory(&job);
     }
+    while (job.turn_count > 0)
+        advance(&job);
     if (packed.count > 0 && !(job.block = malloc(CKPT_BLOCK_BYTES)))
         note_no_memory(&job);
     else if (packed.count > 0)
         start_packed(&job, packed.items, packed.count);
-    while (job.batch.outstanding > 0 || (job.rereads.count > 0 && !job.error)) {
+    while (job.batch.outstanding > 0 || job.turn_count > 0 ||
+           (job.rereads.count > 0 && !job.error)) {
         if (job.rereads.count > 0 && !job.error)
             start_source(&job, job.rereads.items[--job.rereads.count]);
         else
-            reap(&job);
+            advance(&job);
     }
     free((void *)packed.items);
     free((void *)job.rereads.items);

@@ -207,14 +207,14 @@ def tls(bench: Bench) -> Iterator[Row]:
 
 
 def flink(bench: Bench) -> Iterator[Row]:
-    for name, link, most_ratio in (("direct", None, 1.0), ("cloud link", CLOUD, 0.7)):
+    for name, link, most_ratio in (("direct", None, 0.45), ("cloud link", CLOUD, 0.55)):
         with bench.site(link) as site:
             store = site.server.client
             endpoint = site.link.url if site.link else store.endpoint
             samples = flink_race.race(bench.build, site.scratch, store, endpoint, bench.runs)
         work = f"Flink, {name}"
         yield row(work, samples, "Checkpoint, s", most_ratio=most_ratio)
-        yield row(work, samples, "Restore, s", most_ratio=1.0)
+        yield row(work, samples, "Restore, s", most_ratio=0.7)
         yield row(work, samples, "Process CPU, s", most_ratio=1.0)
 
 

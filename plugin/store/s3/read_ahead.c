@@ -38,7 +38,7 @@ note_loaded(ckpt_http_request *request)
 static ckpt_status
 start_loading(ckpt_s3_call *call, uint64_t position, ckpt_error **error)
 {
-    static const ckpt_http_job job = {load, note_loaded};
+    static const ckpt_http_job job = {.run = load, .ended = note_loaded};
     ckpt_s3_staging *staging = &call->staging;
     uint64_t left = call->op->body->length - position;
 

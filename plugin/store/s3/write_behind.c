@@ -1,9 +1,10 @@
 /*
  * Delivers a read whose consumer writes to a local disk, which the event loop must not wait for.
  *
- * The call's buffer is a ring. The loop fills one half while a worker passes the other to the
- * consumer. The attempt is paused once the ring lacks room for another read of the socket. Whole
- * halves also keep the writes aligned to pages, which libcurl's pieces are not.
+ * The call's buffer is a ring. The loop fills it while a job passes whole blocks to the consumer,
+ * which keeps the writes aligned to pages, as libcurl's pieces are not. The attempt is paused once
+ * the ring lacks room for another read of the socket. A full ring must be rare: libcurl then copies
+ * the rest of its read to new memory, which costs as much as the write.
  */
 #include "store/s3/call.h"
 
@@ -14,32 +15,36 @@ consume(ckpt_http_request *request, ckpt_error **error)
 {
     const ckpt_s3_call *call = (ckpt_s3_call *)request;
     const ckpt_s3_staging *ring = &call->staging;
+    ckpt_status status = CKPT_OK;
 
-    return call->op->consume(call->op->context, ring->start,
-                             ring->buffer.data + ring->start % ring->buffer.size, ring->job_bytes,
-                             error);
+    for (uint64_t done = 0, size; status == CKPT_OK && done < ring->job_bytes; done += size) {
+        size_t at = (ring->start + done) % ring->buffer.size;
+
+        size = ckpt_min(ring->job_bytes - done, ring->buffer.size - at);
+        status = call->op->consume(call->op->context, ring->start + done, ring->buffer.data + at,
+                                   size, error);
+    }
+    return status;
 }
 
 static void note_consumed(ckpt_http_request *request);
 
+/* A job that has not begun can still grow. */
 static void
 hand_over_if_ready(ckpt_s3_call *call)
 {
-    static const ckpt_http_job job = {consume, note_consumed};
+    static const ckpt_http_job job = {consume, note_consumed, true};
     const ckpt_op *op = call->op;
     ckpt_s3_staging *ring = &call->staging;
     uint64_t waiting = ring->end - ring->start;
+    uint64_t block = ckpt_min(ring->buffer.size / 2, CKPT_HTTP_RECEIVE_BYTES);
     bool has_all = op->offset + ring->end >= ckpt_min(op->offset + op->length, op->object.size);
 
-    if (ckpt_http_is_offloaded(&call->request) || waiting == 0)
+    if (ckpt_http_is_offloaded(&call->request) && !call->request.offload.is_held)
         return;
-    if (waiting >= ring->buffer.size / 2 || has_all) {
-        size_t to_wrap = ring->buffer.size - ring->start % ring->buffer.size;
-
-        ring->job_bytes =
-            ckpt_min(has_all ? waiting : waiting - waiting % (ring->buffer.size / 2), to_wrap);
+    ring->job_bytes = has_all ? waiting : waiting - waiting % block;
+    if (ring->job_bytes > 0 && !ckpt_http_is_offloaded(&call->request))
         ckpt_http_offload(&call->request, &job);
-    }
 }
 
 static void
