@@ -61,12 +61,12 @@ class CallFailed(AssertionError):
 class Host:
     """A process that runs puppet.c. Its calls raise CallFailed, with "died" if it does."""
 
-    def __init__(self, root, options, **process_options):
+    def __init__(self, root, options, prefix=(), **process_options):
         self.deadline_ms = TIMEOUT_S * 1000
         self.pointer = None  # The pointer of the location that it has claimed.
         pairs = [str(word) for pair in ({"part_size": "5MiB"} | options).items() for word in pair]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | process_options
-        self.process = subprocess.Popen([PUPPET, root, *pairs], bufsize=0, **pipes)
+        self.process = subprocess.Popen([*prefix, PUPPET, root, *pairs], bufsize=0, **pipes)
 
     def __call__(self, verb, *arguments):
         line = "\t".join(map(str, [self.deadline_ms, verb, *arguments]))

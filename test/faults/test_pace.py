@@ -172,7 +172,7 @@ class ConcurrencyTest(ManualClockCase):
 
     def test_it_grows_on_a_long_link(self):
         """The first requests all take 500 ms. After those, 25 must be in flight at once."""
-        host, link = self.start_host(hedge="false"), Gate()
+        host, link = self.start_host(hedge="false", io_threads=1), Gate()
         self.addCleanup(link.open)
         first_round = threading.Barrier(INITIAL_LIMIT + 1, timeout=TIMEOUT_S)
         second_round = threading.Barrier(25, timeout=TIMEOUT_S)

@@ -124,7 +124,7 @@ class OnAnyStore:
 
     def test_deadline_and_cancel_end_a_restore_that_is_queued_behind_a_slow_disk(self):
         pointer = self.saved(STREAMS)
-        host = self.host({"HELD_READS": inputs.name})
+        host = self.host({"HELD_READS": inputs.name}, io_threads=1)
         self.start_save(host, FILES)
         self.wait_until_held(self.AT_ONCE)
         host.deadline_ms = 1500
