@@ -330,8 +330,9 @@ typedef struct ckpt_storage_api {
     /** Check the URLs and options. Sends no request. An unknown option is CKPT_INVALID. */
     ckpt_status (*open)(const ckpt_config *config, ckpt_storage **storage, ckpt_error **error);
 
-    /** Release the caller's reference. When the storage's last object goes, uploads still in flight
-     *  are aborted, which may take a few seconds, and its threads end. */
+    /** Release the caller's reference. It first removes what retain() has deferred, for three
+     * seconds at most. When the storage's last object goes, uploads still in flight are aborted,
+     * which may take a few seconds, and its threads end. */
     void (*close)(ckpt_storage *storage);
 
     /** Prove that the job's folder can be reached. A coordinator calls this once before it asks
@@ -345,7 +346,9 @@ typedef struct ckpt_storage_api {
                                        ckpt_location **location, ckpt_error **error);
 
     /** Claim the location above the highest id that the job has used, starting from 1. Racing
-     *  callers all succeed, with different ids. */
+     *  callers all succeed, with different ids. A storage that has acquired the job, or retains
+     * often, tries the id that it expects; if others have long gone past that, finalize() gives
+     * CKPT_CONFLICT. */
     ckpt_status (*next_location)(ckpt_storage *storage, const ckpt_call *call,
                                  ckpt_location **location, ckpt_error **error);
 
@@ -438,7 +441,10 @@ typedef struct ckpt_storage_api {
      *  where they were modified after its commit. Then remove what failed and abandoned saves left,
      *  and the job's shared state that no checkpoint references, unless it is younger than the
      *  `retention_grace` option. It is safe beside running savers. CKPT_UNSUPPORTED, with the
-     *  shared state kept, if the references of one of the job's checkpoints are not known. */
+     *  shared state kept, if the references of one of the job's checkpoints are not known.
+     *
+     *  When it is called often, it may defer deleting the state of the checkpoint that it disposes
+     * until its next call, or close(). */
     ckpt_status (*retain)(ckpt_storage *storage, const ckpt_retention *retention,
                           const ckpt_call *call, ckpt_error **error);
 

@@ -8,6 +8,7 @@
 #include "checkpoint/catalog/latest.h"
 #include "checkpoint/collect/collect.h"
 #include "checkpoint/collect/retention.h"
+#include "checkpoint/collect/steady.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/save/acquire.h"
 #include "checkpoint/save/holder.h"
@@ -38,8 +39,10 @@ storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error **err
 static void
 storage_close(ckpt_storage *storage)
 {
-    if (!ckpt_is_inherited(storage))
-        ckpt_storage_release(storage);
+    if (!storage || ckpt_is_inherited(storage))
+        return;
+    ckpt_steady_close(storage);
+    ckpt_storage_release(storage);
 }
 
 static ckpt_status
@@ -173,8 +176,8 @@ list(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit, void *con
 
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, visit) &&
         (url || storage->job_url) && take_url(&frame, url, &folder))
-        frame.status = ckpt_list_checkpoints(storage->store, folder, visit, context,
-                                             &frame.deadline, &frame.error);
+        frame.status =
+            ckpt_list_checkpoints(storage, folder, visit, context, &frame.deadline, &frame.error);
     free(folder);
     return ckpt_end(&frame, error);
 }

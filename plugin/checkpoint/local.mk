@@ -2,6 +2,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/catalog/catalog.c plugin/checkpoint/catalog/catalog.h \
 	plugin/checkpoint/catalog/completed.c plugin/checkpoint/catalog/completed.h \
 	plugin/checkpoint/catalog/dispose.c plugin/checkpoint/catalog/dispose.h \
+	plugin/checkpoint/catalog/history.c plugin/checkpoint/catalog/history.h \
 	plugin/checkpoint/catalog/initialize.c plugin/checkpoint/catalog/initialize.h \
 	plugin/checkpoint/catalog/latest.c plugin/checkpoint/catalog/latest.h \
 	plugin/checkpoint/catalog/seize.c plugin/checkpoint/catalog/seize.h \
@@ -15,6 +16,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/claim/token.c plugin/checkpoint/claim/token.h \
 	plugin/checkpoint/collect/collect.c plugin/checkpoint/collect/collect.h \
 	plugin/checkpoint/collect/entropy.c plugin/checkpoint/collect/entropy.h \
+	plugin/checkpoint/collect/expected.c plugin/checkpoint/collect/expected.h \
 	plugin/checkpoint/collect/marks.h \
 	plugin/checkpoint/collect/purge.c plugin/checkpoint/collect/purge.h \
 	plugin/checkpoint/collect/reclaim.c plugin/checkpoint/collect/reclaim.h \
@@ -22,6 +24,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/retention.c plugin/checkpoint/collect/retention.h \
 	plugin/checkpoint/collect/scan.c plugin/checkpoint/collect/scan.h \
 	plugin/checkpoint/collect/siblings.c plugin/checkpoint/collect/siblings.h \
+	plugin/checkpoint/collect/steady.c plugin/checkpoint/collect/steady.h \
 	plugin/checkpoint/collect/verdict.c plugin/checkpoint/collect/verdict.h \
 	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
 	plugin/checkpoint/copy/placement.c plugin/checkpoint/copy/placement.h \
@@ -35,17 +38,20 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/restore/reader.c plugin/checkpoint/restore/reader.h \
 	plugin/checkpoint/restore/source.c plugin/checkpoint/restore/source.h \
 	plugin/checkpoint/save/acquire.c plugin/checkpoint/save/acquire.h \
+	plugin/checkpoint/save/claim_check.c plugin/checkpoint/save/claim_check.h \
 	plugin/checkpoint/save/commit.c \
 	plugin/checkpoint/save/duplicate.c plugin/checkpoint/save/duplicate.h \
 	plugin/checkpoint/save/holder.c plugin/checkpoint/save/holder.h \
 	plugin/checkpoint/save/location.c plugin/checkpoint/save/location.h \
 	plugin/checkpoint/save/metadata.c plugin/checkpoint/save/metadata.h \
+	plugin/checkpoint/save/new_claim.c plugin/checkpoint/save/new_claim.h \
 	plugin/checkpoint/save/pack.c plugin/checkpoint/save/pack.h \
 	plugin/checkpoint/save/pending.c plugin/checkpoint/save/pending.h \
 	plugin/checkpoint/save/reuse.c plugin/checkpoint/save/reuse.h \
 	plugin/checkpoint/save/rivals.c plugin/checkpoint/save/rivals.h \
 	plugin/checkpoint/save/stream.c plugin/checkpoint/save/stream.h \
 	plugin/checkpoint/save/unclaimed.c plugin/checkpoint/save/unclaimed.h \
+	plugin/checkpoint/save/witness.c plugin/checkpoint/save/witness.h \
 	plugin/checkpoint/tasks/fence.c plugin/checkpoint/tasks/fence.h \
 	plugin/checkpoint/tasks/record.h \
 	plugin/checkpoint/tasks/snapshot.c plugin/checkpoint/tasks/snapshot.h \

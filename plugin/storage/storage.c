@@ -119,6 +119,8 @@ ckpt_storage_release(ckpt_storage *storage)
     pthread_mutex_destroy(&storage->mutex);
     pthread_mutex_destroy(&storage->idle_readers.mutex);
     ckpt_index_clear(&storage->doubtful_discards, false);
+    if (storage->history)
+        storage->free_history(storage->history);
     ckpt_options_clear(&storage->options);
     free(storage->checkpoint_url);
     free(storage->job_url);

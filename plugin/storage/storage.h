@@ -25,13 +25,22 @@ struct ckpt_storage {
     char *savepoint_url; /* May be NULL. */
 
     atomic_bool initialized;
+    atomic_bool trusts_marks;   /* Retention need not look at other jobs; see collect/reclaim.c. */
     _Atomic int64_t highest_id; /* The highest id that it has given out. */
     _Atomic uint64_t epoch;     /* From the option or from acquire(); 0 for none. */
     _Atomic uint64_t discards;  /* How many handles have been discarded through it. */
 
-    /* The names of discarded objects whose deletes may still land. `mutex` guards it. */
-    pthread_mutex_t mutex;
-    ckpt_index doubtful_discards;
+    /* The id that is probably the job's next, or 0. Until `steady_until_ms` it can be claimed with
+     * no look at the job; see collect/steady.h. */
+    _Atomic int64_t next_id;
+    _Atomic uint64_t steady_until_ms;
+
+    pthread_mutex_t mutex;        /* Guards the next five. */
+    ckpt_index doubtful_discards; /* The names of discarded objects whose deletes may still land. */
+    uint64_t checked_epoch;       /* An epoch that was the job's newest, */
+    char epoch_etag[CKPT_ETAG_SIZE]; /* and the ETag that its object had. */
+    struct ckpt_history *history;    /* NULL before the first commit. */
+    void (*free_history)(struct ckpt_history *history);
 
     _Atomic uint64_t last_owner; /* Source of the `owner` numbers that tie uploads to locations. */
 };

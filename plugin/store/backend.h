@@ -18,6 +18,7 @@ typedef struct {
     bool keeps_labels;     /* If not, an object may lack the labels that it was written with. */
     bool has_links;        /* A folder may be a symbolic link, and a stat takes `finds_link`. */
     bool hides_clock;      /* Its listings tell its time only after a write, or `reads_clock`. */
+    bool lists_etags;      /* Its listings show whether an object was rewritten. */
     bool batch_delete;     /* One CKPT_OP_DELETE can take many names. */
     bool server_side_copy; /* It has CKPT_OP_COPY and CKPT_OP_UPLOAD_COPY. */
 } ckpt_traits;

@@ -172,52 +172,90 @@ settle_archived(ckpt_store *store, const ckpt_folder_query *query, const ckpt_de
     return status;
 }
 
+static void
+begin_pages(ckpt_store *store, ckpt_op_kind kind, const ckpt_folder_query *queries, size_t count,
+            const ckpt_deadline *deadline, ckpt_folder_request *request)
+{
+    request->count = count;
+    ckpt_batch_init(&request->batch, store);
+    for (size_t i = 0; i < count; i++) {
+        const ckpt_folder_query *query = &queries[i];
+        ckpt_op *op = &request->ops[i];
+
+        request->queries[i] = *query;
+        *op = (ckpt_op){.kind = kind,
+                        .recursive = query->depth == CKPT_LIST_TREE,
+                        .deadline_ms = deadline->at_ms};
+        if (!query->folder ||
+            !(op->url = ckpt_url_child(query->folder, query->start ? query->start : "")))
+            (void)ckpt_no_memory(&op->error);
+        else if (ckpt_deadline_check(deadline, &op->error) == CKPT_OK)
+            ckpt_batch_submit(&request->batch, op);
+    }
+}
+
+void
+ckpt_folder_list_begin(ckpt_store *store, const ckpt_folder_query *queries, size_t count,
+                       const ckpt_deadline *deadline, ckpt_folder_request *request)
+{
+    begin_pages(store, CKPT_OP_LIST, queries, count, deadline, request);
+}
+
+ckpt_status
+ckpt_folder_list_end(ckpt_folder_request *request, ckpt_status status,
+                     const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_store *store = request->batch.store;
+    const ckpt_folder_query *queries = request->queries;
+    ckpt_deadline untimed = ckpt_deadline_untimed(deadline);
+
+    for (ckpt_op *op; status == CKPT_OK && request->batch.outstanding > 0;) {
+        if ((status = ckpt_batch_next(&request->batch, &untimed, &op, error)) == CKPT_OK)
+            status = ckpt_error_copy(op->error, error);
+    }
+    ckpt_batch_destroy(&request->batch);
+    for (size_t i = 0; status == CKPT_OK && i < request->count; i++)
+        status = follow_pages(store, &request->ops[i], queries[i].listing, deadline, error);
+    for (size_t i = 0; status == CKPT_OK && i < request->count; i++)
+        status = restore_starts(&queries[i], error);
+    for (size_t i = 0; status == CKPT_OK && i < request->count; i++)
+        status = settle_archived(store, &queries[i], deadline, error);
+    ckpt_ops_release(request->ops, request->count);
+    return status;
+}
+
 static ckpt_status
-list_pages(ckpt_store *store, ckpt_op_kind kind, const ckpt_folder_query *queries, size_t count,
+list_pages(ckpt_store *store, ckpt_op_kind kind, const ckpt_folder_query *query,
            const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_op ops[2];
-    ckpt_status status = CKPT_OK;
+    ckpt_folder_request request;
 
-    for (size_t i = 0; i < count; i++) {
-        ops[i] = (ckpt_op){
-            .kind = kind,
-            .url = ckpt_url_child(queries[i].folder, queries[i].start ? queries[i].start : ""),
-            .recursive = queries[i].depth == CKPT_LIST_TREE};
-        if (!ops[i].url)
-            status = ckpt_no_memory(error);
-    }
-    if (status == CKPT_OK)
-        status = ckpt_store_run_all(store, ops, count, deadline, error);
-    for (size_t i = 0; status == CKPT_OK && i < count; i++)
-        status = follow_pages(store, &ops[i], queries[i].listing, deadline, error);
-    for (size_t i = 0; status == CKPT_OK && i < count; i++)
-        status = restore_starts(&queries[i], error);
-    for (size_t i = 0; status == CKPT_OK && i < count; i++)
-        status = settle_archived(store, &queries[i], deadline, error);
-    ckpt_ops_release(ops, count);
-    return status;
+    begin_pages(store, kind, query, 1, deadline, &request);
+    return ckpt_folder_list_end(&request, CKPT_OK, deadline, error);
 }
 
 ckpt_status
 ckpt_folder_list_by(ckpt_store *store, const ckpt_folder_query *query,
                     const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return list_pages(store, CKPT_OP_LIST, query, 1, deadline, error);
+    return list_pages(store, CKPT_OP_LIST, query, deadline, error);
 }
 
 ckpt_status
 ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],
                       const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return list_pages(store, CKPT_OP_LIST, queries, 2, deadline, error);
+    ckpt_folder_request request;
+
+    ckpt_folder_list_begin(store, queries, 2, deadline, &request);
+    return ckpt_folder_list_end(&request, CKPT_OK, deadline, error);
 }
 
 ckpt_status
 ckpt_folder_list(ckpt_store *store, const char *folder, ckpt_list_depth depth,
                  ckpt_listing *listing, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return list_pages(store, CKPT_OP_LIST, &(ckpt_folder_query){folder, depth, listing, NULL}, 1,
+    return list_pages(store, CKPT_OP_LIST, &(ckpt_folder_query){folder, depth, listing, NULL},
                       deadline, error);
 }
 
@@ -248,7 +286,7 @@ find_uploads(ckpt_store *store, const char *folder, const ckpt_listing *objects,
     size_t name_at = strlen(folder) + 1;
     ckpt_status status =
         list_pages(store, CKPT_OP_UPLOAD_LIST,
-                   &(ckpt_folder_query){folder, CKPT_LIST_TREE, uploads, NULL}, 1, deadline, error);
+                   &(ckpt_folder_query){folder, CKPT_LIST_TREE, uploads, NULL}, deadline, error);
 
     for (size_t i = 0; status == CKPT_OK && i < objects->entries.count; i++) {
         const char *record = objects->entries.items[i].name;

@@ -41,6 +41,22 @@ ckpt_status ckpt_folder_skip_empty_pages(ckpt_store *store, ckpt_op *op,
 ckpt_status ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
+/* Listings of one or two folders, in two halves, so that they overlap other requests. */
+typedef struct {
+    ckpt_batch batch;
+    ckpt_folder_query queries[2];
+    ckpt_op ops[2];
+    size_t count;
+} ckpt_folder_request;
+
+/* `count` may be 0. A query whose folder is NULL counts as having run out of memory. */
+void ckpt_folder_list_begin(ckpt_store *store, const ckpt_folder_query *queries, size_t count,
+                            const ckpt_deadline *deadline, ckpt_folder_request *request);
+
+/* `status` is that of the work in between. A failure is returned as it is. */
+ckpt_status ckpt_folder_list_end(ckpt_folder_request *request, ckpt_status status,
+                                 const ckpt_deadline *deadline, ckpt_error **error);
+
 /*
  * Lists a folder's unfinished uploads. `objects` is the listing of its tree, for the records. If
  * the store or its policy forbids that, it lists what it can and logs a warning, once for each

@@ -66,6 +66,23 @@ ckpt_op_clear(ckpt_op *op)
     op->object = (ckpt_object){0};
 }
 
+/* 64-bit FNV-1a. */
+uint64_t
+ckpt_etag_version(const char *etag)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+
+    for (; *etag; etag++)
+        hash = (hash ^ (uint8_t)*etag) * 0x100000001b3;
+    return hash | 1;
+}
+
+bool
+ckpt_entry_has_etag(const ckpt_entry *entry, const char *etag)
+{
+    return entry && entry->version == ckpt_etag_version(etag);
+}
+
 ckpt_entry *
 ckpt_listing_add(ckpt_listing *listing, const char *name, size_t name_length)
 {

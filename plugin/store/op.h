@@ -78,6 +78,7 @@ typedef struct {
     uint64_t size;
     int64_t time_us;
     char *upload_id;
+    uint64_t version; /* ckpt_etag_version() of its ETag, or 0 if the listing has none. */
     bool is_archived;
     bool may_be_archived; /* Only a stat can tell. The listings of folder.h settle it. */
 } ckpt_entry;
@@ -195,6 +196,12 @@ void ckpt_op_complete(ckpt_op *op);
 
 /* Frees and resets the results, so that it can be dropped or submitted again. */
 void ckpt_op_clear(ckpt_op *op);
+
+/* A hash of the ETag, which takes less room in a long listing. Never 0. */
+uint64_t ckpt_etag_version(const char *etag);
+
+/* Whether `entry`, which may be NULL, is the object that has `etag`. */
+bool ckpt_entry_has_etag(const ckpt_entry *entry, const char *etag);
 
 /* Appends an entry with a copy of the name. Returns NULL when out of memory. */
 ckpt_entry *ckpt_listing_add(ckpt_listing *listing, const char *name, size_t name_length);

@@ -21,6 +21,7 @@ import chart
 import clients
 import flink_race
 import measure
+import one_loop
 import processes
 import proxy
 import servers
@@ -121,10 +122,10 @@ def save_and_restore(site: Site, client: clients.Client) -> Iterator[tuple[str, 
 
 
 def direct_rows(work: str, samples: Samples) -> Iterator[Row]:
-    yield row(work, samples, "Save CPU, s", most_ratio=0.75)
-    yield row(work, samples, "Save wall, s", most_ratio=1.0)
+    yield row(work, samples, "Save CPU, s", most_ratio=0.6)
+    yield row(work, samples, "Save wall, s", most_ratio=0.65)
     yield row(work, samples, "Restore CPU, s", most_ratio=1.0)
-    yield row(work, samples, "Restore wall, s")
+    yield row(work, samples, "Restore wall, s", most_ratio=0.9)
     yield row(work, samples, "Peak memory, MiB", most_value=48)
 
 
@@ -159,8 +160,8 @@ def small(bench: Bench) -> Iterator[Row]:
         site.make_files(1000, 64 * KIB)
         samples = bench.race(site)
     work = "1,000 x 64 KiB, cloud link"
-    yield row(work, samples, "Save wall, s", most_ratio=0.5)
-    yield row(work, samples, "Restore wall, s", most_ratio=0.5)
+    yield row(work, samples, "Save wall, s", most_ratio=0.3)
+    yield row(work, samples, "Restore wall, s", most_ratio=0.3)
     yield row(work, samples, "Save requests", most_value=50)
 
 
@@ -169,8 +170,8 @@ def stalls(bench: Bench) -> Iterator[Row]:
         site.make_files(32, 4 * MIB)
         samples = bench.race(site)
     work = "32 x 4 MiB, cloud link, stalls"
-    yield row(work, samples, "Save wall, s", most_ratio=0.5)
-    yield row(work, samples, "Restore wall, s", most_ratio=0.5)
+    yield row(work, samples, "Save wall, s", most_ratio=0.25)
+    yield row(work, samples, "Restore wall, s", most_ratio=0.25)
 
     def requests(client: clients.Client) -> float:
         figures = (each for _ in range(bench.runs) for each in save_and_restore(site, client))
@@ -198,12 +199,37 @@ def commit(bench: Bench) -> Iterator[Row]:
     yield Row("Dispose of 10,000 objects", "Requests", requests, most_value=30)
 
 
+def frequent(bench: Bench) -> Iterator[Row]:
+    checkpoints = 100
+    for work, step, neighbours in (
+        ("Commit 100 KiB and retain 3", "cycle_exclusive", 0),
+        ("The same with shared state", "cycle_shared", 0),
+        ("The same beside 50 other jobs", "cycle_shared", 50),
+    ):
+        with bench.site() as site:
+            if neighbours:
+                site.step("add_neighbours", neighbours)
+            requests = int(site.step(step, checkpoints).lines[-2]) / checkpoints
+        yield Row(work, "Requests for each", {"ckpt": requests}, most_value=8)
+
+    slow = proxy.Link(latency_s=0.2)
+    with bench.site(slow) as site:
+        runs = [site.step("commit_as_owner", 1) for _ in range(bench.runs)]
+    trips = round(median(int(run.lines[-2]) / 1e6 for run in runs) / slow.latency_s)
+    yield Row("From next_location to durable", "Round trips", {"ckpt": trips}, most_value=3)
+
+
+def loop(bench: Bench) -> Iterator[Row]:
+    return one_loop.rows(bench.build, bench.runs)
+
+
 def tls(bench: Bench) -> Iterator[Row]:
     with bench.site(kind=servers.SecureMinIO) as site:
         site.make_files(1, GIB)
         samples = bench.race(site)
     for each in direct_rows("1 x 1 GiB, TLS", samples):
-        yield replace(each, most_ratio=None, most_value=None)
+        has_target = each.figure == "Restore wall, s"
+        yield each if has_target else replace(each, most_ratio=None, most_value=None)
 
 
 def flink(bench: Bench) -> Iterator[Row]:
@@ -238,9 +264,10 @@ def sink(bench: Bench) -> Iterator[Row]:
 
 WORKS = {
     work.__name__: work
-    for work in (files, large, small, stalls, commit, tls, flink, flink_tls, sink)
+    for work in (files, large, small, stalls, commit, frequent, loop, tls, flink, flink_tls, sink)
 }
 COLUMNS: dict[str, tuple[str, ...]] = {
+    "loop": one_loop.CLIENTS,
     "flink": flink_race.CLIENTS,
     "flink_tls": flink_race.CLIENTS,
     "sink": flink_race.SINK_CLIENTS,

@@ -30,7 +30,7 @@ class Row:
         return ""
 
     def line(self, clients: Sequence[str]) -> str:
-        digits = 2 if self.figure.endswith(", s") else 0
+        digits = 2 if self.figure.endswith((", s", "for each")) else 0
         values = [
             f"{self.medians[name]:,.{digits}f}" if name in self.medians else "" for name in clients
         ]

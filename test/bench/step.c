@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { PIECE = 32 << 10, PIECES_PER_MIB = 32, FILLERS = 8, STACK_BYTES = 256 << 10 };
 
@@ -355,6 +356,101 @@ dispose(void)
     require(removed >= count, "all are removed");
 }
 
+/* ---- Frequent checkpoints -------------------------------------------------------------------- */
+
+static void
+open_job(const char *name)
+{
+    const ckpt_config config = {.size = sizeof config, .checkpoint_url = url, .job_id = name};
+
+    ckpt->storage->close(storage);
+    MUST(ckpt->storage->open, &config, &storage);
+    MUST(ckpt->storage->initialize, storage, NULL);
+}
+
+/* Commits 100 KiB, and also declares `reused` unless that is NULL. Gives the new state. */
+static ckpt_handle *
+commit_small(uint32_t scope, ckpt_handle *reused)
+{
+    ckpt_location *location;
+    ckpt_stream *stream;
+    ckpt_metadata *metadata;
+
+    MUST(ckpt->storage->next_location, storage, NULL, &location);
+    MUST(ckpt->location->state_stream, location, scope, &stream);
+    for (int i = 0; i < 4; i++)
+        MUST(ckpt->stream->write, stream, piece, 25 << 10, NULL);
+
+    ckpt_handle *handles[] = {finish(stream, CKPT_NO_WAIT), reused};
+    MUST(ckpt->location->metadata_stream, location, &metadata);
+    MUST(ckpt->metadata->write, metadata, piece, 100, NULL);
+    MUST(ckpt->metadata->declare, metadata, NULL, handles, 2);
+    MUST(ckpt->metadata->finalize, metadata, NULL, NULL);
+    ckpt->metadata->close(metadata);
+    ckpt->location->free(location);
+    return handles[0];
+}
+
+static void
+add_neighbours(void)
+{
+    for (size_t i = 0; i < count; i++) {
+        char name[32];
+
+        snprintf(name, sizeof name, "neighbour-%zu", i);
+        open_job(name);
+        ckpt->handle->free(commit_small(CKPT_STATE_SHARED, NULL));
+    }
+}
+
+/* Prints the requests of `count` checkpoints, after a warm-up. Shared ones each reuse the last. */
+static void
+cycle(const char *job, uint32_t scope)
+{
+    enum { KEEP = 3, WARM_UP = KEEP + 1 };
+    const ckpt_retention retention = {.size = sizeof retention, .count = KEEP};
+    ckpt_handle *last = NULL;
+    uint64_t before = 0;
+
+    open_job(job);
+    for (size_t i = 0; i < WARM_UP + count; i++) {
+        ckpt_handle *fresh;
+
+        before = i == WARM_UP ? read_counters().requests : before;
+        fresh = commit_small(scope, scope == CKPT_STATE_SHARED ? last : NULL);
+        ckpt->handle->free(last);
+        last = fresh;
+        MUST(ckpt->storage->retain, storage, &retention, NULL);
+    }
+    ckpt->handle->free(last);
+    printf("%" PRIu64 "\n", read_counters().requests - before);
+}
+
+static void
+cycle_exclusive(void)
+{
+    cycle("exclusive", CKPT_STATE_EXCLUSIVE);
+}
+
+static void
+cycle_shared(void)
+{
+    cycle("shared", CKPT_STATE_SHARED);
+}
+
+/* Prints the microseconds from next_location() to durable, for an owner's first checkpoint. */
+static void
+commit_as_owner(void)
+{
+    struct timespec start, end;
+
+    MUST(ckpt->storage->acquire, storage, NULL, &(uint64_t){0});
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    ckpt->handle->free(commit_small(CKPT_STATE_EXCLUSIVE, NULL));
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    printf("%ld\n", (end.tv_sec - start.tv_sec) * 1000000 + (end.tv_nsec - start.tv_nsec) / 1000);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -363,14 +459,16 @@ main(int argc, char **argv)
         void (*run)(void);
     } steps[] = {
 #define STEP(function) {#function, function}
-        STEP(fill),          STEP(latest),
-        STEP(list),          STEP(collect),
-        STEP(next_location), STEP(save_dropping_one),
-        STEP(interleave),    STEP(save_dropping_all),
-        STEP(write_long),    STEP(write_on_threads),
-        STEP(read_long),     STEP(abandon_copies),
-        STEP(finalize),      STEP(write_objects),
-        STEP(dispose),       {NULL, NULL},
+        STEP(add_neighbours), STEP(cycle_exclusive),
+        STEP(cycle_shared),   STEP(commit_as_owner),
+        STEP(fill),           STEP(latest),
+        STEP(list),           STEP(collect),
+        STEP(next_location),  STEP(save_dropping_one),
+        STEP(interleave),     STEP(save_dropping_all),
+        STEP(write_long),     STEP(write_on_threads),
+        STEP(read_long),      STEP(abandon_copies),
+        STEP(finalize),       STEP(write_objects),
+        STEP(dispose),        {NULL, NULL},
     };
     char reason[CKPT_HOST_REASON_SIZE];
     size_t chosen = 0;

@@ -65,6 +65,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/scale.c \
 	test/conformance/settling.c \
 	test/conformance/snapshots.c \
+	test/conformance/steady.c \
 	test/conformance/streams.c \
 	test/conformance/task_owned.c \
 	test/conformance/tasks.c \

@@ -39,6 +39,7 @@ main(int argc, char **argv)
         {"inquiries", inquiry_tests},
         {"retention", retention_tests},
         {"reclaim", reclaim_tests},
+        {"steady", steady_tests},
         {"reuse", reuse_tests},
         {"fencing", fencing_tests},
         {"copies", copies_tests},

@@ -90,6 +90,9 @@ storage_does_not_grow_with_the_number_of_checkpoints(fixture *f)
         settled = i == 3 ? count_objects(f, "job") : settled;
     }
     assert_int_equal(count_objects(f, "job"), settled);
+
+    /* A steady job's last garbage waits for one more retention. */
+    assert_int_equal(retain(latest(f, NULL), 2), 0);
     assert_int_equal(count_objects(f, "job/shared"), 2);
     assert_restores(f, resolve(f, url_of(f, "job/chk-5")), small_state(f, 5));
 }

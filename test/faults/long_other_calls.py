@@ -1,5 +1,6 @@
 """Every fault, and a kill, at every request of a restore, a dispose, a task or a snapshot."""
 
+import os
 import unittest
 
 import scenarios
@@ -33,3 +34,6 @@ class SweepTest(unittest.TestCase):
 
     def test_snapshot_restore(self):
         sweep(scenarios.SnapshotRestore, ALL_FAULTS)
+
+    def test_steady_cycle(self):
+        sweep(scenarios.SteadyCycle, ALL_FAULTS, one_in=int(os.environ.get("CKPT_ONE_IN", "4")))

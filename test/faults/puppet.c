@@ -149,7 +149,8 @@ claim(void)
         SET_RESULT("%s", ckpt->location->pointer(location));
 }
 
-/* Arguments: a file, and "stream", "packed" or "range". The upload goes on in the background. */
+/* Arguments: a file, and "stream", "packed", "shared" or "range". The upload goes on in the
+ * background. */
 static void
 write_state(void)
 {
@@ -157,9 +158,12 @@ write_state(void)
     blob content = load(first);
     int fd = open(first, O_RDONLY | O_CLOEXEC);
 
+    uint32_t scope = strcmp(second, "packed") == 0   ? CKPT_STATE_PACKED
+                     : strcmp(second, "shared") == 0 ? CKPT_STATE_SHARED
+                                                     : 0;
+
     require(fd >= 0 && handle_count < MAX_HANDLES, first);
-    if (STEP(location->state_stream, location,
-             strcmp(second, "packed") == 0 ? CKPT_STATE_PACKED : 0, &stream) &&
+    if (STEP(location->state_stream, location, scope, &stream) &&
         (strcmp(second, "range") == 0
              ? STEP(stream->write_file, stream, fd, 0, content.size, &call)
              : STEP(stream->write, stream, content.data, content.size, &call)) &&

@@ -125,6 +125,45 @@ class ProbeOfComplete(SaveMultipartMetadata):
     swept = "_probe"
 
 
+class SteadyCycle(Scenario):
+    """A commit and a retention by a host that has done both often enough to take its short cuts."""
+
+    content = Content(streams=(SMALL,), ranges=(SMALL,), stream_kind="shared")
+
+    def cycle(self):
+        self.host.save("next", self.content)
+        self.committed = self.host.pointer
+        self.host("retain", 1)
+
+    def prepare(self):
+        for _ in range(4):
+            self.cycle()
+
+    def act(self):
+        self.cycle()
+
+    def check_outcome(self, failure):
+        stage, witness = self.stage, self.stage.witness
+        if failure and (failure.verb, failure.status) == ("finalize", "outcome_unknown"):
+            self.host("finalize")
+            self.committed = self.host.pointer
+        complete = [
+            f"s3://{stage.bucket.bucket}/{key.removesuffix('/_metadata')}"
+            for key in stage.keys(stage.job)
+            if key.endswith("/_metadata")
+        ]
+        check.assertIn(self.committed, complete)
+        for pointer in complete:
+            witness.assert_restores(pointer, pointer, self.content)
+
+        # Whatever it left behind goes with the next owner's retention.
+        witness("acquire")
+        pointer = witness.save("next", LAST_GOOD)
+        witness("retain", 1)
+        left = [key for key in stage.keys(stage.job) if "/_claims/" not in key]
+        check.assertEqual(left, stage.keys(pointer))
+
+
 class Restore(Scenario):
     """Restores the newest complete checkpoint: never a later incomplete one, nor an older one."""
 

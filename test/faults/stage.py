@@ -39,7 +39,7 @@ class Content:
     streams: tuple[int, ...] = (SMALL,)
     ranges: tuple[int, ...] = ()
     metadata: int = 100
-    stream_kind: str = "stream"  # Or "packed".
+    stream_kind: str = "stream"  # Or "packed", or "shared".
 
     @functools.cached_property
     def files(self):

@@ -21,17 +21,28 @@ cut_off(void *context)
     trace("%s is cut off", victim->name);
 }
 
-static void
-plan_disruption(actor *victim)
+void
+plan_disruption(actor *victim, uint64_t within_us)
 {
-    uint64_t delay_us = random_below(chance(60) ? 300 * MS : 3 * SECOND);
+    uint64_t delay_us = random_below(within_us);
 
     schedule(delay_us, chance(50) ? crash : cut_off, victim);
 }
 
 void
+end_process(actor *self)
+{
+    unschedule(crash, self);
+    unschedule(cut_off, self);
+    self->crashed = false;
+    self->process++;
+}
+
+void
 play_rounds(actor *self, void (*round)(actor *self, int job), unsigned sluggish_percent)
 {
+    if (mix.latest_start_us)
+        pause_for(mix.latest_start_us / 3 + random_below(mix.latest_start_us * 2 / 3));
     for (int i = 0; i < mix.rounds; i++) {
         int job = random_job();
 
@@ -42,13 +53,10 @@ play_rounds(actor *self, void (*round)(actor *self, int job), unsigned sluggish_
         self->storage = open_storage(self, job);
         self->sluggish = chance(sluggish_percent);
         if (chance(mix.disruption_percent))
-            plan_disruption(self);
+            plan_disruption(self, chance(60) ? 300 * MS : 3 * SECOND);
         round(self, job);
         ckpt->storage->close(self->storage);
-        unschedule(crash, self);
-        unschedule(cut_off, self);
-        self->crashed = false;
-        self->process++;
+        end_process(self);
     }
 }
 

@@ -18,7 +18,9 @@ typedef struct workload {
     unsigned large_percent;
     unsigned disruption_percent; /* Of all rounds: those with a crash or a lost connection. */
     uint64_t longest_pause_us;
+    uint64_t latest_start_us; /* The others begin by then, once a steady saver is under way. */
     uint64_t largest_skew_us;
+    bool remembers_old_state; /* Others declare what the steady saver has just let go of. */
     bool has_flink_job;
     bool has_copies;
 } workload;
@@ -28,6 +30,10 @@ extern workload mix;
 /* Each round simulates a new process, working on a random job. If that has an owner, the process
  * mostly has its epoch, and otherwise an earlier one or none. */
 void play_rounds(actor *self, void (*round)(actor *self, int job), unsigned sluggish_percent);
+
+/* Schedules a crash or a lost connection. end_process() withdraws it, and revives the actor. */
+void plan_disruption(actor *victim, uint64_t within_us);
+void end_process(actor *self);
 
 int random_job(void);
 void random_pause(void);
@@ -46,6 +52,9 @@ void note_result(const actor *self, const char *verb, const char *object, bool w
 void savers_begin(void);
 void play_saver(actor *self);
 void play_owner(actor *self);
+
+/* One process that commits and retains many times in the first job. */
+void play_steady_saver(actor *self);
 
 /* Returns NULL if it got no location. */
 const save *save_once(actor *self, int job);

@@ -1,6 +1,7 @@
 #include "inspector.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -182,6 +183,20 @@ is_stored(const char *url)
 
     store_apply(&op);
     bool is_found = !op.error;
+    ckpt_op_clear(&op);
+    return is_found;
+}
+
+bool
+has_claim_above(int job, int64_t id)
+{
+    char url[URL_SIZE];
+    ckpt_op op = {.kind = CKPT_OP_LIST, .url = job_url(url, job, "/_claims/"), .recursive = true};
+    bool is_found = false;
+
+    store_apply(&op);
+    for (size_t i = 0; i < op.listing.entries.count; i++)
+        is_found |= strtoll(op.listing.entries.items[i].name, NULL, 10) > id;
     ckpt_op_clear(&op);
     return is_found;
 }

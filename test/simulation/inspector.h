@@ -23,6 +23,7 @@ void inspector_look_at(const char *prefix);
 bool may_show_damage(void);
 
 bool is_stored(const char *url);
+bool has_claim_above(int job, int64_t id);
 
 /* The number of objects and unfinished uploads under `prefix`, apart from foreign files. */
 size_t count_stored(const char *prefix);

@@ -71,16 +71,24 @@ apply_removals(void)
     }
 }
 
+bool
+ledger_has_id(int job, int64_t id)
+{
+    EACH_SAVE(each)
+    {
+        if (each->job == job && each->id == id && !ledger.has_given_ids)
+            return true;
+    }
+    return false;
+}
+
 save *
 ledger_add_save(int job, int64_t id, const char *pointer, uint64_t epoch, bool automatic)
 {
     if (ledger.count == MAX_SAVES)
         violation("the ledger is full");
-    EACH_SAVE(earlier)
-    {
-        if (automatic && earlier->job == job && earlier->id == id && !ledger.has_given_ids)
-            violation("the next id of job%d, %" PRId64 ", was used before", job, id);
-    }
+    if (automatic && ledger_has_id(job, id))
+        violation("the next id of job%d, %" PRId64 ", was used before", job, id);
     ledger.has_given_ids |= !automatic && id < SAVEPOINT_IDS;
 
     save *made = &ledger.saves[ledger.count];

@@ -63,6 +63,8 @@ void ledger_begin(void);
 
 /* `automatic` means that the plugin chose the id. */
 save *ledger_add_save(int job, int64_t id, const char *pointer, uint64_t epoch, bool automatic);
+/* Whether an id was used that the plugin must not choose again. */
+bool ledger_has_id(int job, int64_t id);
 save *ledger_save(uint32_t number);
 uint32_t ledger_save_count(void);
 

@@ -37,7 +37,8 @@ SIMULATION_MUTATED = \
 	test/simulation/mutated/commit.c \
 	test/simulation/mutated/copy.c \
 	test/simulation/mutated/dispose.c \
-	test/simulation/mutated/holder.c \
+	test/simulation/mutated/expected.c \
+	test/simulation/mutated/new_claim.c \
 	test/simulation/mutated/placement.c \
 	test/simulation/mutated/purge.c \
 	test/simulation/mutated/retention.c \
@@ -45,6 +46,7 @@ SIMULATION_MUTATED = \
 	test/simulation/mutated/seize.c \
 	test/simulation/mutated/stored.c \
 	test/simulation/mutated/verdict.c \
+	test/simulation/mutated/witness.c \
 	test/simulation/mutated/write.c
 CLEANFILES += $(SIMULATION_MUTATED)
 $(SIMULATION_MUTATED): test/simulation/mutants.sed plugin/libplugin.la

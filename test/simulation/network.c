@@ -273,6 +273,25 @@ deliver_reply(void *context)
     free_attempt(reply);
 }
 
+/* A batch is not atomic, and has no order. */
+static void
+delete_one_by_one(const ckpt_op *batch)
+{
+    size_t first = random_below(batch->count);
+    size_t step = chance(50) ? 1 : batch->count - 1;
+
+    for (size_t i = 0; i + 1 < batch->count; i++) {
+        ckpt_op op = {.kind = CKPT_OP_DELETE,
+                      .url = batch->url,
+                      .names = &batch->names[(first + i * step) % batch->count],
+                      .count = 1};
+
+        store_apply(&op);
+        network.changed(&op);
+        ckpt_op_clear(&op);
+    }
+}
+
 static void
 arrive(void *context)
 {
@@ -280,6 +299,8 @@ arrive(void *context)
     ckpt_op *op = &request->op;
 
     LIST_REMOVE(request, link);
+    if (op->kind == CKPT_OP_DELETE && op->count > 1)
+        delete_one_by_one(op);
     apply(op);
     trace("%s%s %s %s%s%s: %s", request->sender->name, request->exchange ? "" : " (late)",
           ckpt_op_activity(op), op->url, op->names ? op->names[0] : "",

@@ -25,12 +25,17 @@ static struct memory {
     char bytes[URL_SIZE];
 } memories[JOBS];
 
+/* The steady saver's newest shared states, newest first. */
+static struct memory steady_memories[4];
+
 static int64_t savepoints;
+static uint64_t steady_keep;
 
 void
 savers_begin(void)
 {
     memset(memories, 0, sizeof memories);
+    memset(steady_memories, 0, sizeof steady_memories);
     savepoints = 0;
 }
 
@@ -61,7 +66,7 @@ reuse_latest(saving *run)
     content old = {0};
     ckpt_status status = CKPT_OK;
 
-    job_url(url, random_job(), "");
+    job_url(url, run->self->is_steady ? run->entry->job : random_job(), "");
     if (ckpt->storage->latest(run->self->storage, url, NULL, &base, NULL) == CKPT_OK &&
         read_metadata(base, &old) == CKPT_OK) {
         for (size_t i = 0; status == CKPT_OK && i < old.count && run->written.count < 2; i++) {
@@ -76,9 +81,8 @@ reuse_latest(saving *run)
 }
 
 static ckpt_status
-reuse_remembered(saving *run)
+reuse_remembered(saving *run, const struct memory *memory)
 {
-    const struct memory *memory = &memories[run->entry->job];
     struct state state = {memory->mark, true, NULL};
 
     return ckpt->handle->from_bytes(memory->bytes, memory->size, &state.handle, NULL) == CKPT_OK
@@ -87,15 +91,15 @@ reuse_remembered(saving *run)
 }
 
 static void
-remember(int job, const struct state *state)
+remember(struct memory *memory, const struct state *state)
 {
     const void *bytes;
     size_t size;
 
     if (ckpt->handle->to_bytes(state->handle, 0, NULL, &bytes, &size, NULL) != CKPT_OK)
         return;
-    memories[job] = (struct memory){state->mark, size, ""};
-    memcpy(memories[job].bytes, bytes, size);
+    *memory = (struct memory){state->mark, size, ""};
+    memcpy(memory->bytes, bytes, size);
 }
 
 /* A host's mistake: it discards a state that it has declared. */
@@ -116,7 +120,10 @@ write_checkpoint(saving *run)
     ckpt_status status = may_reuse && chance(mix.reuse_percent) ? reuse_latest(run) : CKPT_OK;
 
     if (status == CKPT_OK && may_reuse && chance(mix.remember_percent))
-        status = reuse_remembered(run);
+        status = reuse_remembered(run, &memories[run->entry->job]);
+    else if (status == CKPT_OK && mix.remembers_old_state && run->entry->job == 0 &&
+             chance(run->self->is_steady ? 5 : 70))
+        status = reuse_remembered(run, &steady_memories[1 + random_below(3)]);
 
     const struct state *fresh = &written->states[written->count];
     for (int shared = 1; status == CKPT_OK && shared >= 0; shared--) {
@@ -130,7 +137,11 @@ write_checkpoint(saving *run)
     if (status == CKPT_OK && chance(mix.discard_percent))
         return discard(run, fresh + random_below(2));
     if (status == CKPT_OK && may_reuse && chance(mix.remember_percent))
-        remember(run->entry->job, fresh);
+        remember(&memories[run->entry->job], fresh);
+    if (status == CKPT_OK && run->self->is_steady) {
+        memmove(steady_memories + 1, steady_memories, 3 * sizeof steady_memories[0]);
+        remember(steady_memories, fresh);
+    }
     return status == CKPT_OK && chance(mix.abort_percent) ? CKPT_CANCELLED : status;
 }
 
@@ -197,10 +208,20 @@ take_location(const actor *self, int job, bool automatic, ckpt_location **locati
                                              job_url(url, job, ""), NULL, location, NULL);
 }
 
+/* A storage that has claimed or acquired before may claim the id that it expects to be next. If
+ * others have gone past that id and tidied its claim away, only the commit finds out. */
+static bool
+is_stale_guess(const actor *self, int job, const ckpt_location *location, bool is_superseded)
+{
+    int64_t id = ckpt->location->id(location);
+
+    return self->is_steady && (is_superseded || ledger_has_id(job, id)) && has_claim_above(job, id);
+}
+
 const save *
 save_once(actor *self, int job)
 {
-    bool automatic = !chance(mix.given_id_percent);
+    bool automatic = self->is_steady || !chance(mix.given_id_percent);
     bool is_superseded = self->epoch < ledger_owner(job);
     saving run = {.self = self};
     ckpt_completed *completed = NULL;
@@ -208,24 +229,29 @@ save_once(actor *self, int job)
 
     if (status == CKPT_OK)
         status = take_location(self, job, automatic, &run.location);
+    bool must_fail = status == CKPT_OK && is_stale_guess(self, job, run.location, is_superseded);
     note_result(self, "claims",
                 status == CKPT_OK ? ckpt->location->pointer(run.location) : "nothing",
-                is_superseded, status);
+                is_superseded && !must_fail, status);
     if (status != CKPT_OK)
         return NULL;
 
-    save *entry = run.entry =
-        ledger_add_save(job, ckpt->location->id(run.location),
-                        ckpt->location->pointer(run.location), self->epoch, automatic);
+    save *entry = run.entry = ledger_add_save(job, ckpt->location->id(run.location),
+                                              ckpt->location->pointer(run.location), self->epoch,
+                                              automatic && !must_fail);
     run.written.save = entry->number;
     status = ckpt->location->metadata_stream(run.location, &run.metadata, NULL);
     if (status == CKPT_OK)
         status = write_checkpoint(&run);
     if (status == CKPT_OK)
         status = finalize(&run, &completed);
+    if (status == CKPT_OK && must_fail)
+        violation("%s was committed, though its claim should have failed", entry->prefix);
     free_content(&run.written);
     ckpt->metadata->close(run.metadata);
-    if (status == CKPT_OK && entry->id < SAVEPOINT_IDS && chance(mix.retain_percent))
+    if (status == CKPT_OK && self->is_steady)
+        retain(self, job, completed, steady_keep);
+    else if (status == CKPT_OK && entry->id < SAVEPOINT_IDS && chance(mix.retain_percent))
         retain(self, job, completed, 1 + random_below(2));
     else if (status == CKPT_OK ? chance(mix.abort_percent) : chance(70))
         clean_up(&run);
@@ -265,6 +291,30 @@ acquire(actor *self, int job)
         totals.acquires++;
     }
     return status;
+}
+
+void
+play_steady_saver(actor *self)
+{
+    enum { MAX_CYCLES = 9 };
+    const save *entries[MAX_CYCLES] = {NULL};
+    size_t cycles = MAX_CYCLES - random_below(4);
+
+    steady_keep = 1 + random_below(2);
+    self->is_steady = true;
+    self->storage = open_storage(self, 0);
+    if (chance(40))
+        acquire(self, 0);
+    if (chance(mix.disruption_percent))
+        plan_disruption(self, mix.latest_start_us);
+    for (size_t i = 0; i < cycles && !self->crashed; i++)
+        entries[i] = save_once(self, 0);
+    ckpt->storage->close(self->storage);
+    end_process(self);
+    for (size_t i = 0; i < cycles; i++) {
+        if (entries[i])
+            ledger_save(entries[i]->number)->writing = false;
+    }
 }
 
 static void

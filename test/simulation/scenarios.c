@@ -187,6 +187,54 @@ do_everything(void)
     add(1, "restorer", play_restorer);
 }
 
+static void
+start_steady_saver(void)
+{
+    mix.rounds = (int)ONE_OF(1, 2);
+    mix.abort_percent = 0;
+    mix.longest_pause_us = ONE_OF(20, 100) * MS;
+    mix.latest_start_us = 3 * SECOND;
+    network.slow_percent = ONE_OF(0, 0, 2);
+    network.fault_percent = ONE_OF(0, 0, 2, 5);
+    add(1, "steady", play_steady_saver);
+}
+
+/* Another saver reuses state just as a steady one deletes it. */
+static void
+reuse_beside_steady_saver(void)
+{
+    start_steady_saver();
+    network.held_text = chance(70) ? "deleting" : "_manifest";
+    network.held_percent = ONE_OF(10, 30);
+    mix.latest_start_us = 5 * SECOND;
+    mix.reuse_percent = ONE_OF(0, 50, 100);
+    mix.remember_percent = ONE_OF(0, 0, 20);
+    mix.remembers_old_state = true;
+    mix.given_id_percent = 0;
+    add(ONE_OF(1, 2), "saver", play_saver);
+}
+
+static void
+disturb_steady_saver(void)
+{
+    static const struct {
+        const char *role;
+        void (*play)(actor *self);
+    } others[] = {{"owner", play_owner},       {"owner", play_owner},
+                  {"saver", play_saver},       {"disposer", play_disposer},
+                  {"retainer", play_retainer}, {"collector", play_collector},
+                  {"restorer", play_restorer}, {"decay", play_decay}};
+
+    start_steady_saver();
+    network.held_percent = ONE_OF(0, 5, 10);
+    mix.jobs = 1;
+    for (unsigned count = ONE_OF(1, 2); count > 0; count--) {
+        size_t chosen = random_below(CKPT_COUNT(others) - (count > 1));
+
+        add(1, others[chosen].role, others[chosen].play);
+    }
+}
+
 static void (*const SCENARIOS[])(void) = {
     contest_ids,
     race_for_shared_state,
@@ -201,6 +249,8 @@ static void (*const SCENARIOS[])(void) = {
     overtake_commits,
     revive_garbage,
     copy_past_deletes,
+    reuse_beside_steady_saver,
+    disturb_steady_saver,
 };
 
 /* Uses separate statements, since an initializer's order of evaluation is unspecified. */

@@ -25,8 +25,9 @@ typedef struct actor {
     char name[16];
     void (*play)(struct actor *self);
     ckpt_storage *storage;
-    bool crashed;  /* It keeps running to free its memory, but its operations all fail. */
-    bool sluggish; /* All its requests are slow. */
+    bool crashed;   /* It keeps running to free its memory, but its operations all fail. */
+    bool sluggish;  /* All its requests are slow. */
+    bool is_steady; /* Its storage lasts for many saves. */
     uint64_t cut_off_until_us;
     uint64_t epoch;   /* The one that its storage acts as, or 0. */
     unsigned process; /* Counts its restarts. */

@@ -167,9 +167,15 @@ ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catalog *catalog,
     return load_entries(store, job, CKPT_CHECKPOINT_PREFIX, catalog, deadline, error);
 }
 
-ckpt_status
-ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_claim **claims,
-                         const ckpt_deadline *deadline, ckpt_error **error)
+static bool
+is_stored(const ckpt_catalog_entry *entry)
+{
+    return entry->has_metadata || entry->has_manifest;
+}
+
+static ckpt_status
+read_claims(ckpt_store *store, const ckpt_catalog *catalog, bool skips_stored, ckpt_claim **claims,
+            const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_op *ops = calloc(catalog->entries.count + 1, sizeof *ops);
     size_t count = 0;
@@ -178,7 +184,7 @@ ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_cl
     ckpt_status status = ops && *claims ? CKPT_OK : ckpt_no_memory(error);
     for (size_t i = 0; status == CKPT_OK && i < catalog->entries.count; i++) {
         const ckpt_catalog_entry *entry = &catalog->entries.items[i];
-        if (!entry->claimed_us)
+        if (!entry->claimed_us || (skips_stored && is_stored(entry)))
             continue;
         ops[count] = ckpt_claim_fetch_op(ckpt_claim_url(entry->job, entry->id));
         ops[count].context = &(*claims)[i];
@@ -192,6 +198,13 @@ ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_cl
     ckpt_ops_release(ops, count);
     free(ops);
     return status;
+}
+
+ckpt_status
+ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_claim **claims,
+                         const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return read_claims(store, catalog, false, claims, deadline, error);
 }
 
 static int
@@ -217,12 +230,6 @@ ckpt_catalog_keep_job(ckpt_catalog *catalog, const char *job)
     catalog->entries.count = kept;
     if (kept > 1)
         qsort(entries, kept, sizeof *entries, highest_first);
-}
-
-static bool
-is_stored(const ckpt_catalog_entry *entry)
-{
-    return entry->has_metadata || entry->has_manifest;
 }
 
 /* The index after the entries that are loaded together with the one at `first`. */
@@ -306,16 +313,43 @@ report(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored
     return CKPT_OK;
 }
 
+static ckpt_status
+drop_deferred(ckpt_storage *storage, ckpt_catalog *catalog, const ckpt_deadline *deadline,
+              ckpt_error **error)
+{
+    ckpt_catalog_entry *entries = catalog->entries.items;
+    ckpt_claim *claims = NULL;
+    ckpt_status status = read_claims(storage->store, catalog, true, &claims, deadline, error);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        if (status != CKPT_OK || !claims[i].is_deferred ||
+            ckpt_claim_is_abandoned(storage, &claims[i], 0, catalog->listing.store_time_us)) {
+            entries[kept++] = entries[i];
+            continue;
+        }
+        free(entries[i].folder);
+        free(entries[i].job);
+    }
+    catalog->entries.count = kept;
+    free(claims);
+
+    /* A reader need not be allowed to read claims. */
+    return status == CKPT_DENIED ? CKPT_OK : status;
+}
+
 ckpt_status
-ckpt_list_checkpoints(ckpt_store *store, const char *url, ckpt_checkpoint_fn visit, void *context,
-                      const ckpt_deadline *deadline, ckpt_error **error)
+ckpt_list_checkpoints(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit,
+                      void *context, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_catalog catalog = {0};
-    ckpt_status status = ckpt_catalog_load(store, url, &catalog, deadline, error);
+    ckpt_status status = ckpt_catalog_load(storage->store, url, &catalog, deadline, error);
 
     if (status == CKPT_OK)
-        status = ckpt_catalog_visit(store, &catalog, report, &(host_visitor){visit, context},
-                                    deadline, error);
+        status = drop_deferred(storage, &catalog, deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_catalog_visit(storage->store, &catalog, report,
+                                    &(host_visitor){visit, context}, deadline, error);
     ckpt_catalog_clear(&catalog);
     return status;
 }

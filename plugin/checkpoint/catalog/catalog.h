@@ -56,8 +56,9 @@ ckpt_status ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog,
 
 void ckpt_catalog_clear(ckpt_catalog *catalog);
 
-/* Implements list() of the storage table. */
-ckpt_status ckpt_list_checkpoints(ckpt_store *store, const char *url, ckpt_checkpoint_fn visit,
+/* Implements list() of the storage table. It leaves out what a running job has disposed and will
+ * clear away with its next retention. */
+ckpt_status ckpt_list_checkpoints(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit,
                                   void *context, const ckpt_deadline *deadline, ckpt_error **error);
 
 #endif

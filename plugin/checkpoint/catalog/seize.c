@@ -90,6 +90,8 @@ check_claim(const attempt *now)
 
     if (run->disposal->lease)
         return check_holder(now);
+    if (run->disposal->resumed && strcmp(run->disposal->resumed->nonce, run->claim.nonce) != 0)
+        return ckpt_fail(run->error, CKPT_CONFLICT, "another has disposed %s", run->folder);
     if (abandoned && ckpt_claim_is_taken(&run->claim) &&
         strcmp(abandoned->token, run->claim.token) != 0)
         return ckpt_fail(run->error, CKPT_CONFLICT, "%s has been claimed anew", run->folder);
@@ -233,6 +235,9 @@ doom(attempt *now)
                             !ckpt_listing_find(&run->objects, CKPT_METADATA);
     ckpt_status status = CKPT_OK;
 
+    if (run->disposal->resumed && !run->disposal->is_in_doubt)
+        return CKPT_OK;
+    run->claim.is_deferred = false;
     run->is_contended |= run->claim.state == CKPT_CLAIM_DISPOSING;
     if (run->is_contended || may_leave_orphan)
         status = ckpt_claim_retire(run->storage->store, run->job, run->id, may_leave_orphan,

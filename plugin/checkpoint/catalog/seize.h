@@ -31,6 +31,11 @@ typedef struct {
     bool is_fenced;    /* `abandoned` was revoked at least CKPT_FENCE_MS ago. */
     int64_t newest_us; /* With no claim, an object newer than this is a conflict too. */
 
+    /* Set to finish a dispose that this storage deferred, to its claim. If another dispose has
+     * taken over, the result is CKPT_CONFLICT. */
+    const ckpt_claim *resumed;
+    bool is_in_doubt; /* One of its earlier deletes may still land. */
+
     bool leaves_tidying; /* The caller runs ckpt_claims_tidy(), once for many disposes. */
 } ckpt_disposal;
 

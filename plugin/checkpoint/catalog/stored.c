@@ -47,8 +47,8 @@ manifest_matches_label(const ckpt_stored *stored)
                                                  : strcmp(wanted, stored->manifest.token) == 0);
 }
 
-/* Whether a claim above `id` may once have been released. Nobody takes a released claim at the
- * first attempt. */
+/* Whether a claim above `id` is disposing, or may once have been released. Nobody takes a released
+ * claim at the first attempt. */
 static ckpt_status
 find_retaken_claim(ckpt_store *store, const char *job, int64_t id, const ckpt_listing *claims,
                    const ckpt_deadline *deadline, bool *is_found, ckpt_error **error)
@@ -63,7 +63,8 @@ find_retaken_claim(ckpt_store *store, const char *job, int64_t id, const ckpt_li
         char *url = ckpt_claim_url(job, other);
         ckpt_claim claim;
         status = url ? ckpt_claim_read(store, url, &claim, deadline, error) : ckpt_no_memory(error);
-        *is_found = status == CKPT_OK && !ckpt_ends_with(claim.token, "-1");
+        *is_found = status == CKPT_OK &&
+                    (claim.state == CKPT_CLAIM_DISPOSING || !ckpt_ends_with(claim.token, "-1"));
         free(url);
     }
     return status;

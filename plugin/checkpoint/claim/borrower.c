@@ -14,7 +14,7 @@
 static const char LETTERS[] = "CKB";
 
 ckpt_status
-ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower,
+ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower, bool is_required,
                    const ckpt_deadline *deadline, ckpt_error **error)
 {
     /* The path is relative, so that the two jobs can be moved together. */
@@ -36,7 +36,12 @@ ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower,
         status = op.url && !bytes.failed ? ckpt_store_run(store, &op, deadline, error)
                                          : ckpt_no_memory(error);
     if (status == CKPT_DENIED || (op.error && op.error->details.is_read_only))
-        status = CKPT_OK;
+        status = is_required
+                     ? ckpt_error_wrap(error, status,
+                                       "without a mark in its folder, %s could delete the state "
+                                       "that is reused; allow the write, or duplicate the state",
+                                       lender)
+                     : CKPT_OK;
     ckpt_ops_release(&op, 1);
     ckpt_buffer_free(&bytes);
     free(path);

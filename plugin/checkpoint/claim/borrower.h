@@ -8,9 +8,10 @@
 #include "base/index.h"
 #include "store/store.h"
 
-/* A borrower that may only read the lender's folder leaves no mark, which is no failure. */
+/* A borrower that may only read the lender's folder leaves no mark, which is a failure only if it
+ * `is_required`. */
 ckpt_status ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower,
-                               const ckpt_deadline *deadline, ckpt_error **error);
+                               bool is_required, const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Adds the URL of each borrower to the set `jobs`. `claims` is the lender's ckpt_claims_list(). */
 ckpt_status ckpt_borrowers_read(ckpt_store *store, const char *lender, const ckpt_listing *claims,

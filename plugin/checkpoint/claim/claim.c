@@ -37,6 +37,8 @@ ckpt_claim_render(const void *subject, const char *token, ckpt_buffer *bytes, ck
     if (!is_held)
         ckpt_buffer_printf(bytes, ",\"state\":\"%s\",\"holder\":\"%s\"",
                            claim->state == CKPT_CLAIM_REVOKED ? REVOKED : DISPOSING, token);
+    if (claim->state == CKPT_CLAIM_DISPOSING && claim->is_deferred)
+        ckpt_buffer_add_text(bytes, ",\"deferred\":true");
     ckpt_buffer_add_text(bytes, "}\n");
     return ckpt_buffer_check(bytes, error);
 }
@@ -79,6 +81,7 @@ ckpt_claim_from_op(const ckpt_op *op, ckpt_claim *claim, ckpt_error **error)
     take_text(json, state ? "holder" : "token", claim->token, sizeof claim->token);
     take_text(json, "process", claim->process, sizeof claim->process);
     take_text(json, "nonce", claim->nonce, sizeof claim->nonce);
+    claim->is_deferred = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "deferred"));
     if (!(claim->has_epoch = ckpt_json_u64(json, "epoch", &claim->epoch)))
         claim->epoch = 0;
     if (!ckpt_json_u64(json, "lease_ms", &claim->lease_ms) || claim->lease_ms > UINT32_MAX)
@@ -235,6 +238,58 @@ ckpt_claims_highest(const ckpt_listing *claims, bool released_only)
             highest = id;
     }
     return highest;
+}
+
+ckpt_status
+ckpt_claims_within(const ckpt_listing *tree, ckpt_listing *claims, ckpt_error **error)
+{
+    static const char prefix[] = CKPT_CLAIMS "/";
+    const ckpt_entry *entries = tree->entries.items;
+
+    for (size_t i = ckpt_listing_seek(tree, prefix);
+         i < tree->entries.count && ckpt_starts_with(entries[i].name, prefix); i++) {
+        ckpt_entry *entry = ckpt_array_push(&claims->entries);
+
+        if (!entry)
+            return ckpt_no_memory(error);
+        *entry = entries[i];
+        entry->name += strlen(prefix);
+    }
+    return CKPT_OK;
+}
+
+ckpt_status
+ckpt_claims_may_have_dropped(ckpt_store *store, const char *job, int64_t id,
+                             const ckpt_listing *claims, const ckpt_deadline *deadline,
+                             bool *may_have, ckpt_error **error)
+{
+    enum { MAX_READS = 64 };
+    ckpt_op *ops = NULL;
+    size_t count = 0;
+    ckpt_status status = CKPT_OK;
+
+    *may_have = ckpt_claims_highest(claims, true) > id;
+    for (size_t i = 0; status == CKPT_OK && !*may_have && i < claims->entries.count; i++) {
+        int64_t other = ckpt_claims_id(&claims->entries.items[i]);
+
+        if (other <= id || (*may_have = count == MAX_READS))
+            continue;
+        if (ops || (ops = calloc(MAX_READS, sizeof *ops)))
+            ops[count++] = ckpt_claim_fetch_op(ckpt_claim_url(job, other));
+        if (!ops || !ops[count - 1].url)
+            status = ckpt_no_memory(error);
+    }
+    if (status == CKPT_OK && !*may_have)
+        status = ckpt_store_run_all(store, ops, count, deadline, error);
+    for (size_t i = 0; status == CKPT_OK && !*may_have && i < count; i++) {
+        ckpt_claim claim;
+
+        status = ckpt_claim_from_op(&ops[i], &claim, error);
+        *may_have = claim.state != CKPT_CLAIM_HELD && claim.state != CKPT_CLAIM_REVOKED;
+    }
+    ckpt_ops_release(ops, count);
+    free(ops);
+    return status;
 }
 
 static bool

@@ -7,7 +7,7 @@
  *                             \       /
  *                             disposing -> released
  *
- * The highest released claim is kept so that ids never repeat.
+ * A claim is deleted only below one that is released or disposing, so that ids never repeat.
  */
 #ifndef CKPT_CHECKPOINT_CLAIM_CLAIM_H
 #define CKPT_CHECKPOINT_CLAIM_CLAIM_H
@@ -41,6 +41,7 @@ typedef struct {
     uint64_t epoch;
     char process[CKPT_IDENTITY_SIZE];  /* Of the holder, or of whoever is disposing it. */
     char nonce[CKPT_NONCE_DIGITS + 1]; /* Gives each rewrite a new ETag. */
+    bool is_deferred; /* Disposing, and its holder will finish that with its next retention. */
     ckpt_object object;
 } ckpt_claim;
 
@@ -83,6 +84,15 @@ ckpt_status ckpt_claim_retire(ckpt_store *store, const char *job, int64_t id, bo
 
 ckpt_status ckpt_claims_list(ckpt_store *store, const char *job, ckpt_listing *claims,
                              const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Gives the claims in a listing of a job's tree. `claims` borrows its names from `tree`, so free
+ * only its entries.items. */
+ckpt_status ckpt_claims_within(const ckpt_listing *tree, ckpt_listing *claims, ckpt_error **error);
+
+/* Whether a claim of `id` may have been deleted before. It reads the claims above it, if any. */
+ckpt_status ckpt_claims_may_have_dropped(ckpt_store *store, const char *job, int64_t id,
+                                         const ckpt_listing *claims, const ckpt_deadline *deadline,
+                                         bool *may_have, ckpt_error **error);
 
 /* The listed entry "<id><suffix>", or NULL. */
 const ckpt_entry *ckpt_claims_find(const ckpt_listing *claims, int64_t id, const char *suffix);

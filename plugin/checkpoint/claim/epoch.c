@@ -79,6 +79,15 @@ compare(ckpt_store *store, ckpt_op *fetch, uint64_t ours, const ckpt_deadline *d
                      job_length, fetch->url, newest);
 }
 
+static void
+remember(ckpt_storage *storage, uint64_t epoch, const ckpt_op *fetch)
+{
+    pthread_mutex_lock(&storage->mutex);
+    storage->checked_epoch = epoch;
+    memcpy(storage->epoch_etag, fetch->object.etag, CKPT_ETAG_SIZE);
+    pthread_mutex_unlock(&storage->mutex);
+}
+
 void
 ckpt_epoch_check_begin(ckpt_storage *storage, ckpt_epoch_request *request)
 {
@@ -107,6 +116,8 @@ ckpt_epoch_check_end(ckpt_epoch_request *request, ckpt_status status, const ckpt
     ckpt_batch_destroy(&request->batch);
     if (op)
         status = compare(request->storage->store, op, request->epoch, deadline, error);
+    if (op && status == CKPT_OK)
+        remember(request->storage, request->epoch, op);
     ckpt_ops_release(&request->op, 1);
     return status;
 }
@@ -129,6 +140,19 @@ ckpt_epoch_check(ckpt_storage *storage, const char *job, const ckpt_deadline *de
         ckpt_ops_release(&op, 1);
     }
     return ckpt_epoch_check_end(&own, status, deadline, error);
+}
+
+ckpt_status
+ckpt_epoch_check_listed(ckpt_storage *storage, const char *job, const ckpt_entry *listed,
+                        const ckpt_deadline *deadline, ckpt_error **error)
+{
+    uint64_t ours = ckpt_epoch_in(storage, job);
+
+    pthread_mutex_lock(&storage->mutex);
+    bool is_unchanged =
+        ours && ours == storage->checked_epoch && ckpt_entry_has_etag(listed, storage->epoch_etag);
+    pthread_mutex_unlock(&storage->mutex);
+    return is_unchanged ? CKPT_OK : ckpt_epoch_check(storage, listed ? job : NULL, deadline, error);
 }
 
 ckpt_status
@@ -164,6 +188,8 @@ ckpt_epoch_advance(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_
         .store = storage->store, .letters = LETTERS, .fetch = fetch_op(storage->job_url)};
     ckpt_status status = ckpt_register_update(&stored, raise_epoch, epoch, deadline, error);
 
+    if (status == CKPT_OK)
+        remember(storage, *epoch, &stored.fetch);
     ckpt_register_clear(&stored);
     return status;
 }

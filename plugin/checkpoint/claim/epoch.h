@@ -22,6 +22,12 @@ uint64_t ckpt_epoch_in(const ckpt_storage *storage, const char *job);
 ckpt_status ckpt_epoch_check(ckpt_storage *storage, const char *job, const ckpt_deadline *deadline,
                              ckpt_error **error);
 
+/* The same, given a listing's entry for the job's epoch, or NULL if it has none. Sends no request
+ * if that shows the epoch unchanged. */
+ckpt_status ckpt_epoch_check_listed(ckpt_storage *storage, const char *job,
+                                    const ckpt_entry *listed, const ckpt_deadline *deadline,
+                                    ckpt_error **error);
+
 /* ckpt_epoch_check() with no `job`, in two halves, so that it overlaps other requests. */
 typedef struct {
     ckpt_storage *storage;

@@ -17,6 +17,7 @@ struct ckpt_lease {
     char *claim_url;
     char *renewal_url;
     ckpt_token token;
+    ckpt_claim claim;
 
     ckpt_work work;
     ckpt_op op;
@@ -99,7 +100,8 @@ ckpt_lease_take(ckpt_storage *storage, const char *job, int64_t id, bool may_reu
                 ckpt_error **error)
 {
     ckpt_store *store = storage->store;
-    ckpt_claim terms = {.lease_ms = storage->options.claim_lease_ms,
+    ckpt_claim terms = {.state = CKPT_CLAIM_HELD,
+                        .lease_ms = storage->options.claim_lease_ms,
                         .has_epoch = true,
                         .epoch = ckpt_epoch_in(storage, job)};
     ckpt_lease *made = calloc(1, sizeof *made);
@@ -130,6 +132,9 @@ ckpt_lease_take(ckpt_storage *storage, const char *job, int64_t id, bool may_reu
         return status;
     }
     CKPT_ASSERT(ckpt_same_writer(made->token.landed, made->token.writer));
+    made->claim = terms;
+    memcpy(made->claim.token, made->token.landed, CKPT_TOKEN_SIZE);
+    memcpy(made->claim.object.etag, made->token.etag, CKPT_ETAG_SIZE);
     ckpt_lock(&made->monitor);
     plan_renewal(made);
     ckpt_unlock(&made->monitor);
@@ -147,6 +152,12 @@ const ckpt_token *
 ckpt_lease_token(const ckpt_lease *lease)
 {
     return &lease->token;
+}
+
+const ckpt_claim *
+ckpt_lease_claim(const ckpt_lease *lease)
+{
+    return &lease->claim;
 }
 
 bool

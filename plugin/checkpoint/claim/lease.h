@@ -19,6 +19,9 @@ ckpt_status ckpt_lease_take(ckpt_storage *storage, const char *job, int64_t id, 
 const char *ckpt_lease_url(const ckpt_lease *lease);
 const ckpt_token *ckpt_lease_token(const ckpt_lease *lease);
 
+/* The claim as it was written. */
+const ckpt_claim *ckpt_lease_claim(const ckpt_lease *lease);
+
 /* Whether every renewal so far came in time. If so, no collector can have seen the claim expire. */
 bool ckpt_lease_is_unbroken(ckpt_lease *lease);
 

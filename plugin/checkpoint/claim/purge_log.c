@@ -1,5 +1,6 @@
 #include "checkpoint/claim/purge_log.h"
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "checkpoint/format/handle.h"
 #include "checkpoint/format/layout.h"
@@ -10,6 +11,9 @@
 #define LIFETIME_US (24 * 3600000000LL)
 
 static const char LETTERS[] = "CKP";
+
+/* A sweep is stored as a condemned purge of this one name. */
+static const char ANY_NAME[CKPT_NAME_DIGITS + 1] = "********************************";
 
 /* One purge as it is stored. */
 typedef struct {
@@ -29,7 +33,7 @@ log_of(ckpt_store *store, const char *job)
         .letters = LETTERS,
         .resets_if_damaged = true,
         .fetch = {.kind = CKPT_OP_FETCH,
-                  .url = ckpt_format("%s/" CKPT_CLAIMS "/purge", job),
+                  .url = ckpt_format("%s/" CKPT_CLAIMS "/" CKPT_PURGE_LOG, job),
                   .length = SIZE_LIMIT},
     };
 }
@@ -187,10 +191,80 @@ ckpt_purge_clear(ckpt_purge *purge)
     ckpt_register_clear(&purge->log);
 }
 
+static bool
+is_sweep(const record *each)
+{
+    return each->count == 1 && memcmp(each->names, ANY_NAME, CKPT_NAME_DIGITS) == 0;
+}
+
+static ckpt_status
+add_sweep(void *context, ckpt_cursor *old, ckpt_buffer *next, ckpt_error **error)
+{
+    const ckpt_purge *purge = context;
+    ckpt_status status = drop_purge(context, old, next, error);
+
+    write_record(next, &(record){purge->id, true, purge->now_us, 1, ANY_NAME});
+    return status;
+}
+
+ckpt_status
+ckpt_sweep_announce(ckpt_store *store, const char *job, ckpt_sweep_entry *sweep,
+                    const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_purge purge = {.log = log_of(store, job), .now_us = ckpt_store_now_us(store, job)};
+    ckpt_cursor log = {0};
+    ckpt_status status =
+        sweep->id[0] ? CKPT_OK : ckpt_random_hex(sweep->id, CKPT_PURGE_ID_DIGITS, error);
+
+    sweep->written_ms = ckpt_clock_ms();
+    sweep->log_etag[0] = '\0';
+    sweep->log_has_names = false;
+    memcpy(purge.id, sweep->id, sizeof purge.id);
+    if (status == CKPT_OK)
+        status = ckpt_register_update(&purge.log, add_sweep, &purge, deadline, error);
+    if (status == CKPT_OK)
+        status = ckpt_register_accept(store, &purge.log.fetch, LETTERS, deadline, &log, error);
+    if (status == CKPT_OK)
+        memcpy(sweep->log_etag, purge.log.fetch.object.etag, CKPT_ETAG_SIZE);
+    for (record each; read_record(&log, &each);)
+        sweep->log_has_names |= !is_sweep(&each);
+    ckpt_purge_clear(&purge);
+    return status;
+}
+
+ckpt_status
+ckpt_sweep_withdraw(ckpt_store *store, const char *job, const ckpt_sweep_entry *sweep,
+                    const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_purge purge = {.log = log_of(store, job), .now_us = ckpt_store_now_us(store, job)};
+
+    memcpy(purge.id, sweep->id, sizeof purge.id);
+    ckpt_status status = ckpt_purge_finish(&purge, deadline, error);
+    ckpt_purge_clear(&purge);
+    return status;
+}
+
+typedef struct {
+    ckpt_purge_query *query;
+    ckpt_store *store;
+    const char *job;
+} reading;
+
+static void
+note_sweep(const reading *run, const record *each)
+{
+    const char *own = run->query->own_sweep;
+
+    run->query->has_sweep |= is_sweep(each) &&
+                             !(own && strncmp(own, each->id, CKPT_PURGE_ID_DIGITS) == 0) &&
+                             each->time_us > ckpt_store_now_us(run->store, run->job) - LIFETIME_US;
+}
+
 static ckpt_status
 veto(void *context, ckpt_cursor *old, ckpt_buffer *next, ckpt_error **error)
 {
-    ckpt_index *names = context;
+    const reading *run = context;
+    ckpt_index *names = run->query->names;
     char name[CKPT_NAME_DIGITS + 1];
 
     for (record each; read_record(old, &each);) {
@@ -201,6 +275,7 @@ veto(void *context, ckpt_cursor *old, ckpt_buffer *next, ckpt_error **error)
                                  "referenced it",
                                  name);
         }
+        note_sweep(run, &each);
         if (each.is_condemned)
             write_record(next, &each);
         else if (names)
@@ -210,38 +285,39 @@ veto(void *context, ckpt_cursor *old, ckpt_buffer *next, ckpt_error **error)
 }
 
 static ckpt_status
-list_names(void *names, ckpt_cursor *old, ckpt_buffer *next, ckpt_error **error)
+list_names(void *context, ckpt_cursor *old, ckpt_buffer *next, ckpt_error **error)
 {
+    const reading *run = context;
     ckpt_status status = CKPT_OK;
 
     for (record each; status == CKPT_OK && read_record(old, &each);) {
         write_record(next, &each);
-        status = add_names(&each, names, NULL, error);
+        note_sweep(run, &each);
+        status = add_names(&each, run->query->names, NULL, error);
     }
     return status;
 }
 
 static ckpt_status
-update_log(ckpt_store *store, const char *job, ckpt_change_fn change, ckpt_index *names,
-           const ckpt_deadline *deadline, ckpt_error **error)
+update_log(reading *run, ckpt_change_fn change, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_register log = log_of(store, job);
-    ckpt_status status = ckpt_register_update(&log, change, names, deadline, error);
+    ckpt_register log = log_of(run->store, run->job);
+    ckpt_status status = ckpt_register_update(&log, change, run, deadline, error);
 
     ckpt_register_clear(&log);
     return status;
 }
 
 ckpt_status
-ckpt_purges_veto(ckpt_store *store, const char *job, ckpt_index *names,
+ckpt_purges_veto(ckpt_store *store, const char *job, ckpt_purge_query *query,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return update_log(store, job, veto, names, deadline, error);
+    return update_log(&(reading){query, store, job}, veto, deadline, error);
 }
 
 ckpt_status
-ckpt_purges_list(ckpt_store *store, const char *job, ckpt_index *names,
+ckpt_purges_list(ckpt_store *store, const char *job, ckpt_purge_query *query,
                  const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return update_log(store, job, list_names, names, deadline, error);
+    return update_log(&(reading){query, store, job}, list_names, deadline, error);
 }

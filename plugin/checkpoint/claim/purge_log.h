@@ -7,12 +7,18 @@
  * a proposal, or fails if they are condemned or gone.
  *
  * A purge whose deletes may still land stays in the log for a day, since a copy reuses names.
+ *
+ * A *sweep* is a standing entry with no names. While it is there, its writer may delete any shared
+ * object that no complete checkpoint references, unannounced; see collect/steady.h. A saver then
+ * has to find a complete checkpoint that references each object it reuses.
  */
 #ifndef CKPT_CHECKPOINT_CLAIM_PURGE_LOG_H
 #define CKPT_CHECKPOINT_CLAIM_PURGE_LOG_H
 
 #include "base/index.h"
 #include "checkpoint/claim/register.h"
+
+#define CKPT_PURGE_LOG "purge" /* Its name among the claims. */
 
 enum { CKPT_PURGE_ID_DIGITS = 16, CKPT_PURGE_MAX_NAMES = 50000 };
 
@@ -39,13 +45,36 @@ ckpt_status ckpt_purge_condemn(ckpt_purge *purge, const ckpt_deadline *deadline,
 ckpt_status ckpt_purge_finish(ckpt_purge *purge, const ckpt_deadline *deadline, ckpt_error **error);
 void ckpt_purge_clear(ckpt_purge *purge);
 
-/* For a saver: takes the set `names` out of all proposals. CKPT_CONFLICT if one is condemned. With
- * NULL, drops the proposals whole. */
-ckpt_status ckpt_purges_veto(ckpt_store *store, const char *job, ckpt_index *names,
+/* Starts zeroed. */
+typedef struct {
+    char id[CKPT_PURGE_ID_DIGITS + 1]; /* Empty if none was written. */
+    uint64_t written_ms;
+    char log_etag[CKPT_ETAG_SIZE]; /* Of the log with this sweep in it. */
+    bool log_has_names;            /* That log has purges too. */
+} ckpt_sweep_entry;
+
+/* Adds the sweep to the log, or renews it. */
+ckpt_status ckpt_sweep_announce(ckpt_store *store, const char *job, ckpt_sweep_entry *sweep,
+                                const ckpt_deadline *deadline, ckpt_error **error);
+
+/* None of its deletes may be in doubt. */
+ckpt_status ckpt_sweep_withdraw(ckpt_store *store, const char *job, const ckpt_sweep_entry *sweep,
+                                const ckpt_deadline *deadline, ckpt_error **error);
+
+/* A saver's reading of the log. */
+typedef struct {
+    ckpt_index *names;     /* A set. */
+    const char *own_sweep; /* The id of a sweep to ignore, or NULL. */
+    bool has_sweep;        /* A result. */
+} ckpt_purge_query;
+
+/* For a saver: takes the names out of all proposals. CKPT_CONFLICT if one is condemned. With NULL
+ * for the names, drops the proposals whole. */
+ckpt_status ckpt_purges_veto(ckpt_store *store, const char *job, ckpt_purge_query *query,
                              const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Adds every name in the log to the set `names`. */
-ckpt_status ckpt_purges_list(ckpt_store *store, const char *job, ckpt_index *names,
+/* Adds every name in the log to the names. */
+ckpt_status ckpt_purges_list(ckpt_store *store, const char *job, ckpt_purge_query *query,
                              const ckpt_deadline *deadline, ckpt_error **error);
 
 #endif

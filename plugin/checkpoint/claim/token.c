@@ -66,8 +66,10 @@ attempt(ckpt_store *store, const ckpt_token_object *object, const char *etag, ck
 
     if (status == CKPT_OK)
         status = ckpt_store_run(store, &op, deadline, error);
-    if (status == CKPT_OK)
+    if (status == CKPT_OK) {
         memcpy(token->landed, text, sizeof text);
+        memcpy(token->etag, op.object.etag, CKPT_ETAG_SIZE);
+    }
     ckpt_op_clear(&op);
     ckpt_buffer_free(&bytes);
     return status;
@@ -90,6 +92,7 @@ read_existing(ckpt_store *store, const ckpt_token_object *object, char etag[CKPT
     ours = ours ? ours + strlen(TOKEN_MEMBER) : NULL;
 
     memcpy(etag, op.object.etag, CKPT_ETAG_SIZE);
+    memcpy(token->etag, etag, CKPT_ETAG_SIZE);
     if (status == CKPT_NOT_FOUND)
         status = CKPT_OK;
     else if (status == CKPT_OK && ours)

@@ -15,6 +15,7 @@ typedef struct {
     char writer[CKPT_WRITER_DIGITS + 1]; /* Random; shared by a location's claim and manifest. */
     unsigned attempts;
     char landed[CKPT_TOKEN_SIZE];     /* The token that was stored; empty until then. */
+    char etag[CKPT_ETAG_SIZE];        /* Of the object that has it. */
     char superseded[CKPT_TOKEN_SIZE]; /* An earlier copy run's token, to be replaced. */
 
     /* For a new claim: each attempt ends the writer differently, and the one that lands decides it.

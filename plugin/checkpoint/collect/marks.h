@@ -58,6 +58,8 @@ typedef struct {
     ckpt_index external_names;
     /* A live claim has no scanned manifest, so its writer may use unmarked shared state. */
     bool has_unscanned_writer;
+    bool has_old_writer; /* A live claim is of release 1.0.0. */
+    bool has_borrower;   /* Some manifest gives a path for an object. */
     CKPT_ARRAY(ckpt_live_writer) writers;
     CKPT_ARRAY(ckpt_obstacle) obstacles;
 } ckpt_marks;

@@ -130,11 +130,11 @@ rescan(purge_run *run, ckpt_error **error)
     ckpt_status status = ckpt_claims_list(store, run->job, &claims, plan->deadline, error);
 
     if (status == CKPT_OK && !plan->is_dry)
-        status = ckpt_epoch_check(
-            plan->storage,
-            plan->authority == CKPT_AS_WRITER && ckpt_listing_find(&claims, CKPT_EPOCH) ? run->job
-                                                                                        : NULL,
-            plan->deadline, error);
+        status = plan->authority == CKPT_AS_WRITER
+                     ? ckpt_epoch_check_listed(plan->storage, run->job,
+                                               ckpt_listing_find(&claims, CKPT_EPOCH),
+                                               plan->deadline, error)
+                     : ckpt_epoch_check(plan->storage, NULL, plan->deadline, error);
     if (status == CKPT_OK)
         status = read_manifests(run, run->job, error);
     if (status == CKPT_OK)

@@ -2,6 +2,7 @@
 
 #include "checkpoint/collect/purge.h"
 #include "checkpoint/collect/scan.h"
+#include "checkpoint/collect/siblings.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/format/names.h"
 #include "store/folder.h"
@@ -211,15 +212,43 @@ sweep_objects(reclaim_run *run, ckpt_error **error)
     return status;
 }
 
-/* Other jobs may reference the state, and those of release 1.0.0 left no marks. So scan every job
- * under the storage's checkpoint URL, unless a link hides this job from that listing. */
+bool
+ckpt_needs_neighbours(const ckpt_reclaim_plan *plan)
+{
+    const ckpt_storage *storage = plan->storage;
+
+    return storage->checkpoint_url && ckpt_url_below(plan->job, storage->checkpoint_url) &&
+           (plan->has_untagged || !storage->trusts_marks ||
+            strcmp(plan->job, storage->job_url) != 0);
+}
+
+/* Makes up for missing marks, after which they are enough, unless a saver that leaves none runs. */
+static ckpt_status
+come_to_trust_marks(const reclaim_run *run, ckpt_error **error)
+{
+    const ckpt_reclaim_plan *plan = run->plan;
+    ckpt_storage *storage = plan->storage;
+
+    if (storage->trusts_marks || run->marks.has_old_writer || !ckpt_needs_neighbours(plan) ||
+        strcmp(plan->job, storage->job_url) != 0)
+        return CKPT_OK;
+
+    ckpt_status status =
+        run->marks.has_borrower
+            ? ckpt_mark_borrowing_siblings(storage->store, plan->job, plan->deadline, error)
+            : CKPT_OK;
+    storage->trusts_marks = status == CKPT_OK;
+    return status != CKPT_OK && (*error)->details.is_full ? CKPT_OK : status;
+}
+
+/* A link hides this job from a listing of its neighbours. */
 static ckpt_status
 choose_scope(reclaim_run *run, ckpt_error **error)
 {
     const ckpt_reclaim_plan *plan = run->plan;
     ckpt_store *store = plan->storage->store;
     const char *jobs = plan->storage->checkpoint_url;
-    bool is_hidden = !jobs || !ckpt_url_below(plan->job, jobs);
+    bool is_hidden = !ckpt_needs_neighbours(plan);
     ckpt_status status =
         ckpt_folder_is_link(store, run->marks.only_in, &run->is_linked, plan->deadline, error);
 
@@ -253,6 +282,8 @@ ckpt_reclaim_shared(const ckpt_reclaim_plan *plan, uint64_t *held_back_bytes, ck
     }
     if (status == CKPT_OK)
         status = sweep_objects(&run, error);
+    if (status == CKPT_OK)
+        status = come_to_trust_marks(&run, error);
     if (status == CKPT_OK && run.obstacle)
         status = ckpt_error_wrap(error, ckpt_error_copy(run.obstacle, error),
                                  "no shared state is freed");

@@ -15,7 +15,13 @@ typedef struct {
     const ckpt_deadline *deadline;
 
     int64_t highest_id; /* Of the complete checkpoints. */
+    bool has_untagged;  /* Some shared state is from release 1.0.0, or was moved here. */
 } ckpt_reclaim_plan;
+
+/* Whether every job under the storage's checkpoint URL must be scanned. Borrowers are found by
+ * their marks, but release 1.0.0 left none, and a renamed job's is stale. So a storage scans once,
+ * and again only while it sees state or a saver of that release. */
+bool ckpt_needs_neighbours(const ckpt_reclaim_plan *plan);
 
 /* Adds to *held_back_bytes. `error` is not NULL. */
 ckpt_status ckpt_reclaim_shared(const ckpt_reclaim_plan *plan, uint64_t *held_back_bytes,

@@ -3,18 +3,21 @@
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/claim/epoch.h"
-#include "checkpoint/collect/reclaim.h"
+#include "checkpoint/collect/steady.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/format/names.h"
 #include "checkpoint/restore/check.h"
 #include "store/folder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     ckpt_reclaim_plan plan;
     int64_t newest_id;
     ckpt_catalog catalog; /* Highest id first. */
+    ckpt_steady steady;
 
     uint64_t sound;
     uint64_t passed_over;
@@ -127,6 +130,7 @@ dispose_old(retention_run *run, uint64_t *disposed, ckpt_error **error)
         if (status != CKPT_OK)
             return status;
         ++*disposed;
+        ckpt_steady_forget(&run->steady, entry->id);
         ckpt_retention_report(plan->retention, CKPT_FOUND_DISPOSED, entry->folder, entry->bytes,
                               entry->committed_us, NULL);
     }
@@ -214,30 +218,75 @@ may_have_shared(const retention_run *run)
             ckpt_starts_with(listing->entries.items[at].name, CKPT_SHARED "/"));
 }
 
+static bool
+has_untagged(const retention_run *run)
+{
+    const ckpt_listing *listing = &run->catalog.listing;
+    const ckpt_entry *entries = listing->entries.items;
+
+    for (size_t i = ckpt_listing_seek(listing, CKPT_SHARED "/");
+         i < listing->entries.count && ckpt_starts_with(entries[i].name, CKPT_SHARED "/"); i++) {
+        const char *name = entries[i].name + strlen(CKPT_SHARED "/");
+
+        if (ckpt_name_is_ours(name) && !ckpt_name_has_job(name, run->plan.job))
+            return true;
+    }
+    return false;
+}
+
 static ckpt_status
-retain(retention_run *run, uint64_t *disposed, ckpt_error **error)
+load(retention_run *run, ckpt_error **error)
 {
     const ckpt_reclaim_plan *plan = &run->plan;
-    ckpt_storage *storage = plan->storage;
-    uint64_t held_back_bytes = 0;
+
+    ckpt_catalog_clear(&run->catalog);
     ckpt_status status =
-        ckpt_catalog_load(storage->store, plan->job, &run->catalog, plan->deadline, error);
-    bool is_acquired = ckpt_listing_find(&run->catalog.listing, CKPT_CLAIMS "/" CKPT_EPOCH) != NULL;
+        ckpt_catalog_load(plan->storage->store, plan->job, &run->catalog, plan->deadline, error);
+    const ckpt_entry *epoch = ckpt_listing_find(&run->catalog.listing, CKPT_CLAIMS "/" CKPT_EPOCH);
 
     ckpt_catalog_keep_job(&run->catalog, plan->job);
+    run->plan.has_untagged = has_untagged(run);
+    return status == CKPT_OK
+               ? ckpt_epoch_check_listed(plan->storage, plan->job, epoch, plan->deadline, error)
+               : status;
+}
+
+static ckpt_status
+retain_in_general(retention_run *run, uint64_t *disposed, uint64_t *held_back_bytes,
+                  ckpt_error **error)
+{
+    const ckpt_reclaim_plan *plan = &run->plan;
+    ckpt_status status = run->steady.has_changed ? load(run, error) : CKPT_OK;
+
     if (status == CKPT_OK)
-        status = ckpt_epoch_check(storage, is_acquired ? plan->job : NULL, plan->deadline, error);
-    if (status == CKPT_OK)
-        status =
-            ckpt_catalog_visit(storage->store, &run->catalog, sort_out, run, plan->deadline, error);
+        status = ckpt_catalog_visit(plan->storage->store, &run->catalog, sort_out, run,
+                                    plan->deadline, error);
     if (status == CKPT_OK)
         status = dispose_old(run, disposed, error);
     if (status == CKPT_OK && run->unfinished.count > 0)
-        status = dispose_unfinished(run, &held_back_bytes, error);
+        status = dispose_unfinished(run, held_back_bytes, error);
     if (status == CKPT_OK && may_have_shared(run))
-        status = ckpt_reclaim_shared(plan, &held_back_bytes, error);
-    storage->observer.held_back_bytes = held_back_bytes;
-    storage->observer.passed_over = run->passed_over;
+        status = ckpt_reclaim_shared(plan, held_back_bytes, error);
+    return status;
+}
+
+static ckpt_status
+retain(retention_run *run, uint64_t *disposed, ckpt_error **error)
+{
+    ckpt_observer *observer = &run->plan.storage->observer;
+
+    ckpt_steady_begin(&run->plan, run->newest_id, &run->steady);
+    ckpt_status status = load(run, error);
+    if (status == CKPT_OK)
+        status = ckpt_steady_retain(&run->steady, &run->catalog, error);
+    *disposed += run->steady.disposed;
+
+    uint64_t held_back_bytes = run->steady.is_done ? run->steady.held_back_bytes : 0;
+    if (status == CKPT_OK && !run->steady.is_done)
+        status = retain_in_general(run, disposed, &held_back_bytes, error);
+    ckpt_steady_end(&run->steady);
+    observer->held_back_bytes = held_back_bytes;
+    observer->passed_over = run->passed_over;
     return status;
 }
 

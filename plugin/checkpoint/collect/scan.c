@@ -154,6 +154,8 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
     if (ckpt_index_get(&state->read, entry->folder))
         return CKPT_OK;
     folder->complete = stored->complete;
+    for (size_t i = 0; i < stored->manifest.references.count; i++)
+        state->marks->has_borrower |= stored->manifest.references.items[i].path != NULL;
 
     /* Only `chk-<id>` folders show a job's progress; savepoints and renamed copies do not. */
     ckpt_job_marks *job = NULL;
@@ -304,10 +306,12 @@ classify_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_cl
     }
 
     /* A claim released or deleted since the listing counts as live: a saver that claimed after the
-     * listing may be reusing state from its checkpoint. */
+     * listing may be reusing state from its checkpoint. A steady job always has a deferred claim,
+     * and its next checkpoints have claims of their own. */
     bool is_scanned = ckpt_same_writer(folder->writer, claim->token);
     folder->claim_is_live = true;
-    marks->has_unscanned_writer |= !is_scanned;
+    marks->has_old_writer |= claim->token[0] && !claim->has_epoch;
+    marks->has_unscanned_writer |= !is_scanned && !claim->is_deferred;
     if (folder->complete || !claim->token[0] || claim->state == CKPT_CLAIM_DISPOSING)
         return CKPT_OK;
 

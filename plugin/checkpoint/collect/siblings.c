@@ -96,13 +96,11 @@ record_search(ckpt_store *store, const char *job, const ckpt_index *borrowers,
 
     for (const ckpt_index_node *node = borrowers->head.next[0]; status == CKPT_OK && node;
          node = node->next[0])
-        status = ckpt_borrower_mark(store, job, node->key, deadline, error);
+        status = ckpt_borrower_mark(store, job, node->key, false, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_store_run(store, &op, deadline, error);
     ckpt_ops_release(&op, 1);
-
-    /* A full store is searched again next time. */
-    return status != CKPT_OK && (*error)->details.is_full ? CKPT_OK : status;
+    return status;
 }
 
 ckpt_status
@@ -113,6 +111,23 @@ ckpt_find_old_borrowers(ckpt_store *store, const char *job, const ckpt_listing *
         return CKPT_OK;
 
     ckpt_status status = search_siblings(store, job, borrowers, deadline, error);
-    return status == CKPT_OK && !is_dry ? record_search(store, job, borrowers, deadline, error)
-                                        : status;
+    if (status != CKPT_OK || is_dry)
+        return status;
+
+    /* A full store is searched again next time. */
+    status = record_search(store, job, borrowers, deadline, error);
+    return status != CKPT_OK && (*error)->details.is_full ? CKPT_OK : status;
+}
+
+ckpt_status
+ckpt_mark_borrowing_siblings(ckpt_store *store, const char *job, const ckpt_deadline *deadline,
+                             ckpt_error **error)
+{
+    ckpt_index borrowers = {0};
+    ckpt_status status = search_siblings(store, job, &borrowers, deadline, error);
+
+    if (status == CKPT_OK && borrowers.head.next[0])
+        status = record_search(store, job, &borrowers, deadline, error);
+    ckpt_index_clear(&borrowers, false);
+    return status;
 }

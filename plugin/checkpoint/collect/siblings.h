@@ -15,4 +15,8 @@ ckpt_status ckpt_find_old_borrowers(ckpt_store *store, const char *job, const ck
                                     bool is_dry, ckpt_index *borrowers,
                                     const ckpt_deadline *deadline, ckpt_error **error);
 
+/* Searches whether or not that was done before, since a borrower may have been renamed. */
+ckpt_status ckpt_mark_borrowing_siblings(ckpt_store *store, const char *job,
+                                         const ckpt_deadline *deadline, ckpt_error **error);
+
 #endif

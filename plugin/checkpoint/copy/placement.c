@@ -1,8 +1,8 @@
 /*
  * Shared state normally goes to its default URL, where later checkpoints can reuse it. But a copy
  * keeps object names. If an object of that name exists and no manifest references it, or the
- * name is in the purge log, a collector may be about to delete it. Then the state goes into the
- * copy's own folder instead.
+ * name is in the purge log, a collector may be about to delete it. During a sweep, so may any name
+ * that no complete checkpoint references. Then the state goes into the copy's own folder instead.
  */
 #include "checkpoint/copy/placement.h"
 
@@ -17,6 +17,7 @@ typedef struct {
     const ckpt_resolver *target;
     ckpt_catalog catalog;
     ckpt_index purged;
+    bool has_sweep;
     bool *referenced; /* One flag per object in catalog.listing. */
 } job_objects;
 
@@ -87,6 +88,8 @@ note_references(void *context, const ckpt_catalog_entry *entry, const ckpt_store
     ckpt_resolver resolver = {.folder = entry->folder, .job = entry->job, .manifest = manifest};
 
     (void)stop;
+    if (existing->has_sweep && !stored->complete)
+        return CKPT_OK;
     for (size_t i = 0; stored->has_manifest && i < manifest->references.count;
          i = ckpt_manifest_next_object(manifest, i)) {
         char *url = NULL;
@@ -107,6 +110,7 @@ static ckpt_status
 load_job_objects(job_objects *existing, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_store *store = existing->target->storage->store;
+    ckpt_purge_query log = {.names = &existing->purged};
     ckpt_status status =
         ckpt_catalog_load(store, existing->target->job, &existing->catalog, deadline, error);
 
@@ -114,7 +118,8 @@ load_job_objects(job_objects *existing, const ckpt_deadline *deadline, ckpt_erro
         !(existing->referenced = calloc(existing->catalog.listing.entries.count + 1, sizeof(bool))))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK)
-        status = ckpt_purges_list(store, existing->target->job, &existing->purged, deadline, error);
+        status = ckpt_purges_list(store, existing->target->job, &log, deadline, error);
+    existing->has_sweep = log.has_sweep;
     if (status == CKPT_OK)
         status = ckpt_catalog_visit(store, &existing->catalog, note_references, existing, deadline,
                                     error);
@@ -134,9 +139,10 @@ check_usual_place(job_objects *existing, const ckpt_extent *extent, ckpt_size_bo
     if (status == CKPT_OK) {
         const ckpt_entry *object = find_listed(existing, url);
 
-        *is_usable =
-            !object || (existing->referenced[object - existing->catalog.listing.entries.items] &&
-                        ckpt_size_fits(size, object->size) && !object->is_archived);
+        *is_usable = object
+                         ? existing->referenced[object - existing->catalog.listing.entries.items] &&
+                               ckpt_size_fits(size, object->size) && !object->is_archived
+                         : !existing->has_sweep;
         *is_usable &= !ckpt_index_get(&existing->purged, extent->name);
     }
     free(url);

@@ -10,6 +10,7 @@
 #include "storage/conditions.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_ROUNDS = 20 };
 
@@ -18,6 +19,9 @@ typedef struct {
     uint64_t epoch;
     const ckpt_deadline *deadline;
     ckpt_index settled; /* The folders whose claims no earlier owner can act on any more. */
+
+    int64_t highest_id; /* That the job has used. */
+    bool has_skipped_id;
 
     /* Of the current round. */
     ckpt_catalog catalog;
@@ -64,6 +68,52 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
     return CKPT_OK;
 }
 
+static void
+find_highest_id(takeover *run)
+{
+    const ckpt_listing *tree = &run->catalog.listing;
+
+    for (size_t i = 0; i < tree->entries.count; i++) {
+        const char *name = tree->entries.items[i].name;
+        const char *rest = NULL;
+        int64_t id = -1;
+
+        if (ckpt_starts_with(name, CKPT_CLAIMS "/"))
+            rest = ckpt_scan_id(name + strlen(CKPT_CLAIMS "/"), &id);
+        else if (ckpt_starts_with(name, CKPT_CHECKPOINT_PREFIX))
+            rest = ckpt_scan_id(name + strlen(CKPT_CHECKPOINT_PREFIX), &id);
+        if (rest && (*rest == '\0' || *rest == '/') && id > run->highest_id)
+            run->highest_id = id;
+    }
+}
+
+/* A steady owner claims its next id with no look at the epoch, and would learn that it is
+ * superseded only at its commit. Releasing that id makes the claim itself fail. */
+static ckpt_status
+skip_next_id(takeover *run, ckpt_error **error)
+{
+    bool is_steady = false;
+
+    for (size_t i = 0; i < run->catalog.entries.count; i++)
+        is_steady |= run->claims[i].is_deferred && run->claims[i].epoch < run->epoch;
+    if (!is_steady || run->has_skipped_id || run->highest_id == INT64_MAX)
+        return CKPT_OK;
+
+    ckpt_body empty = ckpt_body_of(NULL, 0);
+    ckpt_op op = {.kind = CKPT_OP_PUT,
+                  .url = ckpt_claim_url(run->storage->job_url, ++run->highest_id),
+                  .body = &empty,
+                  .if_absent = true};
+    ckpt_status status = op.url
+                             ? ckpt_store_run_all(run->storage->store, &op, 1, run->deadline, error)
+                             : ckpt_no_memory(error);
+
+    run->has_skipped_id = true;
+    run->needs_another |= op.error != NULL;
+    ckpt_ops_release(&op, 1);
+    return status;
+}
+
 static ckpt_status
 run_round(takeover *run, ckpt_error **error)
 {
@@ -77,6 +127,10 @@ run_round(takeover *run, ckpt_error **error)
     if (status == CKPT_OK)
         status = ckpt_catalog_read_claims(storage->store, &run->catalog, &run->claims,
                                           run->deadline, error);
+
+    find_highest_id(run);
+    if (status == CKPT_OK && !storage->options.single_writer)
+        status = skip_next_id(run, error);
 
     /* The listing may have passed a folder before its commit landed. */
     for (size_t i = 0; i < run->catalog.entries.count; i++)
@@ -107,6 +161,8 @@ settle_claims(ckpt_storage *storage, uint64_t epoch, const ckpt_deadline *deadli
         status = round < MAX_ROUNDS ? run_round(&run, error)
                                     : ckpt_fail(error, CKPT_CONFLICT,
                                                 "the claims of %s keep changing", storage->job_url);
+    if (status == CKPT_OK && run.highest_id < INT64_MAX)
+        storage->next_id = run.highest_id + 1;
     ckpt_index_clear(&run.settled, false);
     free(run.unfinished.items);
     return status;
@@ -142,7 +198,8 @@ ckpt_job_acquire(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t 
     if (status == CKPT_OK)
         status = settle_claims(storage, ours, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_purges_veto(storage->store, storage->job_url, NULL, deadline, error);
+        status = ckpt_purges_veto(storage->store, storage->job_url, &(ckpt_purge_query){0},
+                                  deadline, error);
     if (status == CKPT_OK)
         status = ckpt_tasks_fence(storage, false, deadline, error);
     if (status != CKPT_OK)

@@ -7,8 +7,10 @@
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "checkpoint/catalog/history.h"
 #include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/save/claim_check.h"
 #include "checkpoint/save/reuse.h"
 #include "store/folder.h"
 
@@ -117,22 +119,6 @@ check_stale_manifest(const void *subject, const ckpt_op *found, const ckpt_deadl
     return status;
 }
 
-/* Whether the claim check sent with the manifest succeeded soon enough to be trusted. See
- * CKPT_FENCE_MS. */
-static bool
-early_check_holds(ckpt_batch *batch, const ckpt_lease *lease, uint64_t sent_ms,
-                  const ckpt_deadline *deadline)
-{
-    ckpt_deadline soon = ckpt_deadline_by(deadline, sent_ms + CKPT_FENCE_MS / 2);
-    ckpt_claim claim;
-    ckpt_op *op;
-
-    return ckpt_deadline_check(&soon, NULL) == CKPT_OK &&
-           ckpt_batch_next(batch, &soon, &op, NULL) == CKPT_OK &&
-           ckpt_claim_from_op(op, &claim, NULL) == CKPT_OK &&
-           ckpt_lease_compare(lease, &claim, NULL) == CKPT_OK;
-}
-
 /* The first round trip. On success the state and the manifest are durable and the claim is still
  * ours, so only `_metadata` remains to be published. */
 static ckpt_status
@@ -144,9 +130,8 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
     const ckpt_manifest *manifest = &metadata->result->stored.manifest;
     ckpt_token_object object = {metadata->manifest_url, render_manifest, metadata,
                                 CKPT_MANIFEST_SIZE_LIMIT, check_stale_manifest};
-    ckpt_op early_check = ckpt_claim_fetch_op(lease ? ckpt_lease_url(lease) : NULL);
     ckpt_epoch_request epoch;
-    ckpt_batch batch;
+    ckpt_claim_check check;
 
     ckpt_status status = ckpt_location_check_open(location, error);
     if (status == CKPT_OK)
@@ -159,11 +144,8 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
         return status;
 
     /* A new owner revokes claims, so only a savepoint, which has none, needs to read the epoch. */
-    metadata->checked_ms = ckpt_clock_ms();
-    ckpt_batch_init(&batch, store);
-    if (lease)
-        ckpt_batch_submit(&batch, &early_check);
-    else
+    ckpt_claim_check_begin(metadata, deadline, &check);
+    if (!lease)
         ckpt_epoch_check_begin(location->resolver.storage, &epoch);
     status = ckpt_token_put(store, &object, &metadata->token, deadline, error);
     if (!lease)
@@ -172,21 +154,21 @@ prepare(ckpt_metadata *metadata, const ckpt_deadline *deadline, ckpt_error **err
         status = await_state(manifest, false, deadline, error);
     if (status == CKPT_OK)
         status = ckpt_upload_wait(metadata->writer.upload, CKPT_UPLOAD_SENT, deadline, error);
+    status = ckpt_claim_check_list(metadata, &check, status, deadline, error);
     if (status == CKPT_OK)
-        status = ckpt_check_reused(metadata, deadline, error);
+        status = ckpt_check_reused(metadata, check.way == CKPT_BY_JOB ? &check.job : NULL, deadline,
+                                   error);
 
     /* State is also missing when the location has been disposed, and then that is the cause. */
     if (status == CKPT_DAMAGED &&
         ckpt_location_check_claim(location, deadline, NULL) == CKPT_CONFLICT)
         status = ckpt_fail(error, CKPT_CONFLICT, "%s has been disposed by another",
                            location->resolver.folder);
-    if (status == CKPT_OK &&
-        !(lease && early_check_holds(&batch, lease, metadata->checked_ms, deadline))) {
+    if (status == CKPT_OK && !(lease && ckpt_claim_check_holds(metadata, &check, deadline))) {
         metadata->checked_ms = ckpt_clock_ms();
         status = ckpt_location_check_claim(location, deadline, error);
     }
-    ckpt_batch_destroy(&batch);
-    ckpt_op_clear(&early_check);
+    ckpt_claim_check_clear(&check);
     return status == CKPT_OK ? check_lease(location, error) : status;
 }
 
@@ -296,6 +278,10 @@ note_success(ckpt_metadata *metadata, uint64_t started_us)
         ckpt_text_copy(stored->metadata.etag, CKPT_ETAG_SIZE,
                        ckpt_upload_etag(metadata->writer.upload));
     ckpt_completed_describe(metadata->result);
+
+    if (location->lease && !metadata->is_copy)
+        ckpt_history_add(location->resolver.storage, location->id, stored, location->lease,
+                         metadata->token.etag);
 
     metadata->finalized = true;
     location->has_committed = true;

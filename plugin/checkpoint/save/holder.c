@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/save/new_claim.h"
 #include "storage/conditions.h"
 #include "store/folder.h"
 
@@ -18,98 +19,6 @@ check_initialized(const ckpt_storage *storage, ckpt_error **error)
     return storage->initialized ? CKPT_OK
                                 : ckpt_fail(error, CKPT_INVALID,
                                             "initialize the storage before asking for a location");
-}
-
-/* Having the claim does not prove that the folder is free: checkpoints that were copied here, or
- * written by Flink, have no claim. This checks that while other requests go on. */
-typedef struct {
-    ckpt_batch batch;
-    ckpt_op ops[2];
-} vacancy_check;
-
-static void
-begin_vacancy_check(const ckpt_location *location, bool is_needed, vacancy_check *check)
-{
-    static const char *const names[] = {CKPT_METADATA, CKPT_MANIFEST};
-
-    ckpt_batch_init(&check->batch, location->resolver.storage->store);
-    for (size_t i = 0; i < CKPT_COUNT(names); i++) {
-        ckpt_op *op = &check->ops[i];
-
-        *op = (ckpt_op){.kind = CKPT_OP_STAT};
-        if (is_needed && (op->url = ckpt_url_child(location->resolver.folder, names[i])))
-            ckpt_batch_submit(&check->batch, op);
-        else if (is_needed)
-            (void)ckpt_no_memory(&op->error);
-    }
-}
-
-/* `status` is that of the work in between. A failure is returned as it is. */
-static ckpt_status
-end_vacancy_check(vacancy_check *check, ckpt_status status, const ckpt_deadline *deadline,
-                  ckpt_error **error)
-{
-    for (ckpt_op *op; status == CKPT_OK && check->batch.outstanding > 0;) {
-        if ((status = ckpt_batch_next(&check->batch, deadline, &op, error)) == CKPT_OK &&
-            !op->error)
-            status =
-                ckpt_fail(error, CKPT_CONFLICT, "it holds a checkpoint, or the remains of one");
-    }
-    ckpt_batch_destroy(&check->batch);
-    for (size_t i = 0; status == CKPT_OK && i < CKPT_COUNT(check->ops); i++) {
-        if (ckpt_op_status(&check->ops[i]) != CKPT_NOT_FOUND)
-            status = ckpt_error_copy(check->ops[i].error, error);
-    }
-    ckpt_ops_release(check->ops, CKPT_COUNT(check->ops));
-    return status;
-}
-
-static ckpt_status
-check_id(ckpt_location *location, bool automatic, const ckpt_listing *claims, ckpt_error **error)
-{
-    if (ckpt_claims_find(claims, location->id, CKPT_RETIRED_SUFFIX))
-        return ckpt_fail(error, CKPT_CONFLICT,
-                         "its id is retired, as a request from its last dispose may still land");
-
-    /* Between our choosing the id and claiming it, another writer may have used it, disposed it and
-     * had its claim deleted. Claims are deleted only below a released claim. */
-    bool may_be_used = ckpt_claims_highest(claims, true) > location->id;
-    if (automatic && may_be_used)
-        return ckpt_fail(error, CKPT_CONFLICT, "its id may have been used before");
-
-    /* Taking a released claim needs a second attempt. */
-    location->id_may_be_reused = may_be_used || ckpt_lease_token(location->lease)->attempts > 1;
-    return CKPT_OK;
-}
-
-/* All in one round trip. The epoch is checked after the claim is taken; see epoch.h. */
-static ckpt_status
-check_new_claim(ckpt_location *location, bool automatic, bool must_be_vacant,
-                const ckpt_deadline *deadline, ckpt_error **error)
-{
-    ckpt_storage *storage = location->resolver.storage;
-    const char *job = location->resolver.job;
-    const char *url = ckpt_lease_url(location->lease);
-    ckpt_early_check conditions;
-    ckpt_epoch_request epoch;
-    vacancy_check vacancy;
-    ckpt_listing claims = {0};
-
-    ckpt_early_check_begin(storage, url, &conditions);
-    ckpt_epoch_check_begin(storage, &epoch);
-    begin_vacancy_check(location, must_be_vacant, &vacancy);
-    ckpt_status status = ckpt_claims_list(storage->store, job, &claims, deadline, error);
-    status = end_vacancy_check(&vacancy, status, deadline, error);
-    status = ckpt_epoch_check_end(&epoch, status, deadline, error);
-    ckpt_early_check_end(storage, &conditions, deadline);
-
-    if (status == CKPT_OK && ckpt_listing_find(&claims, CKPT_EPOCH) && !ckpt_epoch_in(storage, job))
-        status = ckpt_epoch_check(storage, job, deadline, error);
-    if (status == CKPT_OK)
-        status = check_id(location, automatic, &claims, error);
-    ckpt_listing_clear(&claims);
-    return status == CKPT_OK ? ckpt_storage_check_conditions(storage, url, deadline, error)
-                             : status;
 }
 
 void
@@ -129,9 +38,126 @@ ckpt_location_release_claim(ckpt_location *location)
         ckpt_claim_release(store, url, &claim, &deadline, NULL);
 }
 
+/* A look at which ids the job has used, in two halves, so that it can overlap a claim. */
+typedef struct {
+    ckpt_listing children;
+    ckpt_listing claims;
+    char *claims_url;
+    ckpt_folder_request request;
+    int64_t highest_folder;
+} id_search;
+
+static void
+begin_search(ckpt_storage *storage, const ckpt_deadline *deadline, id_search *search)
+{
+    *search = (id_search){.claims_url = ckpt_url_child(storage->job_url, CKPT_CLAIMS),
+                          .highest_folder = -1};
+
+    const ckpt_folder_query queries[] = {
+        {storage->job_url, CKPT_LIST_CHILDREN, &search->children, NULL},
+        {search->claims_url, CKPT_LIST_TREE, &search->claims, NULL}};
+    ckpt_folder_list_begin(storage->store, queries, CKPT_COUNT(queries), deadline,
+                           &search->request);
+}
+
+/* `status` is that of the work in between. Leaves search->claims for the caller to clear. */
 static ckpt_status
-claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *deadline,
-      ckpt_location **location, ckpt_error **error)
+end_search(id_search *search, ckpt_status status, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    status = ckpt_folder_list_end(&search->request, status, deadline, error);
+    for (size_t i = 0; i < search->children.entries.count; i++) {
+        int64_t id = ckpt_checkpoint_id(search->children.entries.items[i].name, "/");
+
+        search->highest_folder = id > search->highest_folder ? id : search->highest_folder;
+    }
+    ckpt_listing_clear(&search->children);
+    free(search->claims_url);
+    return status;
+}
+
+static ckpt_status
+find_highest_id(ckpt_storage *storage, const ckpt_deadline *deadline, int64_t *highest,
+                ckpt_error **error)
+{
+    id_search search;
+
+    begin_search(storage, deadline, &search);
+    ckpt_status status = end_search(&search, CKPT_OK, deadline, error);
+    *highest = ckpt_claims_highest(&search.claims, false);
+    if (search.highest_folder > *highest)
+        *highest = search.highest_folder;
+
+    /* Refuse early, so that a writer that has no epoch, or has just failed to claim, uses up no
+     * more of the owner's ids. */
+    if (status == CKPT_OK && (!storage->epoch || storage->next_id))
+        status =
+            ckpt_epoch_check_listed(storage, storage->job_url,
+                                    ckpt_listing_find(&search.claims, CKPT_EPOCH), deadline, error);
+    ckpt_listing_clear(&search.claims);
+    return status;
+}
+
+typedef enum {
+    CHECK_AFTER,  /* In a second round trip. */
+    CHECK_BESIDE, /* While the claim is on its way, and again at the commit. */
+    CHECK_LATE,   /* Only at the commit. */
+} checking;
+
+static ckpt_status
+take_lease(ckpt_location *location, bool may_reuse, const ckpt_deadline *deadline,
+           ckpt_error **error)
+{
+    return ckpt_lease_take(location->resolver.storage, location->resolver.storage->job_url,
+                           location->id, may_reuse, NULL, deadline, &location->lease, error);
+}
+
+static ckpt_status
+take_lease_beside_search(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_storage *storage = location->resolver.storage;
+    id_search search;
+    const ckpt_listing *claims = &search.claims;
+
+    begin_search(storage, deadline, &search);
+    ckpt_status status =
+        end_search(&search, take_lease(location, false, deadline, error), deadline, error);
+
+    if (status == CKPT_OK)
+        status = ckpt_epoch_check_listed(storage, storage->job_url,
+                                         ckpt_listing_find(claims, CKPT_EPOCH), deadline, error);
+    if (status == CKPT_OK && (search.highest_folder >= location->id ||
+                              ckpt_claims_highest(claims, false) > location->id ||
+                              ckpt_claims_find(claims, location->id, CKPT_RETIRED_SUFFIX)))
+        status = ckpt_fail(error, CKPT_CONFLICT, "another writer has used its id");
+    ckpt_listing_clear(&search.claims);
+    return status;
+}
+
+static ckpt_status
+hold(ckpt_location *location, checking when, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    bool is_given = when == CHECK_AFTER && !location->is_automatic;
+    ckpt_status status = when == CHECK_BESIDE ? take_lease_beside_search(location, deadline, error)
+                                              : take_lease(location, is_given, deadline, error);
+
+    location->is_unchecked = when != CHECK_AFTER;
+    if (status == CKPT_OK && when == CHECK_AFTER)
+        status = ckpt_check_new_claim(location, is_given, deadline, error);
+    if (status != CKPT_OK && location->lease)
+        ckpt_location_release_claim(location);
+    return status;
+}
+
+static void
+raise_to(_Atomic int64_t *value, int64_t least)
+{
+    for (int64_t seen = *value; seen < least && !atomic_compare_exchange_weak(value, &seen, least);)
+        continue;
+}
+
+static ckpt_status
+claim(ckpt_storage *storage, int64_t id, bool is_automatic, checking when,
+      const ckpt_deadline *deadline, ckpt_location **location, ckpt_error **error)
 {
     ckpt_location *made = NULL;
     ckpt_status status = ckpt_location_new_for_checkpoint(storage, id, &made, error);
@@ -139,23 +165,40 @@ claim(ckpt_storage *storage, int64_t id, bool automatic, const ckpt_deadline *de
     if (status != CKPT_OK)
         return status;
     made->is_holder = true;
+    made->is_automatic = is_automatic;
     if (storage->job_url)
-        status = ckpt_lease_take(storage, storage->job_url, id, !automatic, NULL, deadline,
-                                 &made->lease, error);
-    if (status == CKPT_OK && made->lease &&
-        (status = check_new_claim(made, automatic, !automatic, deadline, error)) != CKPT_OK)
-        ckpt_location_release_claim(made);
-    for (int64_t seen = -1; status == CKPT_OK && seen < id &&
-                            !atomic_compare_exchange_weak(&storage->highest_id, &seen, id);)
-        continue;
-
+        status = hold(made, when, deadline, error);
     if (status == CKPT_CONFLICT)
         ckpt_error_wrap(error, status, "%s is taken; use another id, or dispose it",
                         made->resolver.folder);
-    if (status == CKPT_OK)
-        *location = made;
-    else
+    if (status != CKPT_OK) {
         ckpt_location_release(made);
+        return status;
+    }
+    raise_to(&storage->highest_id, id);
+    raise_to(&storage->next_id, id < INT64_MAX ? id + 1 : id);
+    *location = made;
+    return CKPT_OK;
+}
+
+/* Claims the id that the storage expects to be next, in one round trip. `id` is the host's choice,
+ * or -1. CKPT_CONFLICT means that the caller has to go the long way. */
+static ckpt_status
+claim_expected(ckpt_storage *storage, int64_t id, const ckpt_deadline *deadline,
+               ckpt_location **location, ckpt_error **error)
+{
+    int64_t next = storage->next_id;
+    bool is_steady = ckpt_clock_ms() < atomic_exchange(&storage->steady_until_ms, 0);
+
+    /* Without an epoch, a wrong guess could use up one of an owner's ids. */
+    if (!storage->job_url || next == 0 || (id >= 0 && (id != next || !is_steady)) ||
+        !(is_steady || (storage->epoch && ckpt_store_traits(storage->job_url).lists_etags)))
+        return CKPT_CONFLICT;
+
+    ckpt_status status = claim(storage, next, id < 0, is_steady ? CHECK_LATE : CHECK_BESIDE,
+                               deadline, location, error);
+    if (status == CKPT_CONFLICT)
+        ckpt_error_clear(error);
     return status;
 }
 
@@ -167,36 +210,10 @@ ckpt_location_claim(ckpt_storage *storage, int64_t id, const ckpt_deadline *dead
 
     if (status == CKPT_OK)
         status = check_initialized(storage, error);
-    if (status == CKPT_OK)
-        status = claim(storage, id, false, deadline, location, error);
+    if (status == CKPT_OK &&
+        (status = claim_expected(storage, id, deadline, location, error)) == CKPT_CONFLICT)
+        status = claim(storage, id, false, CHECK_AFTER, deadline, location, error);
     return ckpt_epoch_explain(storage, storage->job_url, status, deadline, error);
-}
-
-static ckpt_status
-find_highest_id(ckpt_storage *storage, const ckpt_deadline *deadline, int64_t *highest,
-                ckpt_error **error)
-{
-    ckpt_listing children = {0};
-    ckpt_listing claims = {0};
-    char *folder = ckpt_url_child(storage->job_url, CKPT_CLAIMS);
-    const ckpt_folder_query queries[] = {{storage->job_url, CKPT_LIST_CHILDREN, &children, NULL},
-                                         {folder, CKPT_LIST_TREE, &claims, NULL}};
-    ckpt_status status = folder ? ckpt_folder_list_both(storage->store, queries, deadline, error)
-                                : ckpt_no_memory(error);
-
-    free(folder);
-    *highest = ckpt_claims_highest(&claims, false);
-
-    /* Refuse early, so that a writer with no epoch uses up none of the owner's ids. */
-    if (status == CKPT_OK && !storage->epoch && ckpt_listing_find(&claims, CKPT_EPOCH))
-        status = ckpt_epoch_check(storage, storage->job_url, deadline, error);
-    for (size_t i = 0; i < children.entries.count; i++) {
-        int64_t id = ckpt_checkpoint_id(children.entries.items[i].name, "/");
-        *highest = id > *highest ? id : *highest;
-    }
-    ckpt_listing_clear(&children);
-    ckpt_listing_clear(&claims);
-    return status;
 }
 
 /* Allocates an id from an atomic counter, for a storage that is not persistent and so has no
@@ -218,15 +235,20 @@ ckpt_location_claim_next(ckpt_storage *storage, const ckpt_deadline *deadline,
     int64_t highest = 0;
     ckpt_status status = check_initialized(storage, error);
 
-    if (status == CKPT_OK && storage->job_url)
+    if (status != CKPT_OK ||
+        (status = claim_expected(storage, -1, deadline, location, error)) != CKPT_CONFLICT)
+        return status;
+
+    status = CKPT_OK;
+    if (storage->job_url)
         status = find_highest_id(storage, deadline, &highest, error);
-    else if (status == CKPT_OK)
+    else
         highest = advance_highest_id(storage);
     if (status != CKPT_OK)
         return status;
 
     for (int64_t id = highest < 0 ? 0 : highest; id < INT64_MAX;) {
-        status = claim(storage, ++id, true, deadline, location, error);
+        status = claim(storage, ++id, true, CHECK_AFTER, deadline, location, error);
         if (status != CKPT_CONFLICT ||
             (status = ckpt_epoch_check(storage, storage->job_url, deadline, error)) != CKPT_OK)
             return status;
@@ -327,16 +349,14 @@ hold_for_copy(ckpt_location *location, const ckpt_token *token, const ckpt_deadl
         if (status != CKPT_OK)
             return status;
 
-        vacancy_check vacancy;
-        begin_vacancy_check(location, is_first_run, &vacancy);
-        if ((status = end_vacancy_check(&vacancy, status, deadline, error)) != CKPT_OK)
+        if (is_first_run && (status = ckpt_check_vacancy(location, deadline, error)) != CKPT_OK)
             ckpt_store_delete(storage->store, location->pending_url, deadline, NULL);
         return status;
     }
     status = ckpt_lease_take(storage, location->resolver.job, location->id, true, token, deadline,
                              &location->lease, error);
     if (status == CKPT_OK &&
-        (status = check_new_claim(location, false, is_first_run, deadline, error)) != CKPT_OK &&
+        (status = ckpt_check_new_claim(location, is_first_run, deadline, error)) != CKPT_OK &&
         is_first_run)
         ckpt_location_release_claim(location);
     return status;

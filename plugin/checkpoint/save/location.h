@@ -41,6 +41,11 @@ struct ckpt_location {
     atomic_bool has_committed;
     atomic_bool has_disposed; /* An earlier dispose by this holder may have moved the claim. */
 
+    /* It was claimed in one round trip, so its commit has to make the checks that follow a claim.
+     */
+    bool is_unchecked;
+    bool is_automatic; /* The plugin chose its id. */
+
     /* Either of these makes the commit check even the objects that this location uploaded. */
     bool id_may_be_reused; /* So a delayed delete may remove the claim that protects them. */
     uint64_t discards;     /* The storage's count at the start, if that has since grown. */

@@ -178,6 +178,7 @@ list(ckpt_op *op, ckpt_index *index)
             index == &uploads ? &((upload *)node->value)->object : &((blob *)node->value)->object;
         entry->size = is_folder ? 0 : object->size;
         entry->time_us = object->time_us;
+        entry->version = ckpt_etag_version(object->etag);
         last = entry;
     }
     return CKPT_OK;
@@ -340,7 +341,8 @@ static ckpt_traits
 traits(const char *url)
 {
     (void)url;
-    return (ckpt_traits){.keeps_labels = true, .batch_delete = true, .server_side_copy = true};
+    return (ckpt_traits){
+        .keeps_labels = true, .lists_etags = true, .batch_delete = true, .server_side_copy = true};
 }
 
 const ckpt_backend ckpt_memory_backend = {

@@ -98,6 +98,7 @@ visit(void *context, const char *whole_path, const char *text, ckpt_error **erro
     ckpt_s3_document *document = state->document;
     const char *path = strchrnul(whole_path + 1, '/');
     char **field = field_for(state, path);
+    char etag[CKPT_ETAG_SIZE];
 
     if (field)
         return keep(field, text, error);
@@ -111,6 +112,8 @@ visit(void *context, const char *whole_path, const char *text, ckpt_error **erro
     if (strcmp(path, "/Contents/LastModified") == 0 || strcmp(path, "/Upload/Initiated") == 0)
         return ckpt_parse_iso_time(text, &state->entry.time_us) ? CKPT_OK
                                                                 : fail_malformed("time", error);
+    if (strcmp(path, "/Contents/ETag") == 0 && ckpt_s3_copy_etag(text, etag))
+        state->entry.version = ckpt_etag_version(etag);
     if (strcmp(path, "/Contents/StorageClass") == 0) {
         state->entry.is_archived = ckpt_s3_is_archive_class(text);
         state->entry.may_be_archived = strcmp(text, "INTELLIGENT_TIERING") == 0;

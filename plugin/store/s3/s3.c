@@ -81,8 +81,11 @@ static ckpt_traits
 traits(const char *url)
 {
     (void)url;
-    return (ckpt_traits){
-        .remote = true, .keeps_labels = true, .batch_delete = true, .server_side_copy = true};
+    return (ckpt_traits){.remote = true,
+                         .keeps_labels = true,
+                         .lists_etags = true,
+                         .batch_delete = true,
+                         .server_side_copy = true};
 }
 
 static int64_t
