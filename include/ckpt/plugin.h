@@ -738,6 +738,12 @@ typedef struct ckpt_handle_api {
 
     /** Deletes nothing, and leaves an upload running. */
     void (*free)(ckpt_handle *handle);
+
+    /** Since version 2. Set *is_equal to whether the length() bytes of `fd` from `offset` pass the
+     *  handle's checksums, or equal its state if that is inline. It is 0 for state that has no
+     *  checksums, and after a failure. A file that ends early is CKPT_IO. Fetches nothing. */
+    ckpt_status (*compare)(ckpt_handle *handle, int fd, uint64_t offset, const ckpt_call *call,
+                           int *is_equal, ckpt_error **error);
 } ckpt_handle_api;
 
 typedef struct ckpt_reader_api {

@@ -1,6 +1,7 @@
 /* The table for handles: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
+#include "checkpoint/restore/compare.h"
 #include "checkpoint/restore/reader.h"
 #include "checkpoint/save/pending.h"
 
@@ -116,9 +117,25 @@ handle_free(ckpt_handle *handle)
         ckpt_handle_release(handle);
 }
 
+static ckpt_status
+compare(ckpt_handle *handle, int fd, uint64_t offset, const ckpt_call *call, int *is_equal,
+        ckpt_error **error)
+{
+    ckpt_frame frame;
+    bool is_same = false;
+
+    if (begin(&frame, handle, call) && ckpt_need(&frame, is_equal) &&
+        ckpt_step(&frame, ckpt_handle_wait(handle, true, &frame.deadline, &frame.error)))
+        frame.status =
+            ckpt_handle_compare(handle, fd, offset, &frame.deadline, &is_same, &frame.error);
+    if (is_equal)
+        *is_equal = frame.status == CKPT_OK && is_same;
+    return ckpt_end(&frame, error);
+}
+
 const ckpt_handle_api ckpt_handle_table = {
     .size = sizeof ckpt_handle_table,
-    .version = 1,
+    .version = 2,
     .length = length,
     .wait = handle_wait,
     .to_bytes = to_bytes,
@@ -128,4 +145,5 @@ const ckpt_handle_api ckpt_handle_table = {
     .locate = locate,
     .discard = discard,
     .free = handle_free,
+    .compare = compare,
 };

@@ -35,6 +35,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/format/names.c plugin/checkpoint/format/names.h \
 	plugin/checkpoint/format/resolver.c plugin/checkpoint/format/resolver.h \
 	plugin/checkpoint/restore/check.c plugin/checkpoint/restore/check.h \
+	plugin/checkpoint/restore/compare.c plugin/checkpoint/restore/compare.h \
 	plugin/checkpoint/restore/reader.c plugin/checkpoint/restore/reader.h \
 	plugin/checkpoint/restore/source.c plugin/checkpoint/restore/source.h \
 	plugin/checkpoint/save/acquire.c plugin/checkpoint/save/acquire.h \
