@@ -64,18 +64,23 @@ src_cli_ckpt_SOURCES = \
 	src/cli/gc/findings.c src/cli/gc/findings.h \
 	src/cli/gc/references.c src/cli/gc/references.h \
 	src/cli/tree/attributes.c src/cli/tree/attributes.h \
+	src/cli/tree/delta.c src/cli/tree/delta.h \
 	src/cli/tree/download.c src/cli/tree/download.h \
 	src/cli/tree/emptiness.c src/cli/tree/emptiness.h \
 	src/cli/tree/exclusion.c src/cli/tree/exclusion.h \
 	src/cli/tree/format.c src/cli/tree/format.h \
 	src/cli/tree/hasher.c src/cli/tree/hasher.h \
+	src/cli/tree/immutable.c src/cli/tree/immutable.h \
 	src/cli/tree/increment.c src/cli/tree/increment.h \
 	src/cli/tree/keep.c src/cli/tree/keep.h \
 	src/cli/tree/links.c src/cli/tree/links.h \
+	src/cli/tree/merge.c src/cli/tree/merge.h \
 	src/cli/tree/reader.c src/cli/tree/reader.h \
+	src/cli/tree/salvage.c src/cli/tree/salvage.h \
 	src/cli/tree/scan.c src/cli/tree/scan.h \
 	src/cli/tree/scratch.c src/cli/tree/scratch.h \
 	src/cli/tree/staging.c src/cli/tree/staging.h \
+	src/cli/tree/stamps.c src/cli/tree/stamps.h \
 	src/cli/tree/upload.c src/cli/tree/upload.h \
 	src/cli/tree/walk.c src/cli/tree/walk.h \
 	src/cli/verify/audit.c src/cli/verify/audit.h \

@@ -126,6 +126,7 @@ add_result(cJSON *object, const save_result *result)
     return json_add_integer(object, "bytes_sent", result->bytes_sent) &&
            json_add_integer(object, "files_reused", result->reused.files) &&
            json_add_integer(object, "bytes_reused", result->reused.bytes) &&
+           json_add_integer(object, "bytes_unread", result->reused.unread_bytes) &&
            keep_add_json(object, &result->kept);
 }
 
@@ -316,7 +317,7 @@ const cli_verb verb_save = {
     .operand_count = 2,
     .url_operand = 1,
     .has_folder = true,
-    .flags = FLAG_ID | FLAG_INCREMENTAL | FLAG_KEEP | FLAG_ALLOW_EMPTY,
+    .flags = FLAG_ID | FLAG_INCREMENTAL | FLAG_IMMUTABLE | FLAG_KEEP | FLAG_ALLOW_EMPTY,
     .default_options = default_options,
     .summary = "commit a folder as the job's next checkpoint",
     .description =
@@ -335,12 +336,17 @@ const cli_verb verb_save = {
         "failure\n"
         "or 'ckpt rm' they stay, until 'ckpt gc' or a save with --keep finds them unused.\n"
         "\n"
+        "--immutable promises that files of such names are never rewritten, as with RocksDB's\n"
+        "SSTs. One that is surely the same file as in the last such save is reused unread. It\n"
+        "needs --incremental, and can be repeated. A GLOB with a '/' matches the path from DIR.\n"
+        "\n"
         "--keep acts after the commit. If it fails, the save still succeeds, with a warning. It\n"
         "counts only sound checkpoints, names the damaged ones, and says what it could not free.\n"
         "It also removes what failed or killed saves left.\n",
     .examples = "  ckpt save ./state s3://bucket/job\n"
                 "  ckpt save ./state s3://bucket/job --id 42 -o part_size=16MiB\n"
                 "  ckpt save ./state s3://bucket/job --incremental --keep 3\n"
+                "  ckpt save ./db s3://bucket/job --incremental --immutable '*.sst'\n"
                 "  ckpt save ./state /var/checkpoints/job\n",
     .run = run,
 };

@@ -11,20 +11,9 @@ from dataclasses import replace
 import tree_format
 import trees
 from cli_case import DAMAGED, FAILED, KIB, MIB, USAGE, GatedCase
+from trees import CRC32C_POLYNOMIAL, alter
 
 SIZE = 64 * KIB  # Above the inline threshold.
-
-# Adding a multiple of its polynomial to a message leaves the CRC32C as it was.
-CRC32C_POLYNOMIAL = (0x82F63B78 << 1 | 1).to_bytes(5, "little")
-
-
-def alter(path, offset, mask=b"\x01"):
-    """Flip bits in place, keeping the size, the inode and the modification time."""
-    before = path.stat()
-    with path.open("r+b") as file:
-        old = os.pread(file.fileno(), len(mask), offset)
-        os.pwrite(file.fileno(), bytes(a ^ b for a, b in zip(old, mask, strict=True)), offset)
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def is_shared_put(exchange):

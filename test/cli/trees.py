@@ -6,6 +6,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+# Adding a multiple of its polynomial to a message leaves the CRC32C as it was.
+CRC32C_POLYNOMIAL = (0x82F63B78 << 1 | 1).to_bytes(5, "little")
+
 
 def describe(root):
     """Map each path to its type and mode, its modification time and its content."""
@@ -31,6 +34,15 @@ def describe(root):
     finally:
         os.close(root_fd)
     return found
+
+
+def alter(path: Path, offset: int, mask: bytes = b"\x01") -> None:
+    """Flip bits in place, keeping the size, the inode and the modification time."""
+    before = path.stat()
+    with path.open("r+b") as file:
+        old = os.pread(file.fileno(), len(mask), offset)
+        os.pwrite(file.fileno(), bytes(a ^ b for a, b in zip(old, mask, strict=True)), offset)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def _files(root: Path) -> Iterator[tuple[str, int, str]]:

@@ -1,7 +1,9 @@
 /*
  * For LD_PRELOAD. The process stops itself before it opens a folder named $STOP_AT_FOLDER, once,
  * and before rename number $STOP_AT_RENAME. The calling thread hangs for good before it opens a
- * folder named $HANG_AT_FOLDER. With $REFUSE_LINKS, no hard link can be made.
+ * folder named $HANG_AT_FOLDER. With $REFUSE_LINKS, no hard link can be made. It is killed before
+ * change number $KILL_AT_CHANGE, counting removals and renames. With $HIDE_BIRTH, no file has a
+ * birth time.
  */
 #include <dirent.h>
 #include <dlfcn.h>
@@ -12,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,6 +49,40 @@ fdopendir(int fd)
     return next(fd);
 }
 
+static void
+count_change(void)
+{
+    static long changes;
+    const char *number = getenv("KILL_AT_CHANGE");
+
+    if (number != NULL && ++changes == strtol(number, NULL, 10))
+        (void)raise(SIGKILL);
+}
+
+int
+unlinkat(int fd, const char *name, int flag)
+{
+    count_change();
+    return (int)syscall(SYS_unlinkat, fd, name, flag);
+}
+
+int
+renameat(int oldfd, const char *old, int newfd, const char *new)
+{
+    count_change();
+    return (int)syscall(SYS_renameat2, oldfd, old, newfd, new, 0);
+}
+
+int
+statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *buf)
+{
+    int result = (int)syscall(SYS_statx, dirfd, path, flags, mask, buf);
+
+    if (result == 0 && getenv("HIDE_BIRTH") != NULL)
+        buf->stx_mask &= ~STATX_BTIME;
+    return result;
+}
+
 int
 renameat2(int oldfd, const char *old, int newfd, const char *new, unsigned flags)
 {
@@ -54,6 +91,7 @@ renameat2(int oldfd, const char *old, int newfd, const char *new, unsigned flags
 
     if (number != NULL && ++calls == strtol(number, NULL, 10))
         (void)raise(SIGSTOP);
+    count_change();
     return (int)syscall(SYS_renameat2, oldfd, old, newfd, new, flags);
 }
 

@@ -16,8 +16,11 @@ const cli_flag_info cli_flags[] = {
     {FLAG_ID, 0, "id", "N", "save as checkpoint N instead of the next free id"},
     {FLAG_INCREMENTAL, 0, "incremental", NULL,
      "send only content that the latest checkpoint lacks"},
+    {FLAG_IMMUTABLE, 0, "immutable", "GLOB",
+     "files of such names never change: do not read them again"},
     {FLAG_KEEP, 0, "keep", "N", "then remove all but the newest N checkpoints"},
     {FLAG_ALLOW_EMPTY, 0, "allow-empty", NULL, "save a tree with no files after one that had some"},
+    {FLAG_DELTA, 0, "delta", NULL, "update an older tree in DIR, fetching only what differs"},
     {FLAG_SYNC, 0, "sync", NULL, "flush the restored tree to disk before reporting success"},
     {FLAG_DEEP, 0, "deep", NULL, "read every byte, and check the checksums that there are"},
     {FLAG_SHALLOW, 0, "shallow", NULL, "do not read the objects that S3 copies by itself"},
@@ -45,6 +48,7 @@ typedef struct parser {
     cli_command *command;
     size_t operand_count;
     size_t option_words;
+    size_t glob_count;
     char letters[3 + 2 * FLAG_COUNT];
     struct option names[FLAG_COUNT + 1];
 } parser;
@@ -132,6 +136,27 @@ take_option(parser *state, char *text, cli_failure *failure)
     return add_option(state, text, equals + 1, failure);
 }
 
+/* A glob that no path can match would silently cost a full read at each save. */
+static ckpt_status
+take_glob(parser *state, const char *glob, cli_failure *failure)
+{
+    const char **globs;
+
+    if (glob[0] == '\0' || glob[0] == '/' || text_starts_with(glob, "./") ||
+        glob[strlen(glob) - 1] == '/')
+        return fail(failure, CKPT_INVALID,
+                    "--immutable takes a name or a path from DIR, as in '*.sst' or 'db/*.sst', "
+                    "not '%s'",
+                    glob);
+    globs = reallocarray(state->command->immutable, state->glob_count + 2, sizeof *globs);
+    if (globs == NULL)
+        return fail_no_memory(failure);
+    globs[state->glob_count++] = glob;
+    globs[state->glob_count] = NULL;
+    state->command->immutable = globs;
+    return CKPT_OK;
+}
+
 static ckpt_status
 take_word(parser *state, const char *word, cli_failure *failure)
 {
@@ -199,6 +224,8 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
         return take_number(info, optarg, 1, &state->command->keep, failure);
     if (info->flag == FLAG_OLDER_THAN)
         return take_duration(info, optarg, &state->command->older_than_ms, failure);
+    if (info->flag == FLAG_IMMUTABLE)
+        return take_glob(state, optarg, failure);
     if (info->flag == FLAG_OPTION)
         return take_option(state, optarg, failure);
     if (info->flag == FLAG_CONFIG)
@@ -220,6 +247,8 @@ check_against_verb(const parser *state, cli_failure *failure)
         if ((command->flags & info->flag & ~(verb->flags | FLAGS_OF_EVERY_VERB)) != 0)
             return fail(failure, CKPT_INVALID, "'%s' does not take --%s", verb->name, info->name);
     }
+    if ((command->flags & (FLAG_IMMUTABLE | FLAG_INCREMENTAL)) == FLAG_IMMUTABLE)
+        return fail(failure, CKPT_INVALID, "--immutable needs --incremental");
     if (state->operand_count != verb->operand_count)
         return fail(failure, CKPT_INVALID, "usage: ckpt %s %s", verb->name, verb->operand_names);
 
@@ -275,4 +304,5 @@ void
 command_free(cli_command *command)
 {
     free(command->options);
+    free(command->immutable);
 }

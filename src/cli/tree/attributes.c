@@ -31,22 +31,42 @@ note_refusal(int result, atomic_int *refusal)
     return 0;
 }
 
+tree_attributes
+attributes_of(const struct stat *found)
+{
+    return (tree_attributes){
+        .mode = found->st_mode & TREE_MODE_BITS,
+        .user = found->st_uid,
+        .group = found->st_gid,
+        .mtime_seconds = found->st_mtim.tv_sec,
+        .mtime_nanoseconds = (uint32_t)found->st_mtim.tv_nsec,
+        .size = S_ISREG(found->st_mode) ? (uint64_t)found->st_size : 0,
+    };
+}
+
+mode_t
+attributes_mode(const tree_attributes *attributes, const struct stat *file)
+{
+    mode_t mode = attributes->mode;
+
+    if (S_ISREG(file->st_mode) && file->st_uid != attributes->user)
+        mode &= ~(mode_t)S_ISUID;
+    if (S_ISREG(file->st_mode) && file->st_gid != attributes->group)
+        mode &= ~(mode_t)S_ISGID;
+    return mode;
+}
+
 int
 attributes_apply(int fd, const tree_attributes *attributes, attribute_refusals *refusals)
 {
     mode_t mode = attributes->mode;
 
-    /* Owners are not restored. Drop the set-ID bits of a file whose owner or group differs, or it
-     * would run with the restorer's rights. */
     if ((mode & (S_ISUID | S_ISGID)) != 0) {
         struct stat now;
 
         if (fstat(fd, &now) != 0)
             return -1;
-        if (S_ISREG(now.st_mode) && now.st_uid != attributes->user)
-            mode &= ~(mode_t)S_ISUID;
-        if (S_ISREG(now.st_mode) && now.st_gid != attributes->group)
-            mode &= ~(mode_t)S_ISGID;
+        mode = attributes_mode(attributes, &now);
     }
     if (note_refusal(futimens(fd, times_of(attributes).both), &refusals->times) != 0)
         return -1;

@@ -5,12 +5,19 @@
 #include "cli/tree/format.h"
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 /* The errno values with which a file system refused modes and times, or 0. Start from all zeros. */
 typedef struct attribute_refusals {
     atomic_int modes;
     atomic_int times;
 } attribute_refusals;
+
+tree_attributes attributes_of(const struct stat *found);
+
+/* The mode that a restore gives to `file`. Owners are not restored, so a file whose owner or group
+ * differs loses its set-ID bit, or it would run with the restorer's rights. */
+mode_t attributes_mode(const tree_attributes *attributes, const struct stat *file);
 
 /* Both return 0, or -1 with errno set. A refusal is no failure, and is only noted. */
 

@@ -31,6 +31,10 @@ typedef struct downloader {
     int root_fd;
     attribute_refusals *refusals;
     tree_reader reader;
+    salvager *salvage;
+    restore_result *result;
+    progress_bar *bar;
+    bool is_file_kept; /* So far: any extent of a sparse file may yet be fetched. */
 
     tree_entry *files[BATCH_ENTRIES];
     ckpt_handle *handles[BATCH_ENTRIES];
@@ -306,13 +310,43 @@ make_symbolic_link(const downloader *download, const tree_entry *entry, cli_fail
     return CKPT_OK;
 }
 
+static void
+count_entry(downloader *download, const tree_entry *entry, bool is_kept)
+{
+    restore_result *result = download->result;
+
+    if (entry->kind != TREE_EXTENT) {
+        download->is_file_kept = is_kept;
+        *(is_kept ? &result->files_kept : &result->files_fetched) += 1;
+    } else if (download->is_file_kept && !is_kept) {
+        download->is_file_kept = false;
+        result->files_kept--;
+        result->files_fetched++;
+    }
+    *(is_kept ? &result->bytes_kept : &result->bytes_fetched) += tree_stored_bytes(entry);
+    if (is_kept)
+        progress_skip(download->bar, tree_stored_bytes(entry));
+}
+
 static ckpt_status
 make_entry(downloader *download, const tree_entry *entry, cli_failure *failure)
 {
     int result;
 
-    if (entry->kind == TREE_SPARSE_FILE)
+    if (entry->kind == TREE_SPARSE_FILE) {
+        count_entry(download, entry, download->salvage != NULL);
         return begin_sparse_file(download, entry, failure);
+    }
+    if (entry->kind == TREE_FILE || entry->kind == TREE_EXTENT) {
+        bool is_kept = false;
+        ckpt_status status = download->salvage != NULL
+                                 ? salvage_entry(download->salvage, entry, &is_kept, failure)
+                                 : CKPT_OK;
+
+        count_entry(download, entry, is_kept);
+        if (status != CKPT_OK || is_kept)
+            return status;
+    }
     if (entry->kind == TREE_FOLDER_END || entry->kind == TREE_HARD_LINK ||
         entry->attributes.size > 0)
         return defer(download, entry, failure);
@@ -327,7 +361,7 @@ make_entry(downloader *download, const tree_entry *entry, cli_failure *failure)
 }
 
 static ckpt_status
-make_entries(downloader *download, tree_attributes *root, cli_failure *failure)
+make_entries(downloader *download, cli_failure *failure)
 {
     for (;;) {
         tree_entry entry;
@@ -340,7 +374,7 @@ make_entries(downloader *download, tree_attributes *root, cli_failure *failure)
         if (download->sparse_file != NULL && entry.kind != TREE_EXTENT)
             end_sparse_file(download);
         if (download->reader.parser.is_finished) {
-            *root = entry.attributes;
+            download->result->root = entry.attributes;
             return run_batch(download, failure);
         }
 
@@ -355,7 +389,7 @@ make_entries(downloader *download, tree_attributes *root, cli_failure *failure)
 
 ckpt_status
 download_tree(cli_session *session, const ckpt_completed *completed, int folder_fd,
-              tree_attributes *root, attribute_refusals *refusals, cli_failure *failure)
+              salvager *salvage, restore_result *result, cli_failure *failure)
 {
     downloader *download = calloc(1, sizeof *download);
     ckpt_status status;
@@ -365,15 +399,17 @@ download_tree(cli_session *session, const ckpt_completed *completed, int folder_
     download->call = &session->call;
     download->origin = (ckpt_origin){.size = sizeof download->origin, .completed = completed};
     download->root_fd = folder_fd;
-    download->refusals = refusals;
+    download->refusals = &result->refusals;
+    download->salvage = salvage;
+    download->result = result;
 
     status = tree_reader_open(session, completed, &download->reader, failure);
     if (status == CKPT_OK) {
-        progress_bar *bar = progress_start(session->storage, PROGRESS_RESTORING,
-                                           download->reader.parser.total_bytes);
+        download->bar = progress_start(session->storage, PROGRESS_RESTORING,
+                                       download->reader.parser.total_bytes);
 
-        status = make_entries(download, root, failure);
-        progress_stop(bar);
+        status = make_entries(download, failure);
+        progress_stop(download->bar);
     }
     if (status == CKPT_OK)
         status = take_steps(download, download->closed_folders, download->closed_count, failure);

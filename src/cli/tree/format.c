@@ -161,13 +161,14 @@ tree_write_entry(tree_writer *writer, const tree_entry *entry)
     const char *name = slash != NULL ? slash + 1 : entry->path;
     size_t name_size = has_name(entry) ? strlen(name) : 0;
     size_t digest_size = entry->digest != NULL ? TREE_DIGEST_SIZE : 0;
+    size_t stamp_size = entry->stamp != NULL ? TREE_STAMP_SIZE : 0;
     unsigned char head[RECORD_HEAD_SIZE];
     unsigned char *cursor = head;
     ckpt_status status;
 
     put_integer(&cursor, entry->kind, 1);
     put_integer(&cursor, name_size, 1);
-    put_integer(&cursor, digest_size, 1);
+    put_integer(&cursor, digest_size + stamp_size, 1);
     put_integer(&cursor, entry->payload_size, 4);
     put_integer(&cursor, attributes->mode, 2);
     put_integer(&cursor, attributes->user, 4);
@@ -183,6 +184,8 @@ tree_write_entry(tree_writer *writer, const tree_entry *entry)
         status = write_bytes(writer, name, name_size);
     if (status == CKPT_OK)
         status = write_bytes(writer, entry->digest, digest_size);
+    if (status == CKPT_OK)
+        status = write_bytes(writer, entry->stamp, stamp_size);
     if (status == CKPT_OK)
         status = write_bytes(writer, entry->payload, entry->payload_size);
     if (status == CKPT_OK && entry->path[0] == '\0')
@@ -243,7 +246,7 @@ tree_parse_header(tree_parser *parser)
     status = read_integer(parser, 4, &version);
     if (status != CKPT_OK)
         return status;
-    if (version != TREE_VERSION_PLAIN && version != TREE_VERSION_LINKS_AND_HOLES)
+    if (version < TREE_VERSION_PLAIN || version > TREE_VERSION_STAMPS)
         return refuse(parser, CKPT_UNSUPPORTED, "has a format that needs a newer ckpt");
 
     parser->version = (uint32_t)version;
@@ -257,9 +260,12 @@ head_fault(const tree_parser *parser, const tree_entry *entry, size_t name_size,
 {
     bool is_new_kind = entry->kind == TREE_HARD_LINK || entry->kind == TREE_SPARSE_FILE ||
                        entry->kind == TREE_EXTENT;
+    bool is_stamped =
+        parser->version >= TREE_VERSION_STAMPS && digest_size == TREE_DIGEST_SIZE + TREE_STAMP_SIZE;
 
     if ((is_new_kind && parser->version == TREE_VERSION_PLAIN) ||
-        (name_size > 0 && !has_name(entry)) || (digest_size > 0 && digest_size != TREE_DIGEST_SIZE))
+        (name_size > 0 && !has_name(entry)) ||
+        (digest_size > 0 && digest_size != TREE_DIGEST_SIZE && !is_stamped))
         return malformed;
     return tree_entry_fault(entry);
 }
@@ -415,6 +421,7 @@ tree_parse_entry(tree_parser *parser, tree_entry *entry)
     attributes->mtime_nanoseconds = (uint32_t)get_integer(&cursor, 4);
     attributes->size = get_integer(&cursor, 8);
     entry->digest = digest_size > 0 ? parser->digest : NULL;
+    entry->stamp = digest_size > TREE_DIGEST_SIZE ? parser->digest + TREE_DIGEST_SIZE : NULL;
 
     parser->fault = head_fault(parser, entry, name_size, digest_size);
     if (parser->fault != NULL)

@@ -15,12 +15,13 @@ enum {
     TREE_MAX_TARGET = 4095,
     TREE_MAX_HANDLE = 32 << 20, /* The block checksums of S3's largest object take 20 MiB. */
     TREE_DIGEST_SIZE = 32,
+    TREE_STAMP_SIZE = 32,
     TREE_MODE_BITS = 07777
 };
 
-/* Version 2 adds the last three kinds. A tree without them is written as version 1, which every
- * release reads. */
-enum { TREE_VERSION_PLAIN = 1, TREE_VERSION_LINKS_AND_HOLES = 2 };
+/* Version 2 adds the last three kinds, and version 3 stamps. A tree is written in the lowest
+ * version that can hold it, so that as many releases as possible read it. */
+enum { TREE_VERSION_PLAIN = 1, TREE_VERSION_LINKS_AND_HOLES = 2, TREE_VERSION_STAMPS = 3 };
 
 typedef enum tree_kind {
     TREE_FILE = 'F',
@@ -47,6 +48,7 @@ typedef struct tree_entry {
     tree_attributes attributes;
     uint64_t offset;     /* Of an extent in its file. */
     const void *digest;  /* The SHA-256 of a file or an extent, or NULL. */
+    const void *stamp;   /* Only with a digest: which file that was taken of. May be NULL. */
     const void *payload; /* A handle or a link's target. The parser adds a NUL. */
     size_t payload_size;
 } tree_entry;
@@ -60,7 +62,7 @@ bool tree_is_file(const tree_entry *entry);
 /* Why the parser would refuse the entry, or NULL. Its path and depth are the walk's to check. */
 const char *tree_entry_fault(const tree_entry *entry);
 
-/* A copy in one block for free(), with a link's target but no digest or handle. NULL without
+/* A copy in one block for free(), with a link's target but no digest, stamp or handle. NULL without
  * memory. */
 tree_entry *tree_entry_copy(const tree_entry *entry);
 
@@ -92,7 +94,7 @@ typedef struct tree_parser {
     size_t depth;
     size_t folder_length; /* How much of `path` names the open folder. */
     char path[TREE_MAX_PATH + 1];
-    unsigned char digest[TREE_DIGEST_SIZE];
+    unsigned char digest[TREE_DIGEST_SIZE + TREE_STAMP_SIZE];
     char *payload;
     size_t payload_capacity;
 } tree_parser;

@@ -182,6 +182,8 @@ read_contents(cli_session *session, save_base *base, cli_failure *failure)
             status = tree_parse_entry(&reader.parser, &entry);
         if (status == CKPT_OK && entry.digest != NULL)
             status = add_if_reusable(base, &entry, failure);
+        if (status == CKPT_OK && entry.stamp != NULL && !stamps_add(&base->stamps, &entry))
+            status = fail_no_memory(failure);
     }
     tree_reader_close(&reader);
     if (status != CKPT_OK)
@@ -404,6 +406,7 @@ base_close(save_base *base)
     for (size_t i = 0; i < base->count; i++)
         free(base->contents[i]);
     free((void *)base->contents);
+    stamps_clear(&base->stamps);
     ckpt->completed->free(base->completed);
     *base = (save_base){0};
 }

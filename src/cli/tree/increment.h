@@ -3,7 +3,7 @@
 #define CLI_TREE_INCREMENT_H
 
 #include "cli/base/session.h"
-#include "cli/tree/format.h"
+#include "cli/tree/stamps.h"
 
 typedef struct stored_content stored_content;
 
@@ -12,6 +12,7 @@ typedef struct save_base {
     stored_content **contents; /* By size, then digest. */
     size_t count;
     size_t capacity;
+    stamp_table stamps;
 } save_base;
 
 /* Call this only while holding a location: its claim stops collectors from deleting the base's

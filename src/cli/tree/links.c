@@ -77,10 +77,8 @@ close_keeping_errno(int fd)
     errno = cause;
 }
 
-/* Open the folder that holds `path`, following no symbolic link. `path` is cut into its names, and
- * *name is the last. */
-static int
-open_parent(int root_fd, char *path, char **name)
+int
+links_open_parent(int root_fd, char *path, char **name)
 {
     enum { FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
     int fd = openat(root_fd, ".", FLAGS);
@@ -150,7 +148,7 @@ links_create(int root_fd, const tree_entry *entry, attribute_refusals *refusals,
     char target[TREE_MAX_TARGET + 1];
     char *name;
     int folder_fd =
-        open_parent(root_fd, memcpy(target, entry->payload, entry->payload_size + 1), &name);
+        links_open_parent(root_fd, memcpy(target, entry->payload, entry->payload_size + 1), &name);
     int result;
 
     *is_copy = false;

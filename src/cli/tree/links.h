@@ -17,6 +17,10 @@ ckpt_status links_find_earlier(link_table *table, const walk_step *step, const c
 /* Leaves it empty. */
 void links_clear(link_table *table);
 
+/* Open the folder that holds `path`, following no symbolic link. `path` is cut into its names, and
+ * *name is the last. Gives an O_PATH descriptor, or -1 with errno set. */
+int links_open_parent(int root_fd, char *path, char **name);
+
 /* Create the TREE_HARD_LINK `entry` below `root_fd`. A file system that cannot link gets a copy,
  * and *is_copy says so. Returns 0, or -1 with errno set: ENOENT or ENOTDIR if its target is not a
  * file of this tree. */

@@ -6,6 +6,7 @@
 #include "cli/tree/emptiness.h"
 #include "cli/tree/exclusion.h"
 #include "cli/tree/links.h"
+#include "cli/tree/merge.h"
 #include "cli/tree/walk.h"
 #include "common/volume.h"
 
@@ -97,14 +98,7 @@ record_of(tree_kind kind, const struct stat *found)
     list_record record = {.kind = kind, .device = found->st_dev, .inode = found->st_ino};
 
     if (kind != TREE_FOLDER)
-        record.attributes = (tree_attributes){
-            .mode = found->st_mode & TREE_MODE_BITS,
-            .user = found->st_uid,
-            .group = found->st_gid,
-            .mtime_seconds = found->st_mtim.tv_sec,
-            .mtime_nanoseconds = (uint32_t)found->st_mtim.tv_nsec,
-            .size = S_ISREG(found->st_mode) ? (uint64_t)found->st_size : 0,
-        };
+        record.attributes = attributes_of(found);
     return record;
 }
 
@@ -359,6 +353,10 @@ scan_tree(const char *folder, const char *job_url, tree_scan *scan, cli_failure 
     if (exclusion_encloses(&job, scan->root_fd)) {
         failure_advise(failure, "give the job a folder of its own");
         return fail(failure, CKPT_INVALID, "it is the job's folder, or lies inside it");
+    }
+    if (faccessat(scan->root_fd, MERGE_MARKER, F_OK, 0) == 0) {
+        failure_advise(failure, "run 'ckpt restore --delta' again to finish it");
+        return fail(failure, CKPT_INVALID, "it is partly restored, as '" MERGE_MARKER "' shows");
     }
 
     for (int attempt = 1;; attempt++) {

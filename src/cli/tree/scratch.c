@@ -321,30 +321,48 @@ lock_if_abandoned(scratch_folder *scratch, int parent_fd, const char *name)
     return flock(scratch->marker_fd, LOCK_EX | LOCK_NB) == 0;
 }
 
+typedef struct clearing {
+    const char *parent;
+    bool undoes_moves;
+} clearing;
+
 static ckpt_status
-clear_if_abandoned(void *parent, int parent_fd, const char *name, cli_failure *failure)
+clear_if_abandoned(void *context, int parent_fd, const char *name, cli_failure *failure)
 {
+    const clearing *clear = context;
     scratch_folder scratch = {.fd = -1, .marker_fd = -1};
 
     (void)failure;
     if (scratch_is_name(name) && lock_if_abandoned(&scratch, parent_fd, name) &&
-        (scratch.marker_fd < 0 || undo_move(&scratch, parent_fd)) &&
-        (scratch.path = random_path(*(const char **)parent)) != NULL &&
+        (!clear->undoes_moves || scratch.marker_fd < 0 || undo_move(&scratch, parent_fd)) &&
+        (scratch.path = random_path(clear->parent)) != NULL &&
         renameat(parent_fd, name, AT_FDCWD, scratch.path) == 0)
         remove_folder(&scratch);
     release(&scratch);
     return CKPT_OK;
 }
 
-void
-scratch_clear_abandoned(const char *parent)
+static void
+clear_all(clearing clear)
 {
-    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(clear.parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     cli_failure failure = {0};
 
     if (fd < 0)
         return;
-    (void)walk_folder(fd, ".", parent, clear_if_abandoned, (void *)&parent, &failure);
+    (void)walk_folder(fd, ".", clear.parent, clear_if_abandoned, &clear, &failure);
     failure_clear(&failure);
     close(fd);
+}
+
+void
+scratch_clear_abandoned(const char *parent)
+{
+    clear_all((clearing){.parent = parent, .undoes_moves = true});
+}
+
+void
+scratch_drop_abandoned(const char *parent)
+{
+    clear_all((clearing){.parent = parent});
 }

@@ -41,4 +41,7 @@ void scratch_close(scratch_folder *scratch);
 /* Remove those in `parent` that this user's dead restores left. It does what it can. */
 void scratch_clear_abandoned(const char *parent);
 
+/* The same, but what they had moved to `parent` stays there. */
+void scratch_drop_abandoned(const char *parent);
+
 #endif

@@ -22,8 +22,8 @@ typedef struct target_survey {
     bool has_volume_folder;
 } target_survey;
 
-static bool
-is_volume_folder(int folder_fd, const char *name)
+bool
+staging_is_volume_folder(int folder_fd, const char *name)
 {
     struct stat found;
 
@@ -38,11 +38,11 @@ refuse_entry(void *context, int folder_fd, const char *name, cli_failure *failur
 
     if (survey->scratch_name != NULL && strcmp(name, survey->scratch_name) == 0)
         return CKPT_OK;
-    if (is_volume_folder(folder_fd, name)) {
+    if (staging_is_volume_folder(folder_fd, name)) {
         survey->has_volume_folder = true;
         return CKPT_OK;
     }
-    failure_advise(failure, "restore needs an absent or empty folder");
+    failure_advise(failure, "restore needs an absent or empty folder, or --delta to update one");
 
     /* Without locks, nothing tells a dead restore's folder from a live one's. */
     if (scratch_is_name(name))
@@ -153,17 +153,14 @@ move_all(const staging_folder *staging, const char *names, size_t size, cli_fail
     return CKPT_OK;
 }
 
-/* The target keeps its own folder `name`. The checkpoint's is dropped if it is empty, and otherwise
- * gets a number. */
-static ckpt_status
-give_way(void *context, int target_fd, const char *name, cli_failure *failure)
+ckpt_status
+staging_give_way(int fd, int target_fd, const char *name, cli_failure *failure)
 {
-    int fd = ((const staging_folder *)context)->scratch.fd;
     char other[TREE_MAX_NAME + 1];
     struct stat found;
     unsigned number = 0;
 
-    if (!is_volume_folder(target_fd, name) || unlinkat(fd, name, AT_REMOVEDIR) == 0 ||
+    if (!staging_is_volume_folder(target_fd, name) || unlinkat(fd, name, AT_REMOVEDIR) == 0 ||
         errno == ENOENT)
         return CKPT_OK;
     do
@@ -173,6 +170,13 @@ give_way(void *context, int target_fd, const char *name, cli_failure *failure)
         return fail_errno(failure, "create", other);
     output_note("warning: the volume has its own '%s', so the checkpoint's is '%s'", name, other);
     return CKPT_OK;
+}
+
+static ckpt_status
+give_way(void *staging, int target_fd, const char *name, cli_failure *failure)
+{
+    return staging_give_way(((const staging_folder *)staging)->scratch.fd, target_fd, name,
+                            failure);
 }
 
 /* Only warn: the tree is in place, and a volume's top folder often belongs to someone else. */
@@ -268,8 +272,8 @@ publish_by_rename(const staging_folder *staging, const tree_attributes *root,
 }
 
 /* One flush of the file system costs far less than one for each file. */
-static int
-flush(int fd)
+int
+staging_flush(int fd)
 {
     if (syncfs(fd) == 0)
         return 0;
@@ -287,7 +291,7 @@ staging_publish(staging_folder *staging, const tree_attributes *root, attribute_
 
     if (status != CKPT_OK)
         return status;
-    if (sync && flush(staging->scratch.fd) != 0)
+    if (sync && staging_flush(staging->scratch.fd) != 0)
         return fail_errno(failure, "flush", staging->target);
     if (staging->target_fd >= 0)
         status = publish_from_inside(staging, root, refusals, failure);
@@ -298,7 +302,7 @@ staging_publish(staging_folder *staging, const tree_attributes *root, attribute_
 
     free(staging->scratch.path);
     staging->scratch.path = NULL;
-    if (sync && flush(staging->scratch.fd) != 0) {
+    if (sync && staging_flush(staging->scratch.fd) != 0) {
         status = fail_errno(failure, "flush", staging->target);
         failure_advise(failure, "the tree is in place, but a crash may lose it");
     }

@@ -28,4 +28,14 @@ ckpt_status staging_publish(staging_folder *staging, const tree_attributes *root
 /* Remove whatever was not published. */
 void staging_close(staging_folder *staging);
 
+/* Whether `name` is a folder with a name that volumes use for their own, such as lost+found. */
+bool staging_is_volume_folder(int folder_fd, const char *name);
+
+/* If `name` is such a folder in the target, the target keeps it. The checkpoint's, staged in `fd`,
+ * is dropped if it is empty, and otherwise gets a number. */
+ckpt_status staging_give_way(int fd, int target_fd, const char *name, cli_failure *failure);
+
+/* Flush the file system of `fd`. Returns 0, or -1 with errno set. */
+int staging_flush(int fd);
+
 #endif

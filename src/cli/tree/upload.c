@@ -8,6 +8,7 @@
 #include "cli/tree/upload.h"
 
 #include "cli/tree/hasher.h"
+#include "cli/tree/immutable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,7 @@ typedef struct pending_entry {
     ckpt_handle *handle; /* Of an extent, or a file that is not empty. */
     bool is_reused;      /* The handle is the base's, and is declared already. */
     unsigned char digest[TREE_DIGEST_SIZE];
+    unsigned char stamp[TREE_STAMP_SIZE];
     size_t held_bytes;
 } pending_entry;
 
@@ -30,11 +32,13 @@ typedef struct uploader {
     ckpt_metadata *metadata;
     cli_failure *failure;
     tree_writer writer;
+    uint32_t version;
     uint64_t inline_threshold; /* Files up to this size may be held in memory. */
     progress_bar *bar;
 
     file_hasher *hasher; /* NULL unless the save is incremental. */
     const save_base *base;
+    immutable_files immutable;
     upload_reuse reused;
     bool is_file_counted; /* A sparse file counts as reused once, whatever its extents. */
 
@@ -78,6 +82,29 @@ send_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure
     return status == CKPT_OK ? CKPT_OK : fail(failure, status, "'%s'", pending->entry->path);
 }
 
+/* Leaves `pending` without a handle if the base lacks the content. */
+static ckpt_status
+reuse_file(uploader *upload, const unsigned char *digest, pending_entry *pending,
+           cli_failure *failure)
+{
+    tree_entry *entry = pending->entry;
+    uint64_t size = entry->attributes.size;
+    ckpt_status status =
+        base_reuse(upload->base, size, digest, upload->metadata, &pending->handle, failure);
+
+    if (status != CKPT_OK)
+        return fail(failure, status, "'%s'", entry->path);
+    if (pending->handle != NULL) {
+        pending->is_reused = true;
+        entry->digest = memcpy(pending->digest, digest, TREE_DIGEST_SIZE);
+        upload->reused.files += !upload->is_file_counted;
+        upload->is_file_counted = true;
+        upload->reused.bytes += size;
+        progress_skip(upload->bar, size);
+    }
+    return CKPT_OK;
+}
+
 static ckpt_status
 reuse_or_send_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure)
 {
@@ -87,24 +114,33 @@ reuse_or_send_file(uploader *upload, int fd, pending_entry *pending, cli_failure
     ckpt_status status =
         hasher_read(upload->hasher, fd, entry->offset, size, NULL, digest, failure);
 
-    if (status == CKPT_OK)
-        status =
-            base_reuse(upload->base, size, digest, upload->metadata, &pending->handle, failure);
     if (status != CKPT_OK)
         return fail(failure, status, "'%s'", entry->path);
-
-    if (pending->handle != NULL) {
-        pending->is_reused = true;
-        entry->digest = memcpy(pending->digest, digest, sizeof digest);
-        upload->reused.files += !upload->is_file_counted;
-        upload->is_file_counted = true;
-        upload->reused.bytes += size;
-        progress_skip(upload->bar, size);
-        return CKPT_OK;
-    }
+    status = reuse_file(upload, digest, pending, failure);
+    if (status != CKPT_OK || pending->is_reused)
+        return status;
     status = send_file(upload, fd, pending, failure);
     if (status == CKPT_OK && memcmp(digest, pending->digest, sizeof digest) != 0)
         return scan_fail_changed(entry->path, failure);
+    return status;
+}
+
+/* Stamp the file if it is immutable, and reuse it unread if the base has that stamp. */
+static ckpt_status
+recognise_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure)
+{
+    const unsigned char *digest;
+
+    if (!immutable_stamp(&upload->immutable, fd, pending->entry, pending->stamp))
+        return CKPT_OK;
+    pending->entry->stamp = pending->stamp;
+    digest = stamps_find(&upload->base->stamps, pending->stamp);
+    if (digest == NULL)
+        return CKPT_OK;
+
+    ckpt_status status = reuse_file(upload, digest, pending, failure);
+    if (pending->is_reused)
+        upload->reused.unread_bytes += pending->entry->attributes.size;
     return status;
 }
 
@@ -117,10 +153,11 @@ start_file(uploader *upload, const scanned_entry *scanned, pending_entry *pendin
 
     if (status != CKPT_OK)
         return status;
-    if (base_has_size(upload->base, scanned->entry.attributes.size))
-        status = reuse_or_send_file(upload, fd, pending, failure);
-    else
-        status = send_file(upload, fd, pending, failure);
+    status = recognise_file(upload, fd, pending, failure);
+    if (status == CKPT_OK && !pending->is_reused)
+        status = base_has_size(upload->base, scanned->entry.attributes.size)
+                     ? reuse_or_send_file(upload, fd, pending, failure)
+                     : send_file(upload, fd, pending, failure);
     close(fd);
     return status;
 }
@@ -212,6 +249,18 @@ add_entry(void *context, const scanned_entry *scanned, cli_failure *failure)
     return status;
 }
 
+static ckpt_status
+allow_for_stamp(void *context, const scanned_entry *scanned, cli_failure *failure)
+{
+    uploader *upload = context;
+
+    (void)failure;
+    if (tree_stored_bytes(&scanned->entry) > 0 &&
+        immutable_matches(&upload->immutable, scanned->entry.path))
+        upload->version = TREE_VERSION_STAMPS;
+    return CKPT_OK;
+}
+
 ckpt_status
 upload_tree(cli_session *session, tree_scan *scan, const save_base *base, ckpt_location *location,
             ckpt_metadata *metadata, progress_bar *bar, upload_reuse *reused, cli_failure *failure)
@@ -228,6 +277,8 @@ upload_tree(cli_session *session, tree_scan *scan, const save_base *base, ckpt_l
     upload->metadata = metadata;
     upload->failure = failure;
     upload->bar = bar;
+    upload->immutable = immutable_prepare(session->command->immutable);
+    upload->version = scan->version;
     upload->writer = (tree_writer){.write = write_metadata, .context = upload};
     upload->inline_threshold = ckpt->storage->inline_limit(session->storage);
 
@@ -235,8 +286,10 @@ upload_tree(cli_session *session, tree_scan *scan, const save_base *base, ckpt_l
     status = ckpt->metadata->declare(metadata, NULL, NULL, 0, &failure->cause);
     if (status == CKPT_OK && (session->command->flags & FLAG_INCREMENTAL) != 0)
         status = hasher_create(upload->call, &upload->hasher, failure);
+    if (status == CKPT_OK && upload->immutable.globs != NULL)
+        status = scan_each(scan, allow_for_stamp, upload, failure);
     if (status == CKPT_OK)
-        status = tree_write_header(&upload->writer, scan->version, scan->total_bytes);
+        status = tree_write_header(&upload->writer, upload->version, scan->total_bytes);
     if (status == CKPT_OK)
         status = scan_each(scan, add_entry, upload, failure);
     while (status == CKPT_OK && upload->count > 0)

@@ -10,6 +10,7 @@
 typedef struct upload_reuse {
     uint64_t files;
     uint64_t bytes;
+    uint64_t unread_bytes; /* Those of `bytes` that were known by their stamps. */
 } upload_reuse;
 
 /* `base` is empty unless the save is incremental. On success every handle is declared, and

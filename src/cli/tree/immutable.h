@@ -1,0 +1,27 @@
+/* Recognises a file whose name promises that it never changes, so that it need not be read again.
+ */
+#ifndef CLI_TREE_IMMUTABLE_H
+#define CLI_TREE_IMMUTABLE_H
+
+#include "cli/tree/format.h"
+
+enum { BOOT_ID_SIZE = 36 };
+
+typedef struct immutable_files {
+    const char *const *globs; /* Ends with NULL. NULL if no file is to get a stamp. */
+    char boot_id[BOOT_ID_SIZE];
+} immutable_files;
+
+/* `globs` is borrowed, and may be NULL. */
+immutable_files immutable_prepare(const char *const *globs);
+
+/* A glob with a slash is matched against the whole path, and any other against its last name. */
+bool immutable_matches(const immutable_files *files, const char *path);
+
+/* Make the stamp of `entry`, a file or an extent that is open as `fd`. Call it before reading the
+ * content. No other file has that stamp, nor has this one once its time has changed. False if the
+ * name does not match, or if that is not sure. */
+bool immutable_stamp(const immutable_files *files, int fd, const tree_entry *entry,
+                     unsigned char stamp[TREE_STAMP_SIZE]);
+
+#endif
