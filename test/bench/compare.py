@@ -25,6 +25,7 @@ import one_loop
 import processes
 import proxy
 import servers
+from incremental import incremental
 from report import Row, Samples, heading, row
 
 KIB = 1 << 10
@@ -264,7 +265,20 @@ def sink(bench: Bench) -> Iterator[Row]:
 
 WORKS = {
     work.__name__: work
-    for work in (files, large, small, stalls, commit, frequent, loop, tls, flink, flink_tls, sink)
+    for work in (
+        files,
+        large,
+        small,
+        stalls,
+        commit,
+        frequent,
+        loop,
+        incremental,
+        tls,
+        flink,
+        flink_tls,
+        sink,
+    )
 }
 COLUMNS: dict[str, tuple[str, ...]] = {
     "loop": one_loop.CLIENTS,
