@@ -95,6 +95,16 @@ class ContentTest(DeltaCase):
         self.delta(wrapper=UNPRIVILEGED)
         self.assertEqual(self.delta(wrapper=UNPRIVILEGED), (0, 8, 0))
 
+    def test_closed_and_deep_folders_are_updated(self):
+        self.write("/".join(["d"] * 300) + "/file")
+        self.write("closed/file").parent.chmod(0o500)
+        self.save()
+        self.delta()
+        (self.target / "closed").chmod(0o700)
+        (self.target / "closed/surplus").touch()
+        (self.target / "closed").chmod(0)
+        self.assertEqual(self.delta(wrapper=UNPRIVILEGED), (1, 1, 1))
+
     def test_hard_links_are_joined_and_split(self):
         os.link(self.write("a", SIZE), self.source / "b")
         shutil.copy2(self.write("c", SIZE), self.source / "d")
