@@ -454,6 +454,10 @@ typedef struct ckpt_storage_api {
      *  own credentials. AWS answers CKPT_DENIED if those are temporary themselves. */
     ckpt_status (*session_keys)(ckpt_storage *storage, ckpt_session_keys_fn take, void *context,
                                 const ckpt_call *call, ckpt_error **error);
+
+    /** Since version 4. The option `checksum_block`: each so many bytes of the state that this
+     *  storage writes have a checksum, which adds 4 bytes to their handle. */
+    uint64_t (*checksum_block)(const ckpt_storage *storage);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */
@@ -636,7 +640,9 @@ typedef struct ckpt_completed_api {
     /** The number of distinct declared handles whose bytes are in objects, not inline. */
     size_t (*handle_count)(const ckpt_completed *completed);
 
-    /** One of those, for `index` below handle_count(), in no particular order. */
+    /** One of those, for `index` below handle_count(), in no particular order. It may have only
+     *  the manifest's checksums, one for each MiB. For random reads of state that was written with
+     *  a smaller `checksum_block`, use the handle from the host's own metadata. */
     ckpt_status (*handle_at)(const ckpt_completed *completed, size_t index, ckpt_handle **handle,
                              ckpt_error **error);
 
@@ -712,7 +718,8 @@ typedef struct ckpt_handle_api {
     ckpt_status (*to_bytes)(ckpt_handle *handle, uint32_t flags, const ckpt_call *call,
                             const void **bytes, size_t *size, ckpt_error **error);
 
-    /** The reverse of to_bytes(). CKPT_DAMAGED when the bytes are cut or altered. */
+    /** The reverse of to_bytes(). CKPT_DAMAGED when the bytes are cut or altered, and
+     *  CKPT_UNSUPPORTED when they have a later release's format. */
     ckpt_status (*from_bytes)(const void *bytes, size_t size, ckpt_handle **handle,
                               ckpt_error **error);
 
@@ -756,7 +763,9 @@ typedef struct ckpt_reader_api {
     ckpt_status (*read)(ckpt_reader *reader, void *buffer, size_t size, const ckpt_call *call,
                         size_t *count, ckpt_error **error);
 
-    /** Move to `position`, which is at most length(). Sends no request. */
+    /** Move to `position`, which is at most length(). Sends no request. A short read there fetches
+     *  only the blocks that it touches, whose size is the `checksum_block` of the state's writer.
+     */
     ckpt_status (*seek)(ckpt_reader *reader, uint64_t position, ckpt_error **error);
 
     uint64_t (*position)(const ckpt_reader *reader);

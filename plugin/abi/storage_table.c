@@ -274,6 +274,12 @@ inline_limit(const ckpt_storage *storage)
     return storage ? ckpt_storage_inline_limit(storage) : 0;
 }
 
+static uint64_t
+checksum_block(const ckpt_storage *storage)
+{
+    return storage ? storage->options.checksum_block_bytes : 0;
+}
+
 static ckpt_status
 acquire(ckpt_storage *storage, const ckpt_call *call, uint64_t *epoch, ckpt_error **error)
 {
@@ -313,7 +319,7 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
 
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 3,
+    .version = 4,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -334,4 +340,5 @@ const ckpt_storage_api ckpt_storage_table = {
     .acquire = acquire,
     .retain = retain,
     .session_keys = session_keys,
+    .checksum_block = checksum_block,
 };

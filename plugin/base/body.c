@@ -10,7 +10,7 @@ uint32_t
 ckpt_body_crc(const ckpt_body *body)
 {
     return body->bytes ? ckpt_crc(0, body->bytes, body->length)
-                       : ckpt_crc_join(body->crcs, body->length);
+                       : ckpt_crc_join(body->crcs, body->halvings, 0, body->length);
 }
 
 static ckpt_status
@@ -19,8 +19,8 @@ sum_file_bytes(ckpt_body_pass *pass, const char *data, size_t size, ckpt_error *
     ckpt_body *body = pass->body;
 
     for (uint64_t at = pass->position, end = at + size; at < end;) {
-        uint64_t block = at / CKPT_BLOCK_BYTES;
-        uint64_t block_end = ckpt_min((block + 1) * CKPT_BLOCK_BYTES, body->length);
+        uint64_t block = ckpt_block_index(body->halvings, at);
+        uint64_t block_end = ckpt_min((block + 1) * ckpt_block_bytes(body->halvings), body->length);
         size_t step = ckpt_min(end, block_end) - at;
 
         pass->block_crc = ckpt_crc(pass->block_crc, data, step);

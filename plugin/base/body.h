@@ -16,6 +16,7 @@ typedef struct {
      * buffer. For a file, the first pass fills them in and later passes must match them.
      */
     uint32_t *crcs;
+    unsigned halvings;
     uint64_t known_crcs;
 } ckpt_body;
 

@@ -21,14 +21,15 @@ ckpt_crc(uint32_t crc, const void *data, size_t size)
 }
 
 void
-ckpt_crc_blocks(uint32_t *crcs, uint64_t position, const void *data, size_t size)
+ckpt_crc_blocks(uint32_t *crcs, unsigned halvings, uint64_t position, const void *data, size_t size)
 {
+    uint64_t block = ckpt_block_bytes(halvings);
     const uint8_t *at = data;
 
     while (size > 0) {
-        uint64_t within = position % CKPT_BLOCK_BYTES;
-        size_t step = ckpt_min(size, CKPT_BLOCK_BYTES - within);
-        uint32_t *crc = &crcs[position / CKPT_BLOCK_BYTES];
+        uint64_t within = position & (block - 1);
+        size_t step = ckpt_min(size, block - within);
+        uint32_t *crc = &crcs[ckpt_block_index(halvings, position)];
 
         *crc = ckpt_crc(within ? *crc : 0, at, step);
         position += step;
@@ -69,12 +70,19 @@ ckpt_crc_combine(uint32_t first, uint32_t second, uint64_t second_length)
 }
 
 uint32_t
-ckpt_crc_join(const uint32_t *crcs, uint64_t length)
+ckpt_crc_join(const uint32_t *crcs, unsigned halvings, uint64_t start, uint64_t length)
 {
-    uint32_t block_factor = shift_factor(CKPT_BLOCK_BYTES);
-    uint32_t crc = 0;
+    uint64_t block = ckpt_block_bytes(halvings);
 
-    for (; length >= CKPT_BLOCK_BYTES; length -= CKPT_BLOCK_BYTES)
+    if (length == 0)
+        return 0;
+    crcs += ckpt_block_index(halvings, start);
+    if (length <= block)
+        return *crcs;
+
+    uint32_t block_factor = shift_factor(block);
+    uint32_t crc = 0;
+    for (; length >= block; length -= block)
         crc = multiply(crc, block_factor) ^ *crcs++;
     return length > 0 ? multiply(crc, shift_factor(length)) ^ *crcs : crc;
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-typedef enum { TEXT, PATH, SWITCH, CHOICE, COUNT, SIZE, DURATION } option_kind;
+typedef enum { TEXT, PATH, SWITCH, CHOICE, COUNT, SIZE, POWER_OF_TWO, DURATION } option_kind;
 
 typedef struct {
     const char *name;
@@ -53,6 +53,7 @@ static const option known[] = {
     {"part_size", AT(part_bytes), SIZE, "8MiB", "5MiB", "1GiB"},
     {"max_parts", AT(max_parts), COUNT, "10000", "2", "10000"},
     {"pack_size", AT(pack_bytes), SIZE, "2MiB", "0", "64MiB"},
+    {"checksum_block", AT(checksum_block_bytes), POWER_OF_TWO, "1MiB", "4KiB", "1MiB"},
     {"inline_threshold", AT(inline_threshold_bytes), SIZE, "20KiB", "0", "1MiB"},
     {"inline_only", AT(inline_only), SWITCH, "false", NULL, NULL},
     {"max_state_size", AT(max_state_bytes), SIZE, "5MiB", "1", "1GiB"},
@@ -153,19 +154,21 @@ static ckpt_status
 set_quantity(const option *spec, const char *text, const char *shown, uint64_t *value,
              ckpt_error **error)
 {
-    bool (*parse)(const char *, uint64_t *) = spec->kind == SIZE       ? ckpt_parse_size
+    bool (*parse)(const char *, uint64_t *) = spec->kind == COUNT      ? ckpt_parse_u64
                                               : spec->kind == DURATION ? ckpt_parse_duration_ms
-                                                                       : ckpt_parse_u64;
-    const char *wanted = spec->kind == SIZE       ? "a size"
-                         : spec->kind == DURATION ? "a duration, with its unit,"
-                                                  : "a whole number";
+                                                                       : ckpt_parse_size;
+    const char *wanted = spec->kind == SIZE           ? "a size"
+                         : spec->kind == POWER_OF_TWO ? "a power of two"
+                         : spec->kind == DURATION     ? "a duration, with its unit,"
+                                                      : "a whole number";
     uint64_t least = 0;
     uint64_t most = 0;
     char range[LONGEST_RANGE];
 
     parse(spec->least, &least);
     parse(spec->most, &most);
-    if (parse(text, value) && *value >= least && *value <= most)
+    if (parse(text, value) && *value >= least && *value <= most &&
+        (spec->kind != POWER_OF_TWO || (*value & (*value - 1)) == 0))
         return CKPT_OK;
     (void)snprintf(range, sizeof range, "%s from %s to %s", wanted, spec->least, spec->most);
     return refuse_value(spec, shown, range, error);

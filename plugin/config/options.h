@@ -45,6 +45,7 @@ typedef struct {
     uint64_t part_bytes;
     uint64_t max_parts;
     uint64_t pack_bytes;
+    uint64_t checksum_block_bytes;
     uint64_t inline_threshold_bytes;
     uint64_t inline_only;
     uint64_t max_state_bytes;

@@ -15,6 +15,12 @@ void ckpt_envelope_begin(ckpt_buffer *bytes, const char *letters);
 ckpt_status ckpt_envelope_open(const void *bytes, size_t size, const char *letters,
                                ckpt_cursor *content, ckpt_error **error);
 
+/* The same two, for content that has formats from 1 to `newest`. */
+void ckpt_envelope_begin_format(ckpt_buffer *bytes, const char *letters, unsigned format);
+ckpt_status ckpt_envelope_open_format(const void *bytes, size_t size, const char *letters,
+                                      unsigned newest, unsigned *format, ckpt_cursor *content,
+                                      ckpt_error **error);
+
 /* Opens the envelope that a finished `fetch` got. If it is damaged, fetches it again, in case that
  * happened in transit. CKPT_NOT_FOUND if there is no such object. */
 ckpt_status ckpt_envelope_accept(ckpt_store *store, ckpt_op *fetch, const char *letters,

@@ -148,8 +148,7 @@ composite_of(const ckpt_checker *checker, const uint32_t *crcs)
     uint32_t composite = 0;
 
     for (uint64_t at = 0; at < checker->size; at += part_bytes) {
-        uint32_t crc = htonl(
-            ckpt_crc_join(crcs + at / CKPT_BLOCK_BYTES, ckpt_min(part_bytes, checker->size - at)));
+        uint32_t crc = htonl(ckpt_crc_join(crcs, 0, at, ckpt_min(part_bytes, checker->size - at)));
 
         composite = ckpt_crc(composite, &crc, sizeof crc);
     }
@@ -170,8 +169,9 @@ ckpt_checker_passes_whole(const ckpt_checker *checker, const uint32_t *crcs, con
 
     /* Garage leaves the count off a composite, and a copy has one CRC for all its bytes. */
     if (label->part_bytes > 0 && ckpt_checksum_parse(checksum, &crc, &parts))
-        return crc == composite_of(checker, crcs) || crc == ckpt_crc_join(crcs, checker->size);
+        return crc == composite_of(checker, crcs) ||
+               crc == ckpt_crc_join(crcs, 0, 0, checker->size);
     *checked = label->length;
     return (label->length == checker->size || label->length % CKPT_BLOCK_BYTES == 0) &&
-           ckpt_sums_total(label) == ckpt_crc_join(crcs, label->length);
+           ckpt_sums_total(label) == ckpt_crc_join(crcs, 0, 0, label->length);
 }

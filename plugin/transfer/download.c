@@ -184,7 +184,8 @@ unpack(download *job, const span *each, const ckpt_source *member)
 
     if (start + member->length <= each->piece.range.op.received &&
         ckpt_spool_read(&each->spool, start, job->block, member->length, NULL) == CKPT_OK &&
-        ckpt_crc(0, job->block, member->length) == member->crcs[0])
+        ckpt_crc(0, job->block, member->length) ==
+            ckpt_crc_join(member->crcs, member->halvings, 0, member->length))
         write_whole(job, member, job->block);
     else if ((reread = ckpt_array_push(&job->rereads)))
         *reread = member;

@@ -13,6 +13,7 @@
 #define RANDOM_GUESS (32 * CKPT_KIB)
 #define SEQUENTIAL_GUESS (256 * CKPT_KIB)
 
+enum { GROWTH = 8 };            /* It fetches ahead this many times what a run has read. */
 enum { MAX_NEW_VERSIONS = 16 }; /* In one read. */
 
 typedef struct ckpt_segment {
@@ -109,6 +110,30 @@ ckpt_prefetcher_is_streaming(const ckpt_prefetcher *prefetcher)
     return prefetcher->run_end - prefetcher->run_start >= SHORTEST_RUN;
 }
 
+/* With small blocks, a reader that has not simply read from the start may want only a few. */
+static bool
+starts_runs_small(const ckpt_prefetcher *prefetcher)
+{
+    return prefetcher->source.halvings > 0 && (prefetcher->has_jumped || prefetcher->is_frugal);
+}
+
+/* As plan_segment(), for a source with CRCs. */
+static ckpt_fetch_plan
+plan_blocks(const ckpt_prefetcher *prefetcher, uint64_t start, uint64_t most)
+{
+    uint64_t block = ckpt_block_bytes(prefetcher->source.halvings);
+    uint64_t first = start - start % block;
+    uint64_t end = first + most;
+
+    if (prefetcher->random_end > 0)
+        end = ckpt_min(end, prefetcher->random_end);
+    else if (starts_runs_small(prefetcher) && !ckpt_prefetcher_is_streaming(prefetcher))
+        end = ckpt_min(
+            end, ckpt_max(prefetcher->run_end, start + GROWTH * (start - prefetcher->run_start)));
+    end = ckpt_min(ckpt_pieces(end, block) * block, prefetcher->source.length);
+    return (ckpt_fetch_plan){first, end - first, 0};
+}
+
 /* The next range to fetch, which holds the byte at `start`, and about `most` bytes at most. */
 static ckpt_fetch_plan
 plan_segment(const ckpt_prefetcher *prefetcher, uint64_t start, uint64_t most)
@@ -117,11 +142,13 @@ plan_segment(const ckpt_prefetcher *prefetcher, uint64_t start, uint64_t most)
     bool is_random = prefetcher->random_end > 0;
     uint64_t unit = CKPT_BLOCK_BYTES;
 
-    if (!source->crcs && prefetcher->is_frugal && !ckpt_prefetcher_is_streaming(prefetcher))
+    if (source->crcs)
+        return plan_blocks(prefetcher, start, most);
+    if (prefetcher->is_frugal && !ckpt_prefetcher_is_streaming(prefetcher))
         unit = most = FRUGAL_SEGMENT;
 
     uint64_t end = ckpt_min(start - start % unit + most, source->length);
-    if (source->crcs || !prefetcher->checker.is_known)
+    if (!prefetcher->checker.is_known)
         return (ckpt_fetch_plan){start - start % unit, end - (start - start % unit), 0};
     if (is_random)
         end = ckpt_min(prefetcher->random_end, start + LARGEST_SEGMENT);
@@ -137,9 +164,11 @@ fill_window(ckpt_prefetcher *prefetcher, uint64_t position, const ckpt_deadline 
     uint64_t run = prefetcher->run_end - prefetcher->run_start;
     bool reads_ahead = ckpt_prefetcher_is_streaming(prefetcher) && prefetcher->random_end == 0 &&
                        (prefetcher->source.crcs || prefetcher->checker.is_known);
-    uint64_t reach = reads_ahead ? ckpt_min(8 * run, LARGEST_WINDOW) : 1;
+    uint64_t reach = reads_ahead ? ckpt_min(GROWTH * run, LARGEST_WINDOW) : 1;
     uint64_t goal = ckpt_min(position + reach, prefetcher->source.length);
-    uint64_t most = reach < LARGEST_WINDOW ? CKPT_BLOCK_BYTES : LARGEST_SEGMENT;
+    /* A run that started small makes up for those requests with larger ones. */
+    uint64_t early = (reads_ahead && starts_runs_small(prefetcher) ? 2 : 1) * CKPT_BLOCK_BYTES;
+    uint64_t most = reach < LARGEST_WINDOW ? early : LARGEST_SEGMENT;
     const segment *last = TAILQ_LAST(&prefetcher->window, ckpt_segments);
     ckpt_status status = CKPT_OK;
 
@@ -370,6 +399,18 @@ ckpt_prefetcher_read_ahead(ckpt_prefetcher *prefetcher)
         fill_window(prefetcher, 0, &no_waiting, NULL);
 }
 
+/* A scan that skips a little would otherwise send a request for each small block. */
+static bool
+continues_run(const ckpt_prefetcher *prefetcher, uint64_t position)
+{
+    unsigned halvings = prefetcher->source.halvings;
+    uint64_t widest_skip = halvings > 0 && prefetcher->run_end > prefetcher->run_start
+                               ? ckpt_block_bytes(halvings)
+                               : 0;
+
+    return position >= prefetcher->run_end && position - prefetcher->run_end <= widest_skip;
+}
+
 ckpt_status
 ckpt_prefetcher_read(ckpt_prefetcher *prefetcher, uint64_t position, void *data, size_t size,
                      const ckpt_deadline *deadline, ckpt_error **error)
@@ -378,8 +419,10 @@ ckpt_prefetcher_read(ckpt_prefetcher *prefetcher, uint64_t position, void *data,
     if (prefetcher->random_end > 0)
         trim_window(prefetcher, UINT64_MAX);
     prefetcher->random_end = 0;
-    if (position != prefetcher->run_end)
+    if (!continues_run(prefetcher, position)) {
         prefetcher->run_start = position;
+        prefetcher->has_jumped = true;
+    }
     prefetcher->run_end = position + size;
     return read_all(prefetcher, position, data, size, deadline, error);
 }

@@ -13,6 +13,7 @@ typedef struct {
     TAILQ_HEAD(ckpt_segments, ckpt_segment) window; /* Adjacent ranges, in order. */
     uint64_t run_start;                             /* Of the current run of sequential reads. */
     uint64_t run_end;
+    bool has_jumped;  /* A read has started a new run. */
     uint64_t fetches; /* How many ranges it has asked for. */
 
     ckpt_checker checker; /* For a source without CRCs. */

@@ -9,7 +9,7 @@ sum_and_consume(void *context, uint64_t position, const void *data, size_t size,
     ckpt_range *range = context;
 
     if (range->source->crcs || range->finds_crcs)
-        ckpt_crc_blocks(range->crcs, position, data, size);
+        ckpt_crc_blocks(range->crcs, 0, position, data, size);
     return range->consume(range, position, data, size, error);
 }
 
@@ -49,12 +49,17 @@ ckpt_range_classify(ckpt_range *range, ckpt_batch *batch, char etag[CKPT_ETAG_SI
                             "was replaced while it was being read");
 
     for (uint64_t at = 0; source->crcs && at < range->length; at += CKPT_BLOCK_BYTES) {
+        uint64_t size = ckpt_min(range->length - at, CKPT_BLOCK_BYTES);
+
         if (range->crcs[at / CKPT_BLOCK_BYTES] ==
-            source->crcs[(range->start + at) / CKPT_BLOCK_BYTES])
+            ckpt_crc_join(source->crcs, source->halvings, range->start + at, size))
             continue;
         if (++range->mismatches == CKPT_MAX_MISMATCHES)
             return ckpt_fail_at(error, CKPT_DAMAGED, source->url,
-                                "is damaged: the block at byte %" PRIu64 " fails its checksum",
+                                "is damaged: %s byte %" PRIu64 " fails its checksum",
+                                size > ckpt_block_bytes(source->halvings)
+                                    ? "a block in the MiB from"
+                                    : "the block at",
                                 op->offset + at);
         batch->store->observer->retries++;
         *resubmitted = true;

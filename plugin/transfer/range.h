@@ -17,6 +17,7 @@ typedef struct {
     uint64_t length;
     const uint32_t
         *crcs;         /* One for each block from `offset`. NULL: a plain object; see checker.h. */
+    unsigned halvings; /* Of those blocks. */
     const void *bytes; /* With no URL, the bytes themselves. */
     bool is_packed;    /* It shares its object with other sources. */
 } ckpt_source;
@@ -26,9 +27,9 @@ typedef struct {
     const ckpt_source *source;
     uint64_t start; /* In the source. With CRCs, a range is made of whole blocks. */
     uint64_t length;
-    ckpt_bytes_fn consume; /* Gets the range as its context, and positions within it. */
-    uint32_t crcs[CKPT_RANGE_BLOCKS];
-    bool finds_crcs; /* Fill in `crcs`, though the source has none to compare. */
+    ckpt_bytes_fn consume;            /* Gets the range as its context, and positions within it. */
+    uint32_t crcs[CKPT_RANGE_BLOCKS]; /* Of each CKPT_BLOCK_BYTES that arrived, from `start`. */
+    bool finds_crcs;                  /* Fill in `crcs`, though the source has none to compare. */
     unsigned mismatches;
 } ckpt_range;
 

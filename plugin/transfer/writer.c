@@ -147,16 +147,18 @@ static ckpt_status
 append(ckpt_writer *writer, const void *data, size_t size, const ckpt_deadline *deadline)
 {
     ckpt_part *part = &writer->part;
-    size_t blocks = ckpt_pieces(part->length + size, CKPT_BLOCK_BYTES);
+    unsigned halvings = writer->plan.halvings;
+    size_t blocks = ckpt_block_count(halvings, part->length + size);
 
     if (blocks > writer->crc_room) {
-        uint32_t *crcs = realloc(part->crcs, (blocks + 7) * sizeof *crcs);
+        size_t room = ckpt_max(blocks + 7, 2 * writer->crc_room);
+        uint32_t *crcs = realloc(part->crcs, room * sizeof *crcs);
         if (!crcs)
             return ckpt_no_memory(&writer->error);
         part->crcs = crcs;
-        writer->crc_room = blocks + 7;
+        writer->crc_room = room;
     }
-    ckpt_crc_blocks(part->crcs, part->length, data, size);
+    ckpt_crc_blocks(part->crcs, halvings, part->length, data, size);
     extend_sums(writer, writer->sent_bytes + part->length, data, size);
     part->length += size;
     return ckpt_spool_append(&part->spool, data, size, deadline, &writer->error);

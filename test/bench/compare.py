@@ -224,6 +224,15 @@ def loop(bench: Bench) -> Iterator[Row]:
     return one_loop.rows(bench.build, bench.runs)
 
 
+def random_reads(bench: Bench) -> Iterator[Row]:
+    with bench.site() as site:
+        job = site.job("engine")
+        command: clients.Command = [bench.build / "test/bench/.libs/random_reads", job.url]
+        run = measure.run(command, measure.uninstalled(bench.build, job.environment))
+    fetched = {"ckpt": max(map(int, run.lines[-2:])) / MIB}
+    yield Row("1,000 random reads of 4 KiB in 128 MiB", "Fetched, MiB", fetched, most_value=32)
+
+
 def tls(bench: Bench) -> Iterator[Row]:
     with bench.site(kind=servers.SecureMinIO) as site:
         site.make_files(1, GIB)
@@ -274,6 +283,7 @@ WORKS = {
         frequent,
         loop,
         incremental,
+        random_reads,
         tls,
         flink,
         flink_tls,

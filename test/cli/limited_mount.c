@@ -198,3 +198,11 @@ fstatfs(int fd, struct statfs *volume)
     return result;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+off_t
+lseek(int fd, off_t offset, int whence)
+{
+    if (whence == SEEK_HOLE && is_listed("seek_hole"))
+        return -1;
+    return syscall(SYS_lseek, fd, offset, whence);
+}

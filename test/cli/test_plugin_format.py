@@ -29,12 +29,13 @@ def crc32c(data):
     return crc ^ 0xFFFFFFFF
 
 
-def block_crcs(data):
-    return b"".join(struct.pack(">I", crc32c(data[i : i + MIB])) for i in range(0, len(data), MIB))
+def block_crcs(data, block=MIB):
+    starts = range(0, len(data), block)
+    return b"".join(struct.pack(">I", crc32c(data[i : i + block])) for i in starts)
 
 
-def sealed_handle(content):
-    body = b"CKH\1" + content
+def sealed_handle(content, version=1):
+    body = b"CKH" + bytes([version]) + content
     return body + struct.pack(">I", crc32c(body))
 
 
@@ -94,6 +95,20 @@ class PluginFormatTest(CliCase):
             objects.append(place | whole(state))
         objects.sort(key=lambda each: each["name"])
         self.assert_manifest_lists(objects)
+
+    def test_small_blocks_change_only_the_handles_that_have_several(self):
+        files = {b"one": self.write("one", 32 * KIB), b"many": self.write("many", MIB + 1)}
+        handles = self.save("-o", "pack_size=0", "-o", "checksum_block=32KiB")
+        home = crc32c(b"job/chk-7")
+        objects = []
+        for file, version, bits in ((b"one", 1, b""), (b"many", 2, bytes([15]))):
+            state, name = files[file].read_bytes(), handles[file][11:43]
+            fields = struct.pack(">BBIB32sQQ", 1, 0, home, 32, name, 0, len(state)) + bits
+            expected = sealed_handle(fields + block_crcs(state, 32 * KIB), version)
+            self.assertEqual(handles[file], expected)
+            place = {"name": name.decode(), "scope": "exclusive", "home": str(home)}
+            objects.append(place | whole(state))
+        self.assert_manifest_lists(sorted(objects, key=lambda each: each["name"]))
 
     def test_handles_and_manifest_of_a_pack(self):
         states = [self.write(name, 30 * KIB).read_bytes() for name in ("a", "b")]

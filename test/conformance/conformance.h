@@ -21,6 +21,7 @@ extern const test_case streams_tests[];
 extern const test_case budget_tests[];
 extern const test_case scale_tests[];
 extern const test_case readers_tests[];
+extern const test_case small_blocks_tests[];
 extern const test_case read_into_tests[];
 extern const test_case handles_tests[];
 extern const test_case claims_tests[];

@@ -64,6 +64,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/savepoints.c \
 	test/conformance/scale.c \
 	test/conformance/settling.c \
+	test/conformance/small_blocks.c \
 	test/conformance/snapshots.c \
 	test/conformance/steady.c \
 	test/conformance/streams.c \

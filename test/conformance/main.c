@@ -18,6 +18,7 @@ main(int argc, char **argv)
         {"budget", budget_tests},
         {"scale", scale_tests},
         {"readers", readers_tests},
+        {"small_blocks", small_blocks_tests},
         {"read_into", read_into_tests},
         {"handles", handles_tests},
         {"claims", claims_tests},

@@ -234,8 +234,27 @@ collect(void)
     ckpt->storage->collect(storage, NULL, &plan, &call, &error);
 }
 
+/* Reads a page at a time from the end to the start, by read_at() and by seek() in turn. */
+static void
+read_backwards(ckpt_reader *reader, size_t page, blob *content)
+{
+    size_t length = ckpt->reader->length(reader);
+
+    for (size_t end = length, count; !error && end > 0; end -= count) {
+        size_t start = (end - 1) / page * page;
+        char *into = (char *)content->data + start;
+
+        count = 0;
+        if (start / page % 2)
+            ckpt->reader->read_at(reader, start, into, end - start, &call, &count, &error);
+        else if (STEP(reader->seek, reader, start))
+            ckpt->reader->read(reader, into, end - start, &call, &count, &error);
+    }
+    content->size = error ? 0 : length;
+}
+
 static blob
-read_whole(ckpt_handle *handle, const ckpt_origin *origin)
+read_whole(ckpt_handle *handle, const ckpt_origin *origin, size_t page)
 {
     ckpt_reader *reader = NULL;
     blob content = {0};
@@ -244,7 +263,10 @@ read_whole(ckpt_handle *handle, const ckpt_origin *origin)
         size_t length = ckpt->reader->length(reader);
 
         require((content.data = malloc(length + 1)) != NULL, "malloc");
-        ckpt->reader->read(reader, content.data, length, &call, &content.size, &error);
+        if (page > 0)
+            read_backwards(reader, page, &content);
+        else
+            ckpt->reader->read(reader, content.data, length, &call, &content.size, &error);
     }
     ckpt->reader->close(reader);
     return content;
@@ -253,7 +275,7 @@ read_whole(ckpt_handle *handle, const ckpt_origin *origin)
 /* Restores the latest checkpoint under a URL. The outputs are its states, and then the file in its
  * metadata. */
 static void
-restore_with(int readers)
+restore_with(int readers, size_t page)
 {
     ckpt_sink sink = {.size = sizeof sink,
                       .context = call.cancel ? &background.outputs : NULL,
@@ -269,7 +291,7 @@ restore_with(int readers)
         SET_RESULT("%s", ckpt->completed->info(completed)->pointer);
 
     ckpt_origin origin = {.size = sizeof origin, .completed = completed};
-    blob content = read_whole(itself, &origin);
+    blob content = read_whole(itself, &origin, 0);
     for (size_t size = 1; !error && size > 0; at += size) {
         require(content.data && at + sizeof size <= content.size, "the metadata's end");
         memcpy(&size, content.data + at, sizeof size);
@@ -283,7 +305,7 @@ restore_with(int readers)
     if (!error && !readers)
         ckpt->handle->read_into(states, count, &origin, &sink, &call, &error);
     for (size_t i = 0; i < count; i++) {
-        blob state = readers ? read_whole(states[i], &origin) : (blob){0};
+        blob state = readers ? read_whole(states[i], &origin, page) : (blob){0};
 
         if (state.data)
             output(i, state.data, state.size);
@@ -298,13 +320,19 @@ restore_with(int readers)
 static void
 restore(void)
 {
-    restore_with(0);
+    restore_with(0, 0);
 }
 
 static void
 restore_by_readers(void)
 {
-    restore_with(1);
+    restore_with(1, 0);
+}
+
+static void
+restore_by_pages(void)
+{
+    restore_with(1, 16 << 10);
 }
 
 static int
@@ -614,6 +642,7 @@ static const struct {
     VERB(collect),
     VERB(restore),
     VERB(restore_by_readers),
+    VERB(restore_by_pages),
     VERB(list),
     VERB(write_task),
     VERB(read_task),

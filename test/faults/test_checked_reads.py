@@ -1,4 +1,4 @@
-"""No flipped bit in a plain object reaches its reader."""
+"""No flipped bit in a plain object, or in state with small blocks, reaches its reader."""
 
 import re
 import tempfile
@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from proxy import MIB, Gate, refuse, without
-from stage import StageCase, input_file
+from stage import Content, StageCase, input_file
 
 SIZES = {"one PUT": 3 * MIB + 5, "parts": 11 * MIB + 5}
 VERBS = ("read_object", "download_object")
@@ -30,6 +30,22 @@ class Flip:
                 body[at] ^= 1
                 reply = replace(reply, body=bytes(body))
         exchange.answer(reply)
+
+
+class SmallBlocksTest(StageCase):
+    def test_a_bad_reply_is_read_again_and_lasting_damage_fails(self):
+        block = 16 << 10
+        content = Content(streams=(4 * block + 5,))
+        pointer = self.stage.host(checksum_block=block).save(1, content)
+        for verb in ("restore", "restore_by_readers", "restore_by_pages"):
+            for position in (block + 7, 3 * block - 1, 4 * block + 4):
+                with self.subTest(verb, position=position):
+                    self.stage.rule = flip = Flip(position, times=1)
+                    self.host.assert_restores(self.job, pointer, content, verb)
+                    self.assertEqual(flip.left, 0)
+                    self.stage.rule = Flip(position)
+                    with tempfile.TemporaryDirectory() as folder:
+                        self.host.fails("damaged", verb, self.job, folder)
 
 
 class CheckedReadTest(StageCase):

@@ -19,15 +19,18 @@ block_crcs_join_to_the_crc_of_the_whole(void **state)
 {
     static uint8_t data[3 * CKPT_BLOCK_BYTES + 77];
     static const size_t lengths[] = {0, 1, CKPT_BLOCK_BYTES, CKPT_BLOCK_BYTES + 1, sizeof data};
-    uint32_t crcs[4];
+    static uint32_t crcs[4 << CKPT_MAX_HALVINGS];
 
     (void)state;
     for (size_t i = 0; i < sizeof data; i++)
         data[i] = (uint8_t)(i * i >> 7);
     for (size_t i = 0; i < CKPT_COUNT(lengths); i++) {
-        for (size_t at = 0; at < lengths[i]; at += 300007)
-            ckpt_crc_blocks(crcs, at, data + at, ckpt_min(300007, lengths[i] - at));
-        assert_int_equal(ckpt_crc_join(crcs, lengths[i]), ckpt_crc(0, data, lengths[i]));
+        for (unsigned halvings = 0; halvings <= CKPT_MAX_HALVINGS; halvings++) {
+            for (size_t at = 0; at < lengths[i]; at += 300007)
+                ckpt_crc_blocks(crcs, halvings, at, data + at, ckpt_min(300007, lengths[i] - at));
+            assert_int_equal(ckpt_crc_join(crcs, halvings, 0, lengths[i]),
+                             ckpt_crc(0, data, lengths[i]));
+        }
     }
 }
 

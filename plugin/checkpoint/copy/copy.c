@@ -6,6 +6,7 @@
  */
 #include "checkpoint/copy/copy.h"
 
+#include "base/crc.h"
 #include "checkpoint/copy/placement.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/restore/check.h"
@@ -91,12 +92,12 @@ is_same_state(const ckpt_handle *a, const ckpt_handle *b)
 {
     const ckpt_extent *x = &a->extent;
     const ckpt_extent *y = &b->extent;
-    size_t crcs = ckpt_extent_crc_count(x);
+    bool is_same = x->kind == y->kind && x->scope == y->scope && x->offset == y->offset &&
+                   x->length == y->length && strcmp(x->name, y->name) == 0;
 
-    return x->kind == y->kind && x->scope == y->scope && x->offset == y->offset &&
-           x->length == y->length && strcmp(x->name, y->name) == 0 &&
-           (crcs == 0 ||
-            memcmp(ckpt_handle_crcs(a), ckpt_handle_crcs(b), crcs * sizeof(uint32_t)) == 0);
+    for (uint64_t at = 0; is_same && ckpt_handle_crcs(a) && at < x->length; at += CKPT_BLOCK_BYTES)
+        is_same = ckpt_handle_crc_at(a, at) == ckpt_handle_crc_at(b, at);
+    return is_same;
 }
 
 /* Whether `other` is the manifest of a self-contained copy of the source. */

@@ -13,12 +13,16 @@
 
 static const char LETTERS[] = "CKH";
 
+/* The second format adds the size of the blocks. Only a handle that needs it has it, so that
+ * earlier releases read all others. */
+enum { PLAIN_FORMAT = 1, SMALL_BLOCKS_FORMAT = 2 };
+
 size_t
 ckpt_extent_crc_count(const ckpt_extent *extent)
 {
     bool summed = extent->kind == CKPT_HANDLE_OBJECT || extent->kind == CKPT_HANDLE_PACKED;
 
-    return summed ? ckpt_pieces(extent->length, CKPT_BLOCK_BYTES) : 0;
+    return summed ? ckpt_block_count(extent->halvings, extent->length) : 0;
 }
 
 bool
@@ -85,13 +89,21 @@ ckpt_handle_crcs(const ckpt_handle *handle)
     return handle->payload ? handle->payload : handle->pending->crcs(handle);
 }
 
+uint32_t
+ckpt_handle_crc_at(const ckpt_handle *handle, uint64_t start)
+{
+    return ckpt_crc_join(ckpt_handle_crcs(handle), handle->extent.halvings, start,
+                         ckpt_min(handle->extent.length - start, CKPT_BLOCK_BYTES));
+}
+
 static void
 write_stored_form(const ckpt_handle *handle, ckpt_buffer *form)
 {
     const ckpt_extent *extent = &handle->extent;
     const uint32_t *crcs = ckpt_handle_crcs(handle);
 
-    ckpt_envelope_begin(form, LETTERS);
+    ckpt_envelope_begin_format(form, LETTERS,
+                               extent->halvings > 0 ? SMALL_BLOCKS_FORMAT : PLAIN_FORMAT);
     ckpt_buffer_add_integer(form, extent->kind, 1);
     if (extent->kind == CKPT_HANDLE_INLINE) {
         ckpt_buffer_add(form, handle->payload, extent->length);
@@ -103,6 +115,8 @@ write_stored_form(const ckpt_handle *handle, ckpt_buffer *form)
         ckpt_buffer_add_integer(form, extent->offset, 8);
         ckpt_buffer_add_integer(form, extent->length, 8);
     }
+    if (extent->halvings > 0)
+        ckpt_buffer_add_integer(form, CKPT_BLOCK_BITS - extent->halvings, 1);
     for (size_t i = 0; crcs && i < ckpt_extent_crc_count(extent); i++)
         ckpt_buffer_add_integer(form, crcs[i], 4);
     ckpt_buffer_add_crc(form);
@@ -141,12 +155,23 @@ ckpt_handle_encode(ckpt_handle *handle, const void **bytes, size_t *size, ckpt_e
 }
 
 static bool
-read_extent(ckpt_cursor *cursor, ckpt_extent *extent, char name[UINT8_MAX + 1])
+read_block_size(ckpt_cursor *cursor, ckpt_extent *extent)
+{
+    uint64_t bits = ckpt_cursor_integer(cursor, 1);
+
+    if (bits < CKPT_BLOCK_BITS - CKPT_MAX_HALVINGS || bits >= CKPT_BLOCK_BITS)
+        return false;
+    extent->halvings = CKPT_BLOCK_BITS - (unsigned)bits;
+    return ckpt_extent_crc_count(extent) > 1;
+}
+
+static bool
+read_extent(ckpt_cursor *cursor, unsigned format, ckpt_extent *extent, char name[UINT8_MAX + 1])
 {
     extent->kind = (ckpt_handle_kind)ckpt_cursor_integer(cursor, 1);
     if (extent->kind == CKPT_HANDLE_INLINE) {
         extent->length = cursor->left;
-        return !cursor->failed;
+        return !cursor->failed && format == PLAIN_FORMAT;
     }
     extent->scope = (ckpt_scope)ckpt_cursor_integer(cursor, 1);
     extent->home = (uint32_t)ckpt_cursor_integer(cursor, 4);
@@ -160,6 +185,8 @@ read_extent(ckpt_cursor *cursor, ckpt_extent *extent, char name[UINT8_MAX + 1])
     extent->name = name;
     extent->offset = ckpt_cursor_integer(cursor, 8);
     extent->length = ckpt_cursor_integer(cursor, 8);
+    if (format == SMALL_BLOCKS_FORMAT && !read_block_size(cursor, extent))
+        return false;
     return !cursor->failed && strlen(name) == name_length && ckpt_extent_is_sound(extent) &&
            cursor->left == ckpt_extent_crc_count(extent) * 4;
 }
@@ -170,16 +197,18 @@ ckpt_handle_decode(const void *bytes, size_t size, ckpt_handle **handle, ckpt_er
     ckpt_cursor cursor;
     char name[UINT8_MAX + 1];
     ckpt_extent extent = {0};
+    unsigned format;
 
     if (size > LARGEST_STORED_FORM)
         return ckpt_fail(error, CKPT_TOO_LARGE, "a handle may have at most 1 GiB and 9 bytes");
 
-    ckpt_status status = ckpt_envelope_open(bytes, size, LETTERS, &cursor, error);
+    ckpt_status status = ckpt_envelope_open_format(bytes, size, LETTERS, SMALL_BLOCKS_FORMAT,
+                                                   &format, &cursor, error);
     if (status != CKPT_OK) {
         ckpt_error_wrap(error, status, "reading a handle");
         return status;
     }
-    if (!read_extent(&cursor, &extent, name))
+    if (!read_extent(&cursor, format, &extent, name))
         return ckpt_fail(error, CKPT_DAMAGED,
                          "the handle's bytes are damaged: a field is malformed");
 

@@ -19,6 +19,9 @@ typedef enum { CKPT_SCOPE_EXCLUSIVE, CKPT_SCOPE_SHARED, CKPT_SCOPE_TASK_OWNED } 
 
 enum { CKPT_NAME_DIGITS = 32 };
 
+/* The CRCs of so many blocks still fit in a handle's stored form. */
+enum { CKPT_MAX_HANDLE_BLOCKS = 250000000 };
+
 typedef struct {
     ckpt_handle_kind kind;
     ckpt_scope scope;
@@ -26,6 +29,7 @@ typedef struct {
     const char *name;
     uint64_t offset;
     uint64_t length;
+    unsigned halvings; /* Of the blocks that it has CRCs for; see crc.h. 0 if there is only one. */
 } ckpt_extent;
 
 /* Callbacks from a handle to the write that is storing its bytes. save/ implements them. */
@@ -67,8 +71,13 @@ ckpt_status ckpt_handle_flush(const ckpt_handle *handle, const ckpt_deadline *de
 ckpt_status ckpt_handle_wait(const ckpt_handle *handle, bool crcs_only,
                              const ckpt_deadline *deadline, ckpt_error **error);
 
+/* One CRC for each of its own blocks, whose size differs among handles. */
 const uint32_t *ckpt_handle_crcs(const ckpt_handle *handle);
 size_t ckpt_extent_crc_count(const ckpt_extent *extent);
+
+/* The CRC of the CKPT_BLOCK_BYTES from `start`, a multiple of that, or of the rest if it is less.
+ * It is the same whatever the size of the handle's blocks. The handle must have CRCs. */
+uint32_t ckpt_handle_crc_at(const ckpt_handle *handle, uint64_t start);
 
 /* Validates an extent read from the store: false if no writer could have produced it. */
 bool ckpt_extent_is_sound(const ckpt_extent *extent);

@@ -39,13 +39,14 @@ handle_bytes(const char *name, const char *path, size_t count)
     return (HANDLE_BYTES + strlen(name) + (path ? strlen(path) : 0)) * (uint64_t)count;
 }
 
+/* Smaller blocks are joined, so that they neither grow a manifest nor change its format. */
 static void
 add_crcs(ckpt_buffer *text, const ckpt_handle *handle)
 {
-    const uint32_t *crcs = ckpt_handle_crcs(handle);
+    uint64_t length = ckpt_handle_crcs(handle) ? handle->extent.length : 0;
 
-    for (size_t i = 0; crcs && i < ckpt_extent_crc_count(&handle->extent); i++)
-        ckpt_buffer_printf(text, "%08" PRIx32, crcs[i]);
+    for (uint64_t at = 0; at < length; at += CKPT_BLOCK_BYTES)
+        ckpt_buffer_printf(text, "%08" PRIx32, ckpt_handle_crc_at(handle, at));
 }
 
 static bool

@@ -26,7 +26,7 @@ ckpt_handle_compare(const ckpt_handle *handle, int fd, uint64_t offset,
         if (status == CKPT_OK && extent->kind == CKPT_HANDLE_INLINE)
             *is_equal = memcmp(bytes, (const char *)handle->payload + done, size) == 0;
         else if (status == CKPT_OK)
-            *is_equal = ckpt_crc(0, bytes, size) == ckpt_handle_crcs(handle)[done / block];
+            *is_equal = ckpt_crc(0, bytes, size) == ckpt_handle_crc_at(handle, done);
     }
     free(bytes);
     return status;

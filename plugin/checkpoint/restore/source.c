@@ -22,6 +22,7 @@ ckpt_handle_source(const ckpt_resolver *resolver, const ckpt_handle *handle,
     source->url = url;
     source->is_packed = extent->kind == CKPT_HANDLE_PACKED;
     source->crcs = ckpt_handle_crcs(handle);
+    source->halvings = extent->halvings;
     return status;
 }
 

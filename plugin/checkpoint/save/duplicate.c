@@ -55,6 +55,9 @@ copy_object(ckpt_location *location, ckpt_scope scope, const ckpt_handle *handle
     if (status != CKPT_OK)
         return status;
 
+    /* The copy takes the original's CRCs, so its upload needs no room for those of small blocks. */
+    stream->writer.plan.halvings = 0;
+
     /* The handle reports the store's errors, even one that arrives before this call returns. */
     ckpt_writer *writer = &stream->writer;
     if (ckpt_splice_whole(writer, source, NULL, deadline, NULL) == CKPT_NO_MEMORY ||

@@ -111,7 +111,7 @@ append(ckpt_part *target, const ckpt_part *source, const ckpt_deadline *deadline
 
         status = ckpt_spool_read(&source->spool, at, piece, size, error);
         if (status == CKPT_OK) {
-            ckpt_crc_blocks(target->crcs, target->length + at, piece, size);
+            ckpt_crc_blocks(target->crcs, 0, target->length + at, piece, size);
             status = ckpt_spool_write(&target->spool, target->length + at, piece, size, error);
         }
     }
@@ -171,25 +171,25 @@ static const ckpt_pending_write pending_pack = {
 };
 
 ckpt_status
-ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
+ckpt_packer_add(ckpt_packer *packer, const ckpt_extent *state, const ckpt_part *part,
                 const ckpt_deadline *deadline, ckpt_handle **handle, ckpt_error **error)
 {
-    pack *open = &packer->packs[scope];
+    pack *open = &packer->packs[state->scope];
     ckpt_handle *made = NULL;
     ckpt_status status = enter(packer, deadline, error);
 
     if (status != CKPT_OK)
         return status;
 
-    ckpt_extent extent = {
-        CKPT_HANDLE_PACKED, scope,       ckpt_resolver_home(packer->resolver, scope), open->name,
-        open->part.length,  part->length};
+    ckpt_extent extent = *state;
+    extent.kind = CKPT_HANDLE_PACKED;
+    extent.name = open->name;
+    extent.offset = open->part.length;
     if (!open->upload)
         status = open_pack(packer, open, &extent, error);
-    if (status == CKPT_OK && !(made = ckpt_handle_new(&extent, true)))
+    if (status == CKPT_OK && !(made = ckpt_handle_with_crcs(&extent, part->crcs)))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK && (status = append(&open->part, part, deadline, error)) == CKPT_OK) {
-        *(uint32_t *)made->payload = part->crcs[0];
         ckpt_handle_attach(made, packer->resolver->storage, open->upload);
         made->pending = &pending_pack;
         made->packer = packer;

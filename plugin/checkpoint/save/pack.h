@@ -16,7 +16,7 @@ ckpt_packer *ckpt_packer_new(const ckpt_resolver *resolver, uint64_t owner);
 
 /* Appends a stream, all of which is in `part`'s spool, to the pack. A failure does not affect the
  * streams already packed. */
-ckpt_status ckpt_packer_add(ckpt_packer *packer, ckpt_scope scope, const ckpt_part *part,
+ckpt_status ckpt_packer_add(ckpt_packer *packer, const ckpt_extent *state, const ckpt_part *part,
                             const ckpt_deadline *deadline, ckpt_handle **handle,
                             ckpt_error **error);
 

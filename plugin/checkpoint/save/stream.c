@@ -23,6 +23,16 @@ name_object(ckpt_stream *stream, const ckpt_resolver *resolver, ckpt_scope scope
     return status;
 }
 
+static unsigned
+halvings_of(const ckpt_options *options)
+{
+    unsigned halvings = 0;
+
+    while (!options->inline_only && ckpt_block_bytes(halvings) > options->checksum_block_bytes)
+        halvings++;
+    return halvings;
+}
+
 static ckpt_status
 open_at(const ckpt_resolver *resolver, ckpt_location *location, ckpt_scope scope,
         ckpt_stream **stream, ckpt_error **error)
@@ -41,7 +51,9 @@ open_at(const ckpt_resolver *resolver, ckpt_location *location, ckpt_scope scope
     made->storage = ckpt_storage_retain(storage);
     made->location = location ? ckpt_location_retain(location) : NULL;
     ckpt_writer_init(&made->writer, &storage->uploader,
-                     &(ckpt_upload_plan){.url = made->url, .owner = location ? location->owner : 0},
+                     &(ckpt_upload_plan){.url = made->url,
+                                         .owner = location ? location->owner : 0,
+                                         .halvings = halvings_of(&storage->options)},
                      ckpt_storage_inline_limit(storage));
     *stream = made;
     return CKPT_OK;
@@ -79,6 +91,7 @@ ckpt_status
 ckpt_stream_check_writable(ckpt_stream *stream, uint64_t more, ckpt_error **error)
 {
     ckpt_writer *writer = &stream->writer;
+    uint64_t block = ckpt_block_bytes(writer->plan.halvings);
 
     if (stream->finished)
         return ckpt_fail(error, CKPT_INVALID, "the stream is finished");
@@ -90,6 +103,13 @@ ckpt_stream_check_writable(ckpt_stream *stream, uint64_t more, ckpt_error **erro
                        "the state is larger than max_state_size, %" PRIu64 " bytes; raise that, or "
                        "store it in objects: with a checkpoint URL, and inline_only off",
                        writer->small_bytes);
+    if (!writer->error && block < CKPT_BLOCK_BYTES &&
+        more > CKPT_MAX_HANDLE_BLOCKS * block - writer->position)
+        ckpt_error_set(&writer->error, CKPT_TOO_LARGE,
+                       "the state needs over %d checksums, one for each %" PRIu64
+                       " bytes, which is "
+                       "more than a handle can hold; raise checksum_block",
+                       CKPT_MAX_HANDLE_BLOCKS, block);
     return ckpt_writer_result(writer, error);
 }
 
@@ -110,7 +130,7 @@ send_packed(ckpt_stream *stream, const ckpt_deadline *deadline, ckpt_handle **ha
 {
     ckpt_writer *writer = &stream->writer;
 
-    ckpt_packer_add(stream->location->packer, stream->extent.scope, &writer->part, deadline, handle,
+    ckpt_packer_add(stream->location->packer, &stream->extent, &writer->part, deadline, handle,
                     &writer->error);
     ckpt_part_clear(&writer->part);
 }
@@ -126,6 +146,8 @@ ckpt_stream_finish(ckpt_stream *stream, bool wait, const ckpt_deadline *deadline
     if (status != CKPT_OK)
         return status;
     stream->extent.length = writer->position;
+    if (ckpt_block_count(writer->plan.halvings, writer->position) > 1)
+        stream->extent.halvings = writer->plan.halvings;
     if (ckpt_deadline_check(deadline, &writer->error) == CKPT_OK && writer->position > 0) {
         if (writer->position > writer->small_bytes)
             send_as_object(stream, &made);

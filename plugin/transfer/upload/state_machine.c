@@ -79,8 +79,8 @@ void
 ckpt_upload_keep_crcs(ckpt_upload *upload, const queued_part *each)
 {
     if (each->part.crcs && !upload->work->has_copied_parts)
-        memcpy(upload->crcs + each->position / CKPT_BLOCK_BYTES, each->part.crcs,
-               ckpt_pieces(each->part.length, CKPT_BLOCK_BYTES) * sizeof *upload->crcs);
+        memcpy(upload->crcs + ckpt_block_index(upload->halvings, each->position), each->part.crcs,
+               ckpt_block_count(upload->halvings, each->part.length) * sizeof *upload->crcs);
 }
 
 static void

@@ -83,6 +83,7 @@ struct ckpt_upload {
     bool has_last_part;
     uint64_t length;
     uint32_t *crcs;
+    unsigned halvings;
     size_t crc_room;
     size_t unsummed_parts;
     bool has_stored_part;

@@ -44,6 +44,7 @@ ckpt_upload_new(ckpt_uploader *uploader, const ckpt_upload_plan *plan, ckpt_uplo
     made->owner = plan->owner;
     made->needs_commit = plan->needs_commit;
     made->is_state = !plan->needs_commit && !plan->if_absent;
+    made->halvings = plan->halvings;
     made->work = work;
     ckpt_text_copy(made->labels.manifest, CKPT_TOKEN_SIZE, plan->manifest ? plan->manifest : "");
     STAILQ_INIT(&work->waiting);
@@ -75,7 +76,7 @@ ckpt_upload_new(ckpt_uploader *uploader, const ckpt_upload_plan *plan, ckpt_uplo
 static bool
 make_room(ckpt_upload *upload, ckpt_part *part)
 {
-    size_t blocks = ckpt_pieces(upload->length + part->length, CKPT_BLOCK_BYTES);
+    size_t blocks = ckpt_block_count(upload->halvings, upload->length + part->length);
 
     if (blocks > upload->crc_room) {
         size_t room = ckpt_max(blocks, upload->crc_room * 2);
@@ -86,7 +87,7 @@ make_room(ckpt_upload *upload, ckpt_part *part)
         upload->crc_room = room;
     }
     if (part->file)
-        part->crcs = calloc(ckpt_pieces(part->length, CKPT_BLOCK_BYTES), sizeof *part->crcs);
+        part->crcs = calloc(ckpt_block_count(upload->halvings, part->length), sizeof *part->crcs);
     return (!part->file || part->crcs) && ckpt_array_push(&upload->work->receipts);
 }
 
@@ -105,6 +106,7 @@ enqueue(ckpt_upload *upload, queued_part *each, bool last)
         .fd = part->file ? ckpt_open_file_fd(part->file) : -1,
         .offset = part->offset,
         .crcs = part->crcs,
+        .halvings = upload->halvings,
     };
     work->has_copied_parts |= part->source != NULL;
     upload->length += part->length;

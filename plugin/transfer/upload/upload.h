@@ -76,6 +76,7 @@ typedef struct {
     const char *manifest; /* The object's manifest label. May be NULL. */
     const char
         *sums; /* Its label of checksums, which is read when the upload is made. May be NULL. */
+    unsigned halvings; /* Of the blocks that its parts have CRCs for. */
     bool is_unique;    /* Its name is new, so `if_absent` is dropped if it goes in parts. */
     bool is_resumable; /* It has no record and declares no checksum; see resume.h. */
     bool keeps_bytes;  /* For ckpt_upload_take_bytes(). */

@@ -16,6 +16,9 @@
 
 enum { WINDOW_ENTRIES = 4096, WINDOW_BYTES = 4 << 20 };
 
+/* The most checksums in a record's handle, whose other fields take 64 bytes. */
+enum { MAX_BLOCKS = (TREE_MAX_HANDLE - 64) / 4 };
+
 typedef struct pending_entry {
     tree_entry *entry;
     ckpt_handle *handle; /* Of an extent, or a file that is not empty. */
@@ -34,6 +37,7 @@ typedef struct uploader {
     tree_writer writer;
     uint32_t version;
     uint64_t inline_threshold; /* Files up to this size may be held in memory. */
+    uint64_t largest_file;     /* The most that a record's handle has checksums for. */
     progress_bar *bar;
 
     file_hasher *hasher; /* NULL unless the save is incremental. */
@@ -64,6 +68,12 @@ send_file(uploader *upload, int fd, pending_entry *pending, cli_failure *failure
     uint64_t size = pending->entry->attributes.size;
     uint64_t offset = pending->entry->offset;
     ckpt_stream *stream = NULL;
+
+    if (size > upload->largest_file)
+        return fail(failure, CKPT_TOO_LARGE,
+                    "'%s' needs over 32 MiB of checksums; raise the option checksum_block",
+                    pending->entry->path);
+
     ckpt_status status = ckpt->location->state_stream(upload->location, scope | CKPT_STATE_PACKED,
                                                       &stream, &failure->cause);
 
@@ -281,6 +291,7 @@ upload_tree(cli_session *session, tree_scan *scan, const save_base *base, ckpt_l
     upload->version = scan->version;
     upload->writer = (tree_writer){.write = write_metadata, .context = upload};
     upload->inline_threshold = ckpt->storage->inline_limit(session->storage);
+    upload->largest_file = MAX_BLOCKS * ckpt->storage->checksum_block(session->storage);
 
     /* Declare at least once, so that a tree with no handles is recorded as referencing nothing. */
     status = ckpt->metadata->declare(metadata, NULL, NULL, 0, &failure->cause);
