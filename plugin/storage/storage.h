@@ -34,6 +34,8 @@ struct ckpt_storage {
      * no look at the job; see collect/steady.h. */
     _Atomic int64_t next_id;
     _Atomic uint64_t steady_until_ms;
+    _Atomic int64_t guessed_id;   /* The last that was claimed in that way. */
+    _Atomic int64_t confirmed_id; /* The same, once the id after it has turned out to be next. */
 
     pthread_mutex_t mutex;        /* Guards the next five. */
     ckpt_index doubtful_discards; /* The names of discarded objects whose deletes may still land. */

@@ -288,6 +288,41 @@ an_id_that_another_has_used_is_never_committed(fixture *f)
 }
 
 static void
+a_later_checkpoint_that_is_aborted_fails_no_earlier_one(fixture *f)
+{
+    for (int is_steady = 0; is_steady <= 1; is_steady++) {
+        require(f, CONDITIONAL_WRITES);
+        ckpt_storage *storage = acquire(f);
+
+        if (is_steady)
+            warm_up(f, storage, CKPT_STATE_EXCLUSIVE);
+
+        ckpt_location *earlier = claim_next(f, storage);
+        SUCCEEDS(ckpt->location->dispose_on_failure, claim_next(f, storage), NULL);
+        assert_int_equal(try_save(earlier, small_state(f, 1)), CKPT_OK);
+    }
+}
+
+static void
+it_is_cheap_again_after_a_dispose_or_a_late_upload(fixture *f)
+{
+    engine host = warm_up(f, f->storage, CKPT_STATE_EXCLUSIVE);
+
+    dispose_id(f, WARM_UP - 1);
+    cycle(f, &host);
+    cycle(f, &host);
+    assert_cheap(f, &host);
+
+    write_state(f, join_location(f, f->storage, 1), small_state(f, 1));
+
+    commit_next(f, &host);
+
+    uint64_t before = counters_of(f->storage).requests;
+    retain_reporting(f, f->storage, KEEP, CKPT_OK);
+    assert_int_equal(counters_of(f->storage).requests - before, 3);
+}
+
+static void
 a_steady_job_does_not_hold_up_the_collector(fixture *f)
 {
     ckpt_storage *neighbour = open_job(f, "neighbour", NULL);
@@ -320,6 +355,8 @@ const test_case steady_tests[] = {
     ON_ALL_STORES(the_state_of_a_failed_checkpoint_can_be_reused),
     ON_ALL_STORES(a_superseded_owner_cannot_claim),
     ON_ALL_STORES(an_id_that_another_has_used_is_never_committed),
+    ON_ALL_STORES(a_later_checkpoint_that_is_aborted_fails_no_earlier_one),
+    ON_BUCKET_STORES(it_is_cheap_again_after_a_dispose_or_a_late_upload),
     ON_BUCKET_STORES(a_steady_job_does_not_hold_up_the_collector),
     END_OF_TESTS,
 };

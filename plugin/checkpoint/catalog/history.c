@@ -17,6 +17,7 @@ free_history(ckpt_history *history)
         free(history->kept.items[i]);
     free((void *)history->kept.items);
     free(history->deferred);
+    free(history->spent);
     free(history);
 }
 
@@ -82,6 +83,7 @@ insert(ckpt_history *history, ckpt_known *known)
     for (; slot > history->kept.items && slot[-1]->id > known->id; slot--)
         slot[0] = slot[-1];
     *slot = known;
+    known->number = ++history->commits;
     while (is_over_limit(history))
         free(ckpt_history_take(history, history->kept.items[0]->id));
     return true;

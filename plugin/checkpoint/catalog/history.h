@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     int64_t id;
+    uint64_t number; /* It was the storage's commit of this number. */
     ckpt_claim claim;
     char metadata_etag[CKPT_ETAG_SIZE];
     char manifest_etag[CKPT_ETAG_SIZE];
@@ -31,10 +32,13 @@ typedef struct {
 
 typedef struct ckpt_history {
     CKPT_ARRAY(ckpt_known *) kept; /* By id. */
+    uint64_t commits;
 
     /* The rest belongs to collect/steady.c. */
     ckpt_known *deferred; /* Uncommitted by the last retention, with its state still stored. */
+    ckpt_known *spent;    /* The one before that, of which only the claim is left. */
     ckpt_sweep_entry sweep;
+    bool sweep_must_stay; /* One of its deletes may still land. */
     bool is_retaining;
     bool is_closed;
     unsigned streak; /* How many retentions have followed each other closely. */

@@ -47,9 +47,9 @@ is_kept(const ckpt_history *history, int64_t id)
 }
 
 static bool
-is_deferred(const ckpt_history *history, int64_t id)
+has_id(const ckpt_known *known, int64_t id)
 {
-    return history->deferred && history->deferred->id == id;
+    return known && known->id == id;
 }
 
 static bool
@@ -60,7 +60,8 @@ expects_claim(const ckpt_history *history, const char *name, uint64_t size)
 
     if (!suffix)
         return size == 0 || strcmp(name, CKPT_EPOCH) == 0 || strcmp(name, CKPT_PURGE_LOG) == 0;
-    return *suffix || size == 0 || is_kept(history, id) || is_deferred(history, id);
+    return *suffix || size == 0 || is_kept(history, id) || has_id(history->deferred, id) ||
+           has_id(history->spent, id);
 }
 
 static bool
@@ -72,15 +73,20 @@ expects_shared(const ckpt_history *history, const char *name)
            (history->deferred && ckpt_known_has_shared(history->deferred, name));
 }
 
-/* `name` is directly in the folder. A record means an unfinished upload. */
+/* State with no claim is a late upload for a failed checkpoint, which only the collector takes. */
 static bool
 expects_in_folder(const ckpt_history *history, int64_t id, const char *name)
 {
     bool is_commit = strcmp(name, CKPT_METADATA) == 0 || strcmp(name, CKPT_MANIFEST) == 0;
 
-    return is_commit
-               ? is_kept(history, id)
-               : ckpt_name_is_ours(name) && (is_kept(history, id) || is_deferred(history, id));
+    return is_commit ? is_kept(history, id)
+                     : ckpt_name_is_ours(name) && !has_id(history->spent, id);
+}
+
+static bool
+is_still_disposing(const ckpt_known *known, const ckpt_listing *tree)
+{
+    return !known || (!known->has_failed && ckpt_known_claim(known, tree));
 }
 
 /* A checkpoint that was renamed may still reference shared state. A savepoint never does. */
@@ -117,8 +123,8 @@ expects(const ckpt_history *history, const ckpt_entry *entry)
 bool
 ckpt_job_is_as_expected(const ckpt_history *history, const ckpt_listing *tree)
 {
-    const ckpt_known *deferred = history->deferred;
-    bool holds = !deferred || (!deferred->has_failed && ckpt_known_claim(deferred, tree));
+    bool holds =
+        is_still_disposing(history->deferred, tree) && is_still_disposing(history->spent, tree);
 
     for (size_t i = 0; holds && i < history->kept.count; i++)
         holds = is_sound(history->kept.items[i], tree);

@@ -57,6 +57,7 @@ ckpt_steady_begin(const ckpt_reclaim_plan *plan, int64_t newest_id, ckpt_steady 
         history->retained_ms = now_ms;
         history->is_retaining = true;
         run->history = history;
+        run->commits = history->commits;
         run->is_frequent = history->streak == STEADY_STREAK && !history->is_closed;
     }
     pthread_mutex_unlock(&storage->mutex);
@@ -130,13 +131,36 @@ add_remains(step *now, const ckpt_known *deferred)
     for (size_t i = ckpt_listing_seek(tree, path);
          i < tree->entries.count && ckpt_starts_with(tree->entries.items[i].name, path); i++)
         add_name(now, &tree->entries.items[i]);
+}
 
-    /* A claim may be deleted only below one that is disposing. */
-    if (!now->old)
-        return;
-    (void)snprintf(path, sizeof path, CKPT_CLAIMS "/%" PRId64 CKPT_LEASE_SUFFIX, deferred->id);
+/* A claim may be deleted only below one that is disposing, as the deferred checkpoint's is. */
+static void
+add_claim(step *now, const ckpt_known *spent)
+{
+    const ckpt_listing *tree = &now->job->listing;
+    char path[CKPT_KNOWN_PATH_SIZE];
+
+    (void)snprintf(path, sizeof path, CKPT_CLAIMS "/%" PRId64 CKPT_LEASE_SUFFIX, spent->id);
     add_name(now, ckpt_listing_find(tree, path));
-    add_name(now, ckpt_known_claim(deferred, tree));
+    add_name(now, ckpt_known_claim(spent, tree));
+}
+
+/* Forgets the checkpoints that were removed by other means. Returns whether there were any. */
+static bool
+forget_removed(const ckpt_steady *run, const ckpt_listing *tree)
+{
+    ckpt_history *history = run->history;
+    size_t before = history->kept.count;
+    char path[CKPT_KNOWN_PATH_SIZE];
+
+    for (size_t i = before; i-- > 0;) {
+        const ckpt_known *known = history->kept.items[i];
+
+        if (known->number <= run->commits &&
+            !ckpt_listing_find(tree, ckpt_known_path(known, CKPT_METADATA, path)))
+            free(ckpt_history_take(history, known->id));
+    }
+    return history->kept.count < before;
 }
 
 static bool
@@ -175,6 +199,8 @@ plan_step(const ckpt_steady *run, step *now)
     size_t counted = 0;
     char path[CKPT_KNOWN_PATH_SIZE];
 
+    if (forget_removed(run, tree))
+        return false;
     while (counted < history->kept.count && history->kept.items[counted]->id <= run->newest_id)
         counted++;
 
@@ -193,28 +219,48 @@ plan_step(const ckpt_steady *run, step *now)
         add_shared(now, history, deferred, false);
         add_remains(now, deferred);
     }
+    if (history->spent)
+        add_claim(now, history->spent);
     return may_delete_shared(run, now) && !(now->has_shared && ckpt_needs_neighbours(run->plan));
 }
 
-/* Replaces the deferred checkpoint. A sweep whose deletes may still land stays in the log until it
- * expires, and counts as another's from now on. */
+/* Moves the disposes on by one step. Without `old`, they are all over. */
 static void
-defer(const ckpt_steady *run, ckpt_known *known, bool abandons_sweep)
+defer(const ckpt_steady *run, ckpt_known *old)
 {
+    ckpt_history *history = run->history;
+
     pthread_mutex_lock(&run->plan->storage->mutex);
-    free(run->history->deferred);
-    run->history->deferred = known;
-    if (abandons_sweep)
-        run->history->sweep = (ckpt_sweep_entry){0};
+    free(history->spent);
+    history->spent = old ? history->deferred : NULL;
+    if (!old)
+        free(history->deferred);
+    history->deferred = old;
     pthread_mutex_unlock(&run->plan->storage->mutex);
 }
 
-/* Disposes the deferred checkpoint the general way, and leaves its shared state to a purge. */
+/* Keeps savers from the shared state whose delete may still land: others by the sweep, and this
+ * storage by the names. With no memory for those, it treats the sweep as another's. */
+static void
+note_doubt(const ckpt_steady *run, const step *now)
+{
+    ckpt_storage *storage = run->plan->storage;
+    ckpt_status status = CKPT_OK;
+
+    pthread_mutex_lock(&storage->mutex);
+    for (size_t i = 0; status == CKPT_OK && i < now->shared.count; i++)
+        status = ckpt_index_put_key(&storage->doubtful_discards,
+                                    ckpt_last_segment(now->shared.items[i]->name), NULL);
+    run->history->sweep_must_stay |= now->shared.count > 0;
+    if (status != CKPT_OK)
+        run->history->sweep = (ckpt_sweep_entry){0};
+    pthread_mutex_unlock(&storage->mutex);
+}
+
 static ckpt_status
-finish_deferred(ckpt_steady *run, ckpt_error **error)
+resume_dispose(ckpt_steady *run, const ckpt_known *known, ckpt_error **error)
 {
     const ckpt_reclaim_plan *plan = run->plan;
-    const ckpt_known *known = run->history->deferred;
 
     if (!known)
         return CKPT_OK;
@@ -227,11 +273,22 @@ finish_deferred(ckpt_steady *run, ckpt_error **error)
                                                plan->deadline, error)
                                 : ckpt_no_memory(error);
 
-    /* After a failure its deletes may be on their way, which any later dispose assumes. */
-    defer(run, NULL, false);
     run->has_changed = true;
     free(folder);
     return status == CKPT_CONFLICT ? CKPT_OK : status;
+}
+
+/* Disposes what is deferred the general way, and leaves its shared state to a purge. After a
+ * failure its deletes may be on their way, as any later dispose assumes. */
+static ckpt_status
+finish_deferred(ckpt_steady *run, ckpt_error **error)
+{
+    ckpt_status status = resume_dispose(run, run->history->spent, error);
+
+    if (status == CKPT_OK)
+        status = resume_dispose(run, run->history->deferred, error);
+    defer(run, NULL);
+    return status;
 }
 
 static ckpt_status
@@ -357,8 +414,11 @@ take_step(ckpt_steady *run, step *now, ckpt_error **error)
         run->has_changed = true;
         return status == CKPT_CONFLICT || (*error)->details.is_full ? CKPT_OK : status;
     }
-    status = ckpt_folder_delete(store, plan->job, now->names.items, now->names.count,
-                                plan->deadline, error);
+    status = may_delete_shared(run, now)
+                 ? ckpt_folder_delete(store, plan->job, now->names.items, now->names.count,
+                                      plan->deadline, error)
+                 : ckpt_fail(error, CKPT_TIMED_OUT, "the retention of %s was held up for too long",
+                             plan->job);
 
     bool is_in_doubt = doubts != store->doubtful_deletes;
     if (status == CKPT_OK && !old && deferred &&
@@ -368,7 +428,9 @@ take_step(ckpt_steady *run, step *now, ckpt_error **error)
         old->is_in_doubt = is_in_doubt;
         old->has_failed = is_in_doubt || status != CKPT_OK;
     }
-    defer(run, old, is_in_doubt && now->shared.count > 0);
+    if (is_in_doubt)
+        note_doubt(run, now);
+    defer(run, old);
 
     /* The general way undoes a dispose that this caller may not make. */
     if (status != CKPT_OK)
@@ -411,6 +473,20 @@ ckpt_steady_retain(ckpt_steady *run, const ckpt_catalog *job, ckpt_error **error
     return status;
 }
 
+static ckpt_status
+end_sweep(const ckpt_steady *run, ckpt_error **error)
+{
+    const ckpt_reclaim_plan *plan = run->plan;
+    const ckpt_sweep_entry sweep = run->history->sweep;
+
+    if (!sweep.id[0] || run->history->sweep_must_stay)
+        return CKPT_OK;
+    pthread_mutex_lock(&plan->storage->mutex);
+    run->history->sweep = (ckpt_sweep_entry){0};
+    pthread_mutex_unlock(&plan->storage->mutex);
+    return ckpt_sweep_withdraw(plan->storage->store, plan->job, &sweep, plan->deadline, error);
+}
+
 void
 ckpt_steady_close(ckpt_storage *storage)
 {
@@ -437,12 +513,8 @@ ckpt_steady_close(ckpt_storage *storage)
         if (status == CKPT_OK)
             status = ckpt_steady_retain(&run, &job, &error);
     }
-    if (run.history && run.history->sweep.id[0] && (status == CKPT_OK || status == CKPT_CONFLICT)) {
-        ckpt_sweep_entry sweep = run.history->sweep;
-
-        defer(&run, NULL, true);
-        status = ckpt_sweep_withdraw(storage->store, plan.job, &sweep, &deadline, &error);
-    }
+    if (run.history && (status == CKPT_OK || status == CKPT_CONFLICT))
+        status = end_sweep(&run, &error);
     if (status != CKPT_OK && status != CKPT_CONFLICT)
         ckpt_log(&storage->observer, CKPT_LOG_WARNING,
                  "the last disposed checkpoint's state is left for a later retention: %s",

@@ -4,12 +4,13 @@
  *
  * 1. List the job. Unless that shows just what the storage's history expects, go the general way.
  * 2. Make the old checkpoint's claim disposing, which an owner that is superseded cannot do.
- * 3. In one batch, delete its `_metadata` and manifest, and what is left of the checkpoint that the
- *    previous retention took: its state, its claim, and the shared state that only it referenced.
+ * 3. In one batch, delete its `_metadata` and manifest, the state that only the checkpoint of the
+ * previous retention referenced, and the claim of the one before that.
  *
- * A batch has no order, so state must not share one with its own `_metadata`. That is why it is
- * *deferred* to the next retention. Shared state needs the wait too: the listing that follows its
- * last checkpoint's end shows any saver that could still reuse it. See save/witness.h.
+ * A batch has no order, so state must not share one with its own `_metadata`, nor a claim with its
+ * state. That is why each is *deferred* to the next retention. Shared state needs the wait too: the
+ * listing that follows its last checkpoint's end shows any saver that could still reuse it. See
+ * save/witness.h.
  */
 #ifndef CKPT_CHECKPOINT_COLLECT_STEADY_H
 #define CKPT_CHECKPOINT_COLLECT_STEADY_H
@@ -22,6 +23,7 @@ typedef struct {
     const ckpt_reclaim_plan *plan;
     int64_t newest_id;
     ckpt_history *history; /* NULL if this retention cannot use it. */
+    uint64_t commits;      /* Those that the listing must show. */
     bool is_frequent;
     bool is_done;     /* The retention needs nothing more. */
     bool has_changed; /* If it is not done, the catalog is out of date. */

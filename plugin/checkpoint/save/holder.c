@@ -137,11 +137,15 @@ static ckpt_status
 hold(ckpt_location *location, checking when, const ckpt_deadline *deadline, ckpt_error **error)
 {
     bool is_given = when == CHECK_AFTER && !location->is_automatic;
+    uint64_t started_ms = ckpt_clock_ms();
     ckpt_status status = when == CHECK_BESIDE ? take_lease_beside_search(location, deadline, error)
                                               : take_lease(location, is_given, deadline, error);
 
-    location->is_unchecked = when != CHECK_AFTER;
-    if (status == CKPT_OK && when == CHECK_AFTER)
+    /* While a slow claim was on its way, another may have used its id. */
+    location->is_unchecked =
+        when != CHECK_AFTER && ckpt_clock_ms() <= started_ms + CKPT_FENCE_MS / 2;
+    location->is_guess = when == CHECK_LATE && location->is_automatic;
+    if (status == CKPT_OK && !location->is_unchecked)
         status = ckpt_check_new_claim(location, is_given, deadline, error);
     if (status != CKPT_OK && location->lease)
         ckpt_location_release_claim(location);
@@ -175,6 +179,10 @@ claim(ckpt_storage *storage, int64_t id, bool is_automatic, checking when,
         ckpt_location_release(made);
         return status;
     }
+    if (made->is_guess)
+        storage->guessed_id = id;
+    else if (id - 1 == storage->guessed_id)
+        storage->confirmed_id = id - 1;
     raise_to(&storage->highest_id, id);
     raise_to(&storage->next_id, id < INT64_MAX ? id + 1 : id);
     *location = made;

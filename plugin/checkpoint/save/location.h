@@ -44,7 +44,8 @@ struct ckpt_location {
     /* It was claimed in one round trip, so its commit has to make the checks that follow a claim.
      */
     bool is_unchecked;
-    bool is_automatic; /* The plugin chose its id. */
+    bool is_automatic; /* The plugin chose its id, */
+    bool is_guess;     /* and did not look at the job for it. */
 
     /* Either of these makes the commit check even the objects that this location uploaded. */
     bool id_may_be_reused; /* So a delayed delete may remove the claim that protects them. */

@@ -53,11 +53,10 @@ end_vacancy_check(vacancy_check *check, ckpt_status status, const ckpt_deadline 
 }
 
 static ckpt_status
-check_id(ckpt_location *location, const ckpt_listing *claims, const ckpt_deadline *deadline,
-         ckpt_error **error)
+check_id(ckpt_location *location, const ckpt_listing *claims, bool *may_be_used,
+         const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_resolver *resolver = &location->resolver;
-    bool may_be_used;
 
     if (ckpt_claims_find(claims, location->id, CKPT_RETIRED_SUFFIX))
         return ckpt_fail(error, CKPT_CONFLICT,
@@ -67,14 +66,12 @@ check_id(ckpt_location *location, const ckpt_listing *claims, const ckpt_deadlin
      * had its claim deleted. */
     ckpt_status status =
         ckpt_claims_may_have_dropped(resolver->storage->store, resolver->job, location->id, claims,
-                                     deadline, &may_be_used, error);
+                                     deadline, may_be_used, error);
     if (status != CKPT_OK)
         return status;
-    if (location->is_automatic && may_be_used)
-        return ckpt_fail(error, CKPT_CONFLICT, "its id may have been used before");
 
     /* Taking a released claim needs a second attempt. */
-    location->id_may_be_reused = may_be_used || ckpt_lease_token(location->lease)->attempts > 1;
+    location->id_may_be_reused = *may_be_used || ckpt_lease_token(location->lease)->attempts > 1;
     return CKPT_OK;
 }
 
@@ -90,6 +87,7 @@ ckpt_check_new_claim(ckpt_location *location, bool must_be_vacant, const ckpt_de
     ckpt_epoch_request epoch;
     vacancy_check vacancy;
     ckpt_listing claims = {0};
+    bool may_be_used = false;
 
     ckpt_early_check_begin(storage, url, &conditions);
     ckpt_epoch_check_begin(storage, &epoch);
@@ -102,23 +100,29 @@ ckpt_check_new_claim(ckpt_location *location, bool must_be_vacant, const ckpt_de
     if (status == CKPT_OK && ckpt_listing_find(&claims, CKPT_EPOCH) && !ckpt_epoch_in(storage, job))
         status = ckpt_epoch_check(storage, job, deadline, error);
     if (status == CKPT_OK)
-        status = check_id(location, &claims, deadline, error);
+        status = check_id(location, &claims, &may_be_used, deadline, error);
+    if (status == CKPT_OK && location->is_automatic && may_be_used)
+        status = ckpt_fail(error, CKPT_CONFLICT, "its id may have been used before");
     ckpt_listing_clear(&claims);
     return status == CKPT_OK ? ckpt_storage_check_conditions(storage, url, deadline, error)
                              : status;
 }
 
-/* Whether a higher id was claimed before ours, and not by a racing caller. Its checkpoint would
- * stay the job's latest. */
+/* Whether a higher id was claimed before ours, and not by a racing caller. Then ours may have been
+ * used already, and would not be the job's latest. Later claims prove nothing: they may be those of
+ * overlapping checkpoints. */
 static bool
-is_below_earlier_claim(const ckpt_location *location, const ckpt_listing *claims)
+is_stale(const ckpt_location *location, const ckpt_listing *claims, bool may_be_used)
 {
     const ckpt_entry *ours = ckpt_claims_find(claims, location->id, "");
 
-    for (size_t i = 0; ours && i < claims->entries.count; i++) {
+    if (!ours || location->resolver.storage->confirmed_id == location->id)
+        return false;
+    for (size_t i = 0; i < claims->entries.count; i++) {
         const ckpt_entry *other = &claims->entries.items[i];
 
-        if (ckpt_claims_id(other) > location->id && other->time_us < ours->time_us - RACE_US)
+        if (ckpt_claims_id(other) > location->id &&
+            other->time_us <= ours->time_us - (may_be_used ? 0 : RACE_US))
             return true;
     }
     return false;
@@ -129,13 +133,14 @@ ckpt_check_claim_late(ckpt_location *location, const ckpt_listing *claims,
                       const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_resolver *resolver = &location->resolver;
+    bool may_be_used = false;
     ckpt_status status = ckpt_epoch_check_listed(
         resolver->storage, resolver->job, ckpt_listing_find(claims, CKPT_EPOCH), deadline, error);
 
     if (status != CKPT_OK)
         return status;
-    status = check_id(location, claims, deadline, error);
-    if (status == CKPT_OK && location->is_automatic && is_below_earlier_claim(location, claims))
+    status = check_id(location, claims, &may_be_used, deadline, error);
+    if (status == CKPT_OK && location->is_guess && is_stale(location, claims, may_be_used))
         status = ckpt_fail(error, CKPT_CONFLICT, "another writer has gone past its id");
     location->is_unchecked = status != CKPT_OK;
     return status == CKPT_CONFLICT
