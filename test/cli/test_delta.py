@@ -45,7 +45,11 @@ class ContentTest(DeltaCase):
         for name, size in sizes.items():
             self.write(f"changed/{name}", size)
             self.write(f"same/{name}", size)
-        for job, flags in ((self.s3_job, []), (self.file_job, ["--incremental"])):
+        for job, *flags in (
+            (self.s3_job,),
+            (self.file_job, "--incremental"),
+            (self.file_job, "-o", "checksum_block=16KiB"),
+        ):
             with self.subTest(flags):
                 self.job = job
                 self.save(*flags)
