@@ -10,6 +10,7 @@ enum {
     MIN_SAMPLES = 3,
     MEAN_WINDOW = 16, /* The window of the running means, in requests. */
     LEAST_PATIENCE_MS = 250,
+    SAME_START_MS = 20,
     FIRST_HEDGES = 4,
     MAX_SAVED_HEDGES = 16,
 };
@@ -101,6 +102,8 @@ ckpt_pace_note_success(ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes, uin
         add_sample(stats,
                    (double)ckpt_min(now_ms - started_ms, ckpt_pace_patience_ms(pace, kind, bytes)),
                    ckpt_pace_limit(pace) <= USUAL_LIMIT ? AGEING : 1);
+    if (stats)
+        stats->latest_start_ms = ckpt_max(stats->latest_start_ms, started_ms);
     if (crowded)
         pace->limit =
             clamp(pace->limit + change_of_limit(pace, stats, cautious), 1, (double)pace->most);
@@ -137,6 +140,18 @@ ckpt_pace_patience_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes
                    LEAST_PATIENCE_MS;
     }
     return UINT64_MAX;
+}
+
+uint64_t
+ckpt_pace_patience_since_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes,
+                            uint64_t started_ms)
+{
+    uint64_t patience_ms = ckpt_pace_patience_ms(pace, kind, bytes);
+
+    if (patience_ms == UINT64_MAX ||
+        started_ms > pace->stats[kind - 1][size_class(bytes)].latest_start_ms + SAME_START_MS)
+        return patience_ms;
+    return (patience_ms + LEAST_PATIENCE_MS) / 2;
 }
 
 bool

@@ -20,6 +20,7 @@ typedef struct {
     double mean_ms;
     double deviation_ms;
     double best_mean_ms;
+    uint64_t latest_start_ms; /* Of those that have been answered. */
 } ckpt_pace_stats;
 
 typedef struct {
@@ -40,6 +41,11 @@ void ckpt_pace_note_throttle(ckpt_pace *pace, uint64_t started_ms, uint64_t now_
 
 /* How long such a request may take before it counts as slow; UINT64_MAX with too few samples. */
 uint64_t ckpt_pace_patience_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes);
+
+/* The same for one that began at `started_ms`. It is less once a similar request that began no
+ * earlier has been answered, since a slower store would have held that up too. */
+uint64_t ckpt_pace_patience_since_ms(const ckpt_pace *pace, ckpt_pace_kind kind, uint64_t bytes,
+                                     uint64_t started_ms);
 
 /* Takes one hedge out of the budget, if there is one left. */
 bool ckpt_pace_spend_hedge(ckpt_pace *pace);

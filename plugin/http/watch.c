@@ -52,8 +52,8 @@ static bool
 is_slow(const ckpt_schedule *schedule, const ckpt_http_request *request, uint64_t now_ms)
 {
     const ckpt_http_attempt *attempt = request->loop.attempt;
-    uint64_t patience_ms =
-        ckpt_pace_patience_ms(&schedule->pace, request->pace_kind, request->bulk_bytes);
+    uint64_t patience_ms = ckpt_pace_patience_since_ms(&schedule->pace, request->pace_kind,
+                                                       request->bulk_bytes, attempt->started_ms);
     uint64_t age_ms =
         now_ms -
         ckpt_min(attempt->started_ms + ckpt_http_attempt_paused_ms(attempt, now_ms), now_ms);

@@ -26,6 +26,8 @@ typedef struct target {
     char etag[CKPT_ETAG_SIZE];
     ckpt_whole_check *whole; /* For a plain object. */
     STAILQ_ENTRY(target) link;
+    /* The kernel lets one thread write a file at a time, and has the others spin meanwhile. */
+    pthread_mutex_t writing;
 } target;
 
 typedef struct {
@@ -90,6 +92,7 @@ open_target(download *job, size_t index)
 
         int number = job->sink->open(job->sink->context, index, &file->fd, &file->offset);
         if (number == 0) {
+            pthread_mutex_init(&file->writing, NULL);
             job->open_files++;
             return file;
         }
@@ -137,6 +140,7 @@ release_target(download *job, target *file)
     int number =
         job->sink->close ? job->sink->close(job->sink->context, file->index, file->fd, status) : 0;
     job->open_files--;
+    pthread_mutex_destroy(&file->writing);
     if (number != 0) {
         ckpt_error *error = NULL;
         ckpt_error_set_errno(&error, number, "closing %s", TARGET);
@@ -150,7 +154,10 @@ write_piece(void *range, uint64_t position, const void *data, size_t size, ckpt_
 {
     const piece *each = range;
 
-    return write_target(each->file, each->range.start + position, data, size, error);
+    pthread_mutex_lock(&each->file->writing);
+    ckpt_status status = write_target(each->file, each->range.start + position, data, size, error);
+    pthread_mutex_unlock(&each->file->writing);
+    return status;
 }
 
 static void

@@ -28,12 +28,12 @@ has_flag(const cli_session *session, cli_flag flag)
     return (session->command->flags & flag) != 0;
 }
 
-/* Only an incremental save buffers files. Otherwise the budget holds just the metadata's parts, and
- * can be small. */
+/* Only an incremental save buffers large files. Otherwise the budget holds just packs and the
+ * metadata's parts, and can be smaller. */
 static const char *const *
 default_options(unsigned flags)
 {
-    static const char *const unbuffered[] = {"memory_budget", "16MiB", NULL};
+    static const char *const unbuffered[] = {"memory_budget", "32MiB", NULL};
 
     return (flags & FLAG_INCREMENTAL) != 0 ? NULL : unbuffered;
 }

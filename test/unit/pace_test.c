@@ -88,6 +88,20 @@ a_wave_of_throttles_cuts_it_once_and_it_comes_back_slowly(void **state)
 }
 
 static void
+a_request_that_was_overtaken_gets_less_patience(void **state)
+{
+    ckpt_pace pace = new_pace(16);
+    (void)state;
+
+    run_link(&pace, 20, 1000, 1000);
+
+    uint64_t usual_ms = ckpt_pace_patience_ms(&pace, CKPT_PACE_WRITE, PART);
+    assert_int_equal(ckpt_pace_patience_since_ms(&pace, CKPT_PACE_WRITE, PART, now_ms), usual_ms);
+    assert_in_range(ckpt_pace_patience_since_ms(&pace, CKPT_PACE_WRITE, PART, now_ms - 1000), 1200,
+                    usual_ms * 2 / 3);
+}
+
+static void
 patience_follows_similar_requests(void **state)
 {
     ckpt_pace pace = new_pace(16);
@@ -128,6 +142,7 @@ main(void)
         cmocka_unit_test(concurrency_does_not_grow_unused),
         cmocka_unit_test(a_wave_of_throttles_cuts_it_once_and_it_comes_back_slowly),
         cmocka_unit_test(patience_follows_similar_requests),
+        cmocka_unit_test(a_request_that_was_overtaken_gets_less_patience),
         cmocka_unit_test(hedges_are_a_tenth_of_the_requests_at_most),
     };
 
