@@ -26,7 +26,8 @@ class SystemAuthoritiesTest(RouteCase):
             subprocess.run(["openssl", "rehash", self.folder / "folder"], check=True)
         library = PUPPET.parent / ".libs/authorities.so"
         variables = {"LD_PRELOAD": library, "AUTHORITIES": self.folder}
-        return self.host(variables, **{"endpoint": self.store.url, "hedge": "false"} | options)
+        usual = {"endpoint": self.store.url, "hedge": "false", "io_threads": 1}
+        return self.host(variables, **usual | options)
 
     def opens_of_the_bundle_in_a_save(self, host):
         together = threading.Barrier(CONNECTIONS, timeout=TIMEOUT_S)
@@ -40,7 +41,7 @@ class SystemAuthoritiesTest(RouteCase):
         host.save(1, Content(streams=(SMALL,) * CONNECTIONS))
         return (self.folder / "opens").stat().st_size
 
-    def test_bundle_is_parsed_once_for_all_connections(self):
+    def test_bundle_is_parsed_once_for_all_connections_of_a_loop(self):
         host = self.host_trusting(bundle=self.store.ca_bundle, folder=self.stranger)
         self.assertEqual(self.opens_of_the_bundle_in_a_save(host), 1)
 

@@ -84,17 +84,17 @@ storage_does_not_grow_with_the_number_of_checkpoints(fixture *f)
 {
     size_t settled = 0;
 
-    for (uint64_t i = 1; i <= 6; i++) {
+    for (uint64_t i = 1; i <= 7; i++) {
         let_time_pass(f, 0);
         retain(save_next_shared(f, f->storage, i), 2);
-        settled = i == 3 ? count_objects(f, "job") : settled;
+        settled = i == 4 ? count_objects(f, "job") : settled;
     }
     assert_int_equal(count_objects(f, "job"), settled);
 
     /* A steady job's last garbage waits for one more retention. */
     assert_int_equal(retain(latest(f, NULL), 2), 0);
     assert_int_equal(count_objects(f, "job/shared"), 2);
-    assert_restores(f, resolve(f, url_of(f, "job/chk-5")), small_state(f, 5));
+    assert_restores(f, resolve(f, url_of(f, "job/chk-6")), small_state(f, 6));
 }
 
 static void

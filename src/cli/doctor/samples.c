@@ -147,7 +147,7 @@ sample_expect(doctor_run *run, const doctor_object *object, content bytes, cli_f
     ckpt->reader->close(reader);
     if (status == CKPT_NOT_FOUND)
         return fail(failure, CKPT_UNSUPPORTED, "an object that was just written is not there");
-    if (status == CKPT_OK && !is_same)
+    if (status == CKPT_DAMAGED || (status == CKPT_OK && !is_same))
         return fail(failure, CKPT_UNSUPPORTED, "'%s' does not hold what was written", object->url);
     return status;
 }
