@@ -1016,7 +1016,8 @@ typedef struct ckpt_objects_api {
     /** Make a resumable output that goes on from `state`. It reads only the tail, and gives
      *  CKPT_DAMAGED if that is missing or of another length. Its finish() replaces any object at
      *  `url`, creates nothing if there are no bytes, and is CKPT_CONFLICT if the upload has been
-     *  completed or aborted. So is a resumable output's from create(). */
+     *  completed or aborted. So is a resumable output's from create(). On S3, an aborted upload
+     * that had no part is begun again, if uploads may be listed. */
     ckpt_status (*adopt)(ckpt_storage *storage, const char *url, const ckpt_upload_state *state,
                          const ckpt_call *call, ckpt_output **output, ckpt_error **error);
 

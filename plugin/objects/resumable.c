@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The bytes stay in the writer too, and become the start of its next part. */
 static ckpt_status
@@ -95,6 +96,32 @@ read_tail(ckpt_writer *writer, const ckpt_upload_state *state, const ckpt_deadli
                : status;
 }
 
+/*
+ * Whether the upload was aborted, as by a lifecycle rule. If the object exists it was completed
+ * instead, and a second commit must fail. Without the right to list, nothing is known. A trial part
+ * would need no right, but Ceph completes no upload that has a part left over.
+ */
+static ckpt_status
+look_for_abort(const ckpt_output *output, const char *id, const ckpt_deadline *deadline,
+               bool *is_aborted, ckpt_error **error)
+{
+    ckpt_store *store = output->storage->store;
+    ckpt_op list = {.kind = CKPT_OP_UPLOAD_LIST, .url = output->url, .recursive = true};
+    ckpt_op stat = {.kind = CKPT_OP_STAT, .url = output->url};
+    ckpt_status status = ckpt_store_run(store, &list, deadline, error);
+
+    *is_aborted = status == CKPT_OK && !list.next_cursor;
+    for (size_t i = 0; i < list.listing.entries.count; i++)
+        *is_aborted &= strcmp(list.listing.entries.items[i].upload_id, id) != 0;
+    if (*is_aborted) {
+        status = ckpt_store_run_all(store, &stat, 1, deadline, error);
+        *is_aborted = ckpt_op_status(&stat) == CKPT_NOT_FOUND;
+    }
+    ckpt_op_clear(&list);
+    ckpt_op_clear(&stat);
+    return status == CKPT_DENIED || status == CKPT_UNSUPPORTED ? CKPT_OK : status;
+}
+
 ckpt_status
 ckpt_resumable_adopt(ckpt_output *output, const ckpt_upload_state *state,
                      const ckpt_deadline *deadline, ckpt_error **error)
@@ -109,7 +136,14 @@ ckpt_resumable_adopt(ckpt_output *output, const ckpt_upload_state *state,
         return ckpt_fail(error, CKPT_INVALID, "the state of the upload of %s is malformed",
                          output->url);
 
-    if (state->upload_id && ckpt_writer_open(writer, false) == CKPT_OK)
+    bool is_aborted = false;
+    if (count == 0 && state->upload_id && ckpt_store_traits(output->url).remote) {
+        ckpt_status status = look_for_abort(output, state->upload_id, deadline, &is_aborted, error);
+
+        if (status != CKPT_OK)
+            return status;
+    }
+    if (state->upload_id && !is_aborted && ckpt_writer_open(writer, false) == CKPT_OK)
         ckpt_upload_adopt(writer->upload, state, &writer->error);
     writer->parts_sent = count;
     writer->position = writer->sent_bytes = state->part_bytes;

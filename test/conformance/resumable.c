@@ -76,7 +76,7 @@ a_tail_becomes_the_last_part(fixture *f)
     ckpt_upload_state state = export_upload(f, output, "out/_tail");
 
     /* These bytes are rolled back. */
-    append_output(output, pattern(f, 3, 2 * PART_SIZE));
+    append_output(output, pattern(f, 3, store_has(f, SPARE_PARTS) ? 2 * PART_SIZE : PART_SIZE));
     export_upload(f, output, "out/_later");
     SUCCEEDS(ckpt->objects->finish, adopt(f, &state), NULL);
     assert_same_bytes(get_object(f, "out/a"), content);

@@ -96,13 +96,13 @@ class WriterTest(WriterCase):
         self.throws("CkptException", "closeForCommit")
         self.assert_stored(107)
 
-    def test_recovery_on_a_store_with_fewer_parts(self):
+    def test_recovery_needs_no_right_to_list_and_leaves_no_spare_part(self):
         self.begin(100)
         saved = self.call("persist")
         self.call("close")
         self.proxy.rule = lambda each: (
-            refuse(400, "InvalidArgument")
-            if int(each.entry.query.get("partNumber", 0)) > 1000
+            refuse(403, "AccessDenied")
+            if "uploads" in each.entry.query or int(each.entry.query.get("partNumber", 0)) > 1
             else Exchange.reply
         )(each)
         self.call("recover", saved)

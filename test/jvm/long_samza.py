@@ -150,7 +150,9 @@ class ManagerTest(SamzaCase):
 
         self.call("stop", "writer")
         last = counters()
-        self.assertEqual(last["requests"], len(self.proxy.log))
+        self.assertEqual(
+            last["requests"], sum(self.prefix in each.target for each in self.proxy.log)
+        )
         self.assertEqual((last["hedges"], last["uncheckedBytes"]), (0, 0))
         # The sample's one large marker has 70,000 bytes.
         self.assertIn(last["bytesSent"], range(70_000, 80_000))

@@ -21,6 +21,7 @@ typedef struct workload {
     uint64_t latest_start_us; /* The others begin by then, once a steady saver is under way. */
     uint64_t largest_skew_us;
     bool remembers_old_state; /* Others declare what the steady saver has just let go of. */
+    bool never_retains;       /* The steady saver is an owner that only commits. */
     bool has_flink_job;
     bool has_copies;
 } workload;
@@ -52,6 +53,9 @@ void note_result(const actor *self, const char *verb, const char *object, bool w
 void savers_begin(void);
 void play_saver(actor *self);
 void play_owner(actor *self);
+
+/* Only acquires, soon after the start. */
+void play_quick_owner(actor *self);
 
 /* One process that commits and retains many times in the first job. */
 void play_steady_saver(actor *self);

@@ -249,7 +249,7 @@ save_once(actor *self, int job)
         violation("%s was committed, though its claim should have failed", entry->prefix);
     free_content(&run.written);
     ckpt->metadata->close(run.metadata);
-    if (status == CKPT_OK && self->is_steady)
+    if (status == CKPT_OK && self->is_steady && !mix.never_retains)
         retain(self, job, completed, steady_keep);
     else if (status == CKPT_OK && entry->id < SAVEPOINT_IDS && chance(mix.retain_percent))
         retain(self, job, completed, 1 + random_below(2));
@@ -303,12 +303,15 @@ play_steady_saver(actor *self)
     steady_keep = 1 + random_below(2);
     self->is_steady = true;
     self->storage = open_storage(self, 0);
-    if (chance(40))
+    if (mix.never_retains || chance(40))
         acquire(self, 0);
     if (chance(mix.disruption_percent))
         plan_disruption(self, mix.latest_start_us);
-    for (size_t i = 0; i < cycles && !self->crashed; i++)
+    for (size_t i = 0; i < cycles && !self->crashed; i++) {
         entries[i] = save_once(self, 0);
+        if (i >= 2 && chance(15))
+            pause_for(random_below(SECOND));
+    }
     ckpt->storage->close(self->storage);
     end_process(self);
     for (size_t i = 0; i < cycles; i++) {
@@ -333,4 +336,17 @@ void
 play_owner(actor *self)
 {
     play_rounds(self, take_over, 5);
+}
+
+static void
+take_over_soon(actor *self, int job)
+{
+    pause_for(random_below(200 * MS));
+    acquire(self, job);
+}
+
+void
+play_quick_owner(actor *self)
+{
+    play_rounds(self, take_over_soon, 0);
 }

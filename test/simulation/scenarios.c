@@ -214,6 +214,16 @@ reuse_beside_steady_saver(void)
     add(ONE_OF(1, 2), "saver", play_saver);
 }
 
+/* An owner's claim is on its way while its successor looks for claims. */
+static void
+fail_over_during_a_claim(void)
+{
+    network = (network_conditions){.held_text = "lease_ms", .held_percent = 40};
+    mix = (workload){.jobs = 1, .rounds = 1, .never_retains = true, .longest_pause_us = 200 * MS};
+    add(1, "steady", play_steady_saver);
+    add(1, "owner", play_quick_owner);
+}
+
 static void
 disturb_steady_saver(void)
 {
@@ -251,6 +261,7 @@ static void (*const SCENARIOS[])(void) = {
     copy_past_deletes,
     reuse_beside_steady_saver,
     disturb_steady_saver,
+    fail_over_during_a_claim,
 };
 
 /* Uses separate statements, since an initializer's order of evaluation is unspecified. */

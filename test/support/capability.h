@@ -22,6 +22,9 @@
 #define COMPLETE_IF_NONE_MATCH "complete_if_none_match"
 /* It enforces If-Match. Without that, a sync sends the whole object in one PUT. */
 #define COMPLETE_IF_MATCH "complete_if_match"
+/* An upload can be completed without its last parts. */
+#define SPARE_PARTS "spare_parts"
+
 /* The store has UploadPartCopy. */
 #define PART_COPY "part_copy"
 /* The store keeps an object whose key ends in a slash. rclone has only files and real folders. */

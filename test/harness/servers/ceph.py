@@ -20,7 +20,7 @@ class Ceph(Server):
     installed_in = "ceph/usr/bin"
     # The monitor's. The OSD finds free ones for itself.
     inner_port_count = 1
-    lacks = ("complete_if_match", "complete_if_none_match")
+    lacks = ("complete_if_match", "complete_if_none_match", "spare_parts")
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)

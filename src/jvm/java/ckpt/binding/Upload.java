@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 
 /**
@@ -13,8 +12,6 @@ import java.util.List;
  * closing it leaves the upload in the store.
  */
 public final class Upload extends Cancellable {
-    private static final int MOST_PARTS = 10_000;
-
     private long output;
 
     private Upload() {}
@@ -26,7 +23,7 @@ public final class Upload extends Cancellable {
         return upload;
     }
 
-    /** Reads the tail, if there is one, but does not check that the upload exists. */
+    /** Reads the tail, if there is one. An aborted upload that had no part is begun again. */
     public static Upload adopt(ObjectStore store, String url, UploadState state, String tailUrl)
             throws IOException {
         Upload upload = new Upload();
@@ -44,27 +41,6 @@ public final class Upload extends Cancellable {
                                         state.tailBytes,
                                         token));
         return upload;
-    }
-
-    /**
-     * False only if the upload was completed or aborted. It sends one byte as the last possible
-     * part, which a commit that does not name it discards. Listing would need another permission.
-     */
-    public static boolean exists(ObjectStore store, String url, String id) throws IOException {
-        List<String> skipped = Collections.nCopies(MOST_PARTS - 1, "0");
-        try (Upload probe = adopt(store, url, new UploadState(id, skipped, MOST_PARTS, 0), null)) {
-            probe.write(new byte[1], 0, 1);
-            probe.export(null);
-            return true;
-        } catch (CkptException e) {
-            if (e.status() == CkptException.INVALID || e.status() == CkptException.REJECTED) {
-                return true; // The store, or `max_parts`, allows fewer parts.
-            }
-            if (e.status() != CkptException.CONFLICT) {
-                throw e;
-            }
-            return false;
-        }
     }
 
     public void write(byte[] data, int offset, int length) throws IOException {

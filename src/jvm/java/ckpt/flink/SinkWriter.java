@@ -3,19 +3,14 @@ package ckpt.flink;
 import ckpt.binding.Entry;
 import ckpt.binding.ObjectStore;
 import ckpt.binding.Upload;
-import ckpt.binding.UploadState;
 import java.io.IOException;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.core.fs.RecoverableFsDataOutputStream;
 import org.apache.flink.core.fs.RecoverableWriter;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** A sink's file is a multipart upload, which stays invisible until its commit completes it. */
 final class SinkWriter implements RecoverableWriter {
-    private static final Logger LOG = LoggerFactory.getLogger(SinkWriter.class);
-
     private final S3FileSystem fileSystem;
     private final ObjectStore store;
     private final String root;
@@ -50,21 +45,8 @@ final class SinkWriter implements RecoverableWriter {
         return new SinkStream(this, file.key, adopt(file), file.upload.length());
     }
 
-    /**
-     * flink-s3-fs-native aborts its uploads when a job stops, and a lifecycle rule aborts old ones.
-     * A file with no parts loses nothing by that, and gets a new upload. If the file exists, the
-     * upload was completed instead, and a second commit must fail.
-     */
     private Upload adopt(SinkFile file) throws IOException {
-        String url = url(file.key);
-        UploadState state = file.upload;
-        if (state.etags.isEmpty()
-                && !Upload.exists(store, url, state.id)
-                && store.stat(url, false) == null) {
-            LOG.info("The upload of {} was aborted before it had a part; starting another", url);
-            state = new UploadState(null, state.etags, 0, state.tailBytes);
-        }
-        return Upload.adopt(store, url, state, url(file.tailKey));
+        return Upload.adopt(store, url(file.key), file.upload, url(file.tailKey));
     }
 
     @Override
