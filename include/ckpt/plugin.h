@@ -1079,6 +1079,81 @@ typedef struct ckpt_unclaimed_api {
                            size_t count, const ckpt_call *call, ckpt_error **error);
 } ckpt_unclaimed_api;
 
+/* ---- Mirror: copies from one storage to another ---------------------------------------------- */
+
+/** The 20 hex digits that end the name of a shared file of an unclaimed checkpoint start with
+ *  these, if the mirror's retain() is to free it. A hyphen comes before them. */
+#define CKPT_MIRROR_TAG "6d697272"
+
+typedef struct ckpt_mirror_retention {
+    size_t size;
+    uint64_t count; /**< How many sound checkpoints to keep; at least 1. */
+    void *context;
+    /** May be NULL. As that of ckpt_retention. */
+    void (*report)(void *context, const ckpt_finding *finding);
+    /** As that of ckpt_collection, for the job's unclaimed checkpoints. May be NULL if it has none.
+     */
+    ckpt_status (*references)(void *context, ckpt_inquiry *inquiry);
+    /** May be NULL. Asked before any of those or of their files goes, with the job's URL as the
+     *  `pointer`: add what other jobs reference in it. After a failure, nothing is removed. */
+    ckpt_status (*heirs)(void *context, ckpt_inquiry *inquiry);
+} ckpt_mirror_retention;
+
+/** The two storages may reach different servers and accounts, so state passes through this process.
+ *  It is checked against its checksums on the way, and what the target has already is not read.
+ *
+ *  A *standby* is a job's folder at the target that holds only a mirror's copies of one job. Its
+ *  path below the target's `checkpoint_url` is that of the job below the source's. Calls on a
+ *  standby are CKPT_CONFLICT, and change nothing, once anyone else has acquired it or put a
+ *  checkpoint in it. */
+typedef struct ckpt_mirror_api {
+    uint32_t size;
+    uint32_t version;
+
+    /** As the storage's open(), for a storage that inherits the options of `source`: all of them,
+     *  less those about a server or an account that `config` names itself. CKPT_INVALID if one
+     *  end's session token could then go to the other's endpoint. From now on, neither storage
+     *  uses a spill file, so use them for nothing but one copy at a time. */
+    ckpt_status (*open_target)(ckpt_storage *source, const ckpt_config *config,
+                               ckpt_storage **target, ckpt_error **error);
+
+    /** CKPT_INVALID if the `checkpoint_url` of one is that of the other, or inside it, in one
+     *  store. To tell whether two endpoints are one server, it may write and delete a probe. */
+    ckpt_status (*check_apart)(ckpt_storage *source, ckpt_storage *target, const ckpt_call *call,
+                               ckpt_error **error);
+
+    /** As the completed table's locate_copy(), for a `url` in `target`, or with NULL for the folder
+     *  in the job's standby. */
+    ckpt_status (*locate_copy)(const ckpt_completed *completed, ckpt_storage *target, int64_t id,
+                               const char *url, ckpt_place *place, ckpt_error **error);
+
+    /** As the completed table's copy(), and with `url` as above. *copy belongs to `target`. In a
+     *  standby, it is CKPT_CONFLICT if there is a higher id, and what a failure leaves stays for
+     *  the next copy to use. */
+    ckpt_status (*copy)(const ckpt_completed *completed, ckpt_storage *target, const char *url,
+                        const ckpt_call *call, ckpt_completed **copy, ckpt_error **error);
+
+    /** Call it before writing an unclaimed copy of `completed` into its standby. It makes the
+     *  checks of copy(), and records that the `_metadata` will be the `size` bytes of `metadata`.
+     */
+    ckpt_status (*announce)(const ckpt_completed *completed, ckpt_storage *target,
+                            const void *metadata, size_t size, const ckpt_call *call,
+                            ckpt_error **error);
+
+    /** As the objects' copy_missing(), with `targets` in `target`. With `replaces` nonzero, one
+     *  that has another size or is archived is copied again. */
+    ckpt_status (*copy_missing)(ckpt_storage *source, ckpt_storage *target,
+                                const char *const *sources, const char *const *targets,
+                                const uint64_t *least, const uint64_t *most, size_t count,
+                                int replaces, const ckpt_call *call, ckpt_error **error);
+
+    /** Keep the newest sound checkpoints of the standby at `job_url`. Dispose those below them and
+     *  the copies that were overtaken, and free the shared state that only those used. */
+    ckpt_status (*retain)(ckpt_storage *target, const char *job_url,
+                          const ckpt_mirror_retention *retention, const ckpt_call *call,
+                          ckpt_error **error);
+} ckpt_mirror_api;
+
 /* ---- The entry point ------------------------------------------------------------------------- */
 
 /** Constant, and valid for the life of the process: the plugin is never unloaded. */
@@ -1099,6 +1174,7 @@ typedef struct ckpt_plugin {
     const ckpt_snapshot_api *snapshot;
     const ckpt_objects_api *objects;
     const ckpt_unclaimed_api *unclaimed; /**< Since version 2. */
+    const ckpt_mirror_api *mirror;       /**< Since version 3. */
 } ckpt_plugin;
 
 /** The type of the one exported symbol. It cannot fail, and starts nothing. */

@@ -101,8 +101,8 @@ completed_copy(const ckpt_completed *completed, const char *url, uint32_t flags,
 
     if (ckpt_begin_on(&frame, storage_of(completed), call) && ckpt_need(&frame, url) &&
         ckpt_check_flags(&frame, flags, CKPT_COPY_DEEP | CKPT_COPY_SHALLOW))
-        frame.status = ckpt_copy(completed, url, flags == CKPT_COPY_SHALLOW, &frame.deadline, &made,
-                                 &frame.error);
+        frame.status = ckpt_copy(completed, frame.storage, url, flags == CKPT_COPY_SHALLOW,
+                                 &frame.deadline, &made, &frame.error);
     if (copy)
         *copy = made;
     else
@@ -120,7 +120,8 @@ locate_copy(const ckpt_completed *completed, int64_t id, const char *url, ckpt_p
     if (ckpt_begin_on(&frame, storage_of(completed), NULL) && ckpt_need(&frame, url) &&
         ckpt_need(&frame, place) &&
         ckpt_check_size(&frame, "ckpt_place", place->size, CKPT_SIZE_THROUGH(ckpt_place, url)) &&
-        ckpt_step(&frame, ckpt_place_copy(completed, id, url, &folder, &frame.error))) {
+        ckpt_step(&frame,
+                  ckpt_place_copy(completed, frame.storage, id, url, &folder, &frame.error))) {
         place->offset = 0;
         place->is_packed = 0;
         if (!ckpt_text_copy(place->url, sizeof place->url, folder))

@@ -81,7 +81,7 @@ ckpt_plugin_v1(void)
 {
     static const ckpt_plugin plugin = {
         .size = sizeof plugin,
-        .version = 2,
+        .version = 3,
         .release = PACKAGE_VERSION,
         .error = &error_table,
         .cancel = &cancel_table,
@@ -96,6 +96,7 @@ ckpt_plugin_v1(void)
         .snapshot = &ckpt_snapshot_table,
         .objects = &ckpt_objects_table,
         .unclaimed = &ckpt_unclaimed_table,
+        .mirror = &ckpt_mirror_table,
     };
 
     return &plugin;

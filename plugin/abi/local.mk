@@ -5,6 +5,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/abi/handle_table.c \
 	plugin/abi/location_table.c \
 	plugin/abi/metadata_table.c \
+	plugin/abi/mirror_table.c \
 	plugin/abi/objects_table.c \
 	plugin/abi/reader_table.c \
 	plugin/abi/snapshot_table.c \

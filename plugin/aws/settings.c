@@ -8,19 +8,18 @@
 #include <strings.h>
 #include <unistd.h>
 
+static bool
+ignores_urls(ckpt_aws_environment *environment)
+{
+    return ckpt_aws_switch(environment, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
+                           "ignore_configured_endpoint_urls");
+}
+
 static ckpt_status
-find_url(ckpt_aws_environment *environment, const char *variable, const char *services_key,
-         ckpt_setting *url, ckpt_error **error)
+find_url_in_profile(ckpt_aws_environment *environment, const char *services_key, ckpt_setting *url,
+                    ckpt_error **error)
 {
     ckpt_setting services = {0};
-
-    if (url->value ||
-        ckpt_aws_switch(environment, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
-                        "ignore_configured_endpoint_urls") ||
-        ckpt_from_variable(environment, variable, url) ||
-        ckpt_from_variable(environment, "AWS_ENDPOINT_URL", url))
-        return CKPT_OK;
-
     ckpt_status status = ckpt_aws_check_section(environment, environment->section, NULL, error);
     if (status == CKPT_OK &&
         ckpt_from_section(environment, environment->section, "services", &services)) {
@@ -31,6 +30,44 @@ find_url(ckpt_aws_environment *environment, const char *variable, const char *se
         ckpt_from_section(environment, section, services_key, url);
     }
     ckpt_from_section(environment, environment->section, "endpoint_url", url);
+    return status;
+}
+
+/* For a service that issues credentials. The variables describe the source of a copy, so a target
+ * with a profile, or with a server and keys of its own, ignores them. */
+static ckpt_status
+find_url(ckpt_aws_environment *environment, const char *variable, const char *services_key,
+         ckpt_setting *url, ckpt_error **error)
+{
+    const ckpt_options *options = environment->options;
+
+    if (url->value || ignores_urls(environment))
+        return CKPT_OK;
+    if (!options->own.profile && !(options->own.endpoint && options->own.keys) &&
+        (ckpt_from_variable(environment, variable, url) ||
+         ckpt_from_variable(environment, "AWS_ENDPOINT_URL", url)))
+        return CKPT_OK;
+    return find_url_in_profile(environment, services_key, url, error);
+}
+
+/* For a target, *is_sources tells that it names no endpoint, and has got the source's. */
+static ckpt_status
+find_s3_url(ckpt_aws_environment *environment, ckpt_setting *url, bool *is_sources,
+            ckpt_error **error)
+{
+    const ckpt_options *options = environment->options;
+    ckpt_status status = CKPT_OK;
+
+    if (options->own.profile && !options->own.endpoint && !ignores_urls(environment))
+        status = find_url_in_profile(environment, "s3.endpoint_url", url, error);
+
+    bool is_own = url->value || options->own.endpoint;
+    if (!ckpt_from_option(environment, "endpoint", options->endpoint, url) && !is_own &&
+        status == CKPT_OK && !ignores_urls(environment) &&
+        !ckpt_from_variable(environment, "AWS_ENDPOINT_URL_S3", url) &&
+        !ckpt_from_variable(environment, "AWS_ENDPOINT_URL", url))
+        status = find_url_in_profile(environment, "s3.endpoint_url", url, error);
+    *is_sources = url->value && !is_own;
     return status;
 }
 
@@ -64,14 +101,13 @@ find_addressing(ckpt_aws_environment *environment)
 }
 
 static ckpt_status
-find_s3_endpoint(ckpt_aws_environment *environment, ckpt_aws_settings *settings, ckpt_error **error)
+find_s3_endpoint(ckpt_aws_environment *environment, ckpt_aws_settings *settings, bool *is_sources,
+                 ckpt_error **error)
 {
     ckpt_setting *url = &settings->endpoint_url;
     char region[CKPT_REGION_SIZE];
 
-    ckpt_from_option(environment, "endpoint", environment->options->endpoint, url);
-    ckpt_status status =
-        find_url(environment, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url", url, error);
+    ckpt_status status = find_s3_url(environment, url, is_sources, error);
     if (status == CKPT_OK)
         status = make_endpoint(environment, url, &settings->endpoint, error);
     settings->endpoint.addressing = find_addressing(environment);
@@ -147,6 +183,8 @@ find_region(ckpt_aws_environment *environment, ckpt_setting *region, ckpt_error 
     ckpt_status status = CKPT_OK;
 
     if (!ckpt_from_option(environment, "region", environment->options->region, region) &&
+        !(environment->options->own.profile &&
+          ckpt_from_section(environment, environment->section, "region", region)) &&
         !ckpt_from_variable(environment, "AWS_REGION", region) &&
         !ckpt_from_variable(environment, "AWS_DEFAULT_REGION", region))
         status = ckpt_aws_check_section(environment, environment->section, NULL, error);
@@ -163,7 +201,9 @@ find_ca_bundle(ckpt_aws_environment *environment, ckpt_aws_settings *settings, c
 {
     ckpt_setting *bundle = &settings->ca_bundle;
 
-    if (!ckpt_from_option(environment, "ca_bundle", environment->options->ca_bundle, bundle))
+    if (!ckpt_from_option(environment, "ca_bundle", environment->options->ca_bundle, bundle) &&
+        !(environment->options->own.profile &&
+          ckpt_from_section(environment, environment->section, "ca_bundle", bundle)))
         *bundle = ckpt_aws_setting(environment, "AWS_CA_BUNDLE", "ca_bundle");
     settings->route.ca_bundle = bundle->value;
     if (!bundle->value || access(bundle->value, R_OK) == 0)
@@ -259,14 +299,47 @@ find_proxies(ckpt_aws_environment *environment, ckpt_aws_settings *settings, ckp
     return status;
 }
 
+/* Keeps the credentials of one end of a copy from the other end's server, unless they are lasting
+ * keys. Those only sign, whereas a session token is sent. */
+static ckpt_status
+keep_tokens_home(const ckpt_options *options, ckpt_aws_settings *settings, bool has_sources_url,
+                 ckpt_error **error)
+{
+    bool lends_keys = !options->own.keys &&
+                      (options->own.role ? options->own.sts_endpoint
+                                         : options->own.endpoint || options->own.sts_endpoint);
+    bool borrows_url = options->own.keys && has_sources_url;
+    ckpt_key_source *keys =
+        (ckpt_key_source *)(lends_keys && options->own.role && settings->keys->base
+                                ? settings->keys->base
+                                : settings->keys);
+
+    if (!options->guards_tokens || !(lends_keys || borrows_url))
+        return CKPT_OK;
+    if (keys->kind <= CKPT_KEYS_FIXED && !keys->keys.session_token) {
+        keys->key_file = (ckpt_key_file){0}; /* Rotated keys might come with a token. */
+        return CKPT_OK;
+    }
+    if (lends_keys)
+        return ckpt_fail(error, CKPT_INVALID,
+                         "it has its own endpoint, to which the source's temporary credentials "
+                         "(%s) are not sent; give it a profile or keys",
+                         keys->description);
+    return ckpt_fail(error, CKPT_INVALID,
+                     "it has its own temporary credentials (%s), which are not sent to the "
+                     "source's endpoint; give it an endpoint, or an empty one for AWS",
+                     keys->description);
+}
+
 ckpt_status
 ckpt_aws_settings_find(const ckpt_options *options, ckpt_aws_settings *settings, ckpt_error **error)
 {
     ckpt_aws_environment environment;
+    bool has_sources_url = false;
     ckpt_status status = ckpt_aws_environment_read(&environment, options, &settings->arena, error);
 
     if (status == CKPT_OK)
-        status = find_s3_endpoint(&environment, settings, error);
+        status = find_s3_endpoint(&environment, settings, &has_sources_url, error);
     if (status == CKPT_OK)
         status = find_region(&environment, &settings->region, error);
     if (status == CKPT_OK)
@@ -275,6 +348,8 @@ ckpt_aws_settings_find(const ckpt_options *options, ckpt_aws_settings *settings,
         status = find_proxies(&environment, settings, error);
     if (status == CKPT_OK)
         status = ckpt_chain_choose(&environment, &settings->keys, error);
+    if (status == CKPT_OK)
+        status = keep_tokens_home(options, settings, has_sources_url, error);
     if (status == CKPT_OK)
         status = find_issuers(&environment, settings, error);
     if (status == CKPT_OK)

@@ -28,6 +28,7 @@ struct ckpt_pool {
     ckpt_monitor monitor;
     size_t in_memory;
     size_t draining;
+    bool never_spills;
     /* Memory kept for reuse, in lists that are linked through the first bytes of each block. */
     void *spare_chunks;
     void *spare_buffers;
@@ -94,6 +95,14 @@ ckpt_pool_free(ckpt_pool *pool)
     free(pool->slots.items);
     ckpt_monitor_destroy(&pool->monitor);
     free(pool);
+}
+
+void
+ckpt_pool_stop_spilling(ckpt_pool *pool)
+{
+    ckpt_lock(&pool->monitor);
+    pool->never_spills = true;
+    ckpt_unlock(&pool->monitor);
 }
 
 static bool
@@ -193,11 +202,11 @@ ckpt_pool_take_chunk(ckpt_pool *pool, size_t held, ckpt_chunk *chunk, const ckpt
 
     ckpt_lock(&pool->monitor);
     while (status == CKPT_OK && pool->in_memory + needed > pool->budget &&
-           pool->draining >= pool->budget / 2)
+           pool->draining >= (pool->never_spills ? 1 : pool->budget / 2))
         status = ckpt_wait(&pool->monitor, deadline, error);
     if (status != CKPT_OK)
         ckpt_error_wrap(error, status, "waiting for uploads to free memory");
-    else if (pool->in_memory == pool->budget)
+    else if (pool->in_memory == pool->budget && !pool->never_spills)
         status = take_slot(pool, chunk, error);
     else if (!(chunk->memory = take_memory(pool, 1)))
         status = ckpt_no_memory(error);

@@ -22,6 +22,10 @@ ckpt_pool *ckpt_pool_new(uint64_t budget_bytes, uint64_t part_bytes, const char 
                          ckpt_workers *workers, ckpt_observer *observer);
 void ckpt_pool_free(ckpt_pool *pool);
 
+/* From now on, a chunk past the budget waits for uploads, or else exceeds the budget. For a pool
+ * with one writer or reader at a time, which then exceeds it by a part at most. */
+void ckpt_pool_stop_spilling(ckpt_pool *pool);
+
 /* Whether taking `bytes` for optional work, such as reading ahead, leaves room for others. */
 bool ckpt_pool_can_spare(ckpt_pool *pool, uint64_t bytes);
 

@@ -27,7 +27,11 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/steady.c plugin/checkpoint/collect/steady.h \
 	plugin/checkpoint/collect/verdict.c plugin/checkpoint/collect/verdict.h \
 	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
+	plugin/checkpoint/copy/ledger.c plugin/checkpoint/copy/ledger.h \
+	plugin/checkpoint/copy/overlap.c plugin/checkpoint/copy/overlap.h \
 	plugin/checkpoint/copy/placement.c plugin/checkpoint/copy/placement.h \
+	plugin/checkpoint/copy/standby.c plugin/checkpoint/copy/standby.h \
+	plugin/checkpoint/copy/trim.c plugin/checkpoint/copy/trim.h \
 	plugin/checkpoint/format/handle.c plugin/checkpoint/format/handle.h \
 	plugin/checkpoint/format/layout.c plugin/checkpoint/format/layout.h \
 	plugin/checkpoint/format/manifest.c plugin/checkpoint/format/manifest.h \

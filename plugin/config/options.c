@@ -283,8 +283,8 @@ refuse_option(const ckpt_options *options, const char *name, const char *fault, 
                 : CKPT_INVALID;
 }
 
-static ckpt_status
-check_whole(ckpt_options *options, ckpt_error **error)
+ckpt_status
+ckpt_options_check(ckpt_options *options, ckpt_error **error)
 {
     const char *class = options->storage_class;
 
@@ -307,8 +307,8 @@ check_whole(ckpt_options *options, ckpt_error **error)
 }
 
 ckpt_status
-ckpt_options_parse(const char *const *defaults, const char *const *pairs, ckpt_options *options,
-                   ckpt_error **error)
+ckpt_options_gather(const char *const *defaults, const char *const *pairs, ckpt_options *options,
+                    ckpt_error **error)
 {
     const char *temporary_dir = ckpt_environment("TMPDIR");
 
@@ -330,7 +330,33 @@ ckpt_options_parse(const char *const *defaults, const char *const *pairs, ckpt_o
         if (status == CKPT_OK)
             status = set_pairs(options, pairs, error);
     }
-    return status == CKPT_OK ? check_whole(options, error) : status;
+    return status;
+}
+
+ckpt_status
+ckpt_options_parse(const char *const *defaults, const char *const *pairs, ckpt_options *options,
+                   ckpt_error **error)
+{
+    ckpt_status status = ckpt_options_gather(defaults, pairs, options, error);
+
+    return status == CKPT_OK ? ckpt_options_check(options, error) : status;
+}
+
+ckpt_status
+ckpt_options_copy(const ckpt_options *from, const char *name, ckpt_options *options,
+                  ckpt_error **error)
+{
+    const option *spec = find(name);
+    const void *field = (const char *)from + spec->offset;
+    bool has_same_file = from->config_file && options->config_file &&
+                         strcmp(from->config_file, options->config_file) == 0;
+
+    options->given[spec - known] = from->given[spec - known];
+    options->file_lines[spec - known] = has_same_file ? from->file_lines[spec - known] : 0;
+    if (spec->kind == TEXT || spec->kind == PATH)
+        return set(options, spec, *(char *const *)field ? *(char *const *)field : "", error);
+    memcpy((char *)options + spec->offset, field, sizeof(uint64_t));
+    return CKPT_OK;
 }
 
 unsigned

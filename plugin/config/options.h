@@ -64,6 +64,16 @@ typedef struct {
     /* Set by the host in code; these have no option name. */
     ckpt_keys_fn host_keys;
     void *host_keys_context;
+
+    /* What the target of a copy names itself, and so does not share with the source. */
+    struct {
+        bool endpoint;
+        bool sts_endpoint;
+        bool keys; /* Keys, `anonymous` or a profile. */
+        bool profile;
+        bool role;
+    } own;
+    bool guards_tokens; /* It is a target, and its source has credentials too. */
 } ckpt_options;
 
 /*
@@ -72,6 +82,15 @@ typedef struct {
  */
 ckpt_status ckpt_options_parse(const char *const *defaults, const char *const *pairs,
                                ckpt_options *options, ckpt_error **error);
+
+/* As ckpt_options_parse(), but the result may lack options that others need. */
+ckpt_status ckpt_options_gather(const char *const *defaults, const char *const *pairs,
+                                ckpt_options *options, ckpt_error **error);
+ckpt_status ckpt_options_check(ckpt_options *options, ckpt_error **error);
+
+/* Gives the option `name` the value that it has in `from`. */
+ckpt_status ckpt_options_copy(const ckpt_options *from, const char *name, ckpt_options *options,
+                              ckpt_error **error);
 
 /* Sets just the options that a config file has. Safe on any thread. */
 ckpt_status ckpt_options_read_file(const char *path, ckpt_options *options, ckpt_error **error);

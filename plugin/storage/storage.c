@@ -2,6 +2,7 @@
 
 #include "base/cpus.h"
 #include "base/process.h"
+#include "config/inherit.h"
 #include "store/scheme.h"
 
 #include <stdlib.h>
@@ -42,8 +43,26 @@ usual_io_threads(const ckpt_options *options)
                     ckpt_max(options->max_connections / CONNECTIONS_PER_LOOP, 1));
 }
 
-ckpt_status
-ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error **error)
+static ckpt_status
+take_options(const ckpt_storage *source, const ckpt_config *config, ckpt_options *options,
+             ckpt_error **error)
+{
+    ckpt_status status =
+        ckpt_options_gather(config->default_options, config->options, options, error);
+
+    options->host_keys = config->keys;
+    options->host_keys_context = config->keys_context;
+    if (status == CKPT_OK && source)
+        status = ckpt_options_inherit(&source->options,
+                                      !source->job_url || ckpt_store_traits(source->job_url).remote,
+                                      options, error);
+    return status == CKPT_OK ? ckpt_options_check(options, error) : status;
+}
+
+/* `source` is NULL except for a target. */
+static ckpt_status
+open_storage(const ckpt_storage *source, const ckpt_config *config, ckpt_storage **storage,
+             ckpt_error **error)
 {
     ckpt_storage *made = calloc(1, sizeof *made);
 
@@ -62,13 +81,11 @@ ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error 
 
     ckpt_status status = ckpt_process_init(error);
     if (status == CKPT_OK)
-        status =
-            ckpt_options_parse(config->default_options, config->options, &made->options, error);
+        status = take_options(source, config, &made->options, error);
     if (made->options.io_threads == 0)
         made->options.io_threads = usual_io_threads(&made->options);
     made->epoch = made->options.epoch;
-    made->options.host_keys = config->keys;
-    made->options.host_keys_context = config->keys_context;
+    made->is_target = source != NULL;
     if (status == CKPT_OK)
         status = take_urls(made, config, error);
     if (status == CKPT_OK)
@@ -81,6 +98,25 @@ ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error 
         *storage = made;
     else
         ckpt_storage_release(made);
+    return status;
+}
+
+ckpt_status
+ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage, ckpt_error **error)
+{
+    return open_storage(NULL, config, storage, error);
+}
+
+ckpt_status
+ckpt_storage_open_target(ckpt_storage *source, const ckpt_config *config, ckpt_storage **storage,
+                         ckpt_error **error)
+{
+    ckpt_status status = open_storage(source, config, storage, error);
+
+    if (status == CKPT_OK) {
+        ckpt_pool_stop_spilling(source->store->pool);
+        ckpt_pool_stop_spilling((*storage)->store->pool);
+    }
     return status;
 }
 

@@ -24,6 +24,7 @@ struct ckpt_storage {
     char *job_id;
     char *savepoint_url; /* May be NULL. */
 
+    bool is_target; /* It was opened for copies from another storage. */
     atomic_bool initialized;
     atomic_bool trusts_marks;   /* Retention need not look at other jobs; see collect/reclaim.c. */
     _Atomic int64_t highest_id; /* The highest id that it has given out. */
@@ -49,6 +50,10 @@ struct ckpt_storage {
 
 ckpt_status ckpt_storage_open(const ckpt_config *config, ckpt_storage **storage,
                               ckpt_error **error);
+
+/* Opens a storage for copies from `source`, whose options it may inherit. Neither spills again. */
+ckpt_status ckpt_storage_open_target(ckpt_storage *source, const ckpt_config *config,
+                                     ckpt_storage **storage, ckpt_error **error);
 
 /* The most bytes of a stream that stay in its handle. */
 uint64_t ckpt_storage_inline_limit(const ckpt_storage *storage);

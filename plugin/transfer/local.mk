@@ -4,6 +4,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/transfer/download.c plugin/transfer/download.h \
 	plugin/transfer/prefetch.c plugin/transfer/prefetch.h \
 	plugin/transfer/range.c plugin/transfer/range.h \
+	plugin/transfer/relay.c plugin/transfer/relay.h \
 	plugin/transfer/span.c plugin/transfer/span.h \
 	plugin/transfer/splice.c plugin/transfer/splice.h \
 	plugin/transfer/sums.c plugin/transfer/sums.h \

@@ -217,7 +217,9 @@ ckpt_needs_neighbours(const ckpt_reclaim_plan *plan)
 {
     const ckpt_storage *storage = plan->storage;
 
-    return storage->checkpoint_url && ckpt_url_below(plan->job, storage->checkpoint_url) &&
+    /* A mirror retains every job in each round, and none of its copies borrows. */
+    return !storage->is_target && storage->checkpoint_url &&
+           ckpt_url_below(plan->job, storage->checkpoint_url) &&
            (plan->has_untagged || !storage->trusts_marks ||
             strcmp(plan->job, storage->job_url) != 0);
 }

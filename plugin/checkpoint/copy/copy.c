@@ -8,6 +8,7 @@
 
 #include "base/crc.h"
 #include "checkpoint/copy/placement.h"
+#include "checkpoint/copy/standby.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/restore/check.h"
 #include "checkpoint/restore/reader.h"
@@ -24,6 +25,8 @@
 
 typedef struct {
     const ckpt_resolver *source;
+    ckpt_storage *target;
+    bool is_mirror;
     int64_t time_us; /* Of the source's commit, which the copy keeps. */
     const char *folder;
     const ckpt_deadline *deadline;
@@ -31,12 +34,47 @@ typedef struct {
 
     ckpt_bulk_item *items; /* One for each object, in the manifest's order. */
     size_t count;
+    ckpt_source *ranges; /* One for each reference, if the copy is relayed. */
 } copy_run;
+
+/* Between two storages, bytes are checked as they pass, and only those that the target lacks. */
+static bool
+is_relayed(const copy_run *run)
+{
+    return run->target != run->source->storage;
+}
 
 static const ckpt_extent *
 extent_at(const ckpt_manifest *manifest, size_t index)
 {
     return &manifest->references.items[index].handle->extent;
+}
+
+static ckpt_status
+give_ranges(copy_run *run)
+{
+    const ckpt_manifest *manifest = run->source->manifest;
+
+    if (!(run->ranges = calloc(manifest->references.count + 1, sizeof *run->ranges)))
+        return ckpt_no_memory(run->error);
+    for (size_t object = 0, i = 0; object < run->count; object++) {
+        size_t next = ckpt_manifest_next_object(manifest, i);
+
+        run->items[object].ranges = &run->ranges[i];
+        run->items[object].range_count = next - i;
+        for (; i < next; i++) {
+            const ckpt_extent *extent = extent_at(manifest, i);
+
+            run->ranges[i] = (ckpt_source){
+                .offset = extent->offset,
+                .length = extent->length,
+                .crcs = ckpt_handle_crcs(manifest->references.items[i].handle),
+                .halvings = extent->halvings,
+                .is_packed = extent->kind == CKPT_HANDLE_PACKED,
+            };
+        }
+    }
+    return CKPT_OK;
 }
 
 static ckpt_status
@@ -54,6 +92,8 @@ measure(copy_run *run)
         item->size = ckpt_manifest_object_size(manifest, i);
         status = ckpt_resolver_url(run->source, extent_at(manifest, i), &item->source, run->error);
     }
+    if (status == CKPT_OK && is_relayed(run))
+        return give_ranges(run);
     if (status == CKPT_OK)
         status = ckpt_bulk_measure(run->source->storage->store, run->items, run->count,
                                    run->deadline, run->error);
@@ -138,6 +178,9 @@ copy_state(copy_run *run, const ckpt_resolver *target)
         free(*url);
         status = ckpt_resolver_url(target, extent_at(manifest, i), url, run->error);
     }
+    if (status == CKPT_OK && is_relayed(run))
+        return ckpt_bulk_relay(run->source->storage->store, &run->target->uploader, run->items,
+                               run->count, run->is_mirror, run->deadline, run->error);
     if (status == CKPT_OK)
         status = ckpt_bulk_copy(&target->storage->uploader, run->items, run->count, run->deadline,
                                 run->error);
@@ -158,7 +201,7 @@ check_not_disposing(const copy_run *run, const ckpt_completed *found)
     char *url = ckpt_claim_url(found->job, id);
     ckpt_claim claim;
     ckpt_status status =
-        url ? ckpt_claim_read(run->source->storage->store, url, &claim, run->deadline, run->error)
+        url ? ckpt_claim_read(run->target->store, url, &claim, run->deadline, run->error)
             : ckpt_no_memory(run->error);
     free(url);
     if (status == CKPT_OK && claim.state == CKPT_CLAIM_DISPOSING)
@@ -174,7 +217,7 @@ accept_finished(copy_run *run, ckpt_completed **copy)
 {
     ckpt_completed *found = NULL;
     ckpt_status status =
-        ckpt_completed_open(run->source->storage, run->folder, run->deadline, &found, run->error);
+        ckpt_completed_open(run->target, run->folder, run->deadline, &found, run->error);
 
     if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED)
         return ckpt_error_wrap(run->error, CKPT_CONFLICT, "%s is taken", run->folder);
@@ -257,8 +300,8 @@ follow_manifest(const copy_run *run, ckpt_metadata *metadata)
     ckpt_manifest *declared = &metadata->result->stored.manifest;
     ckpt_stored found = {0};
     const ckpt_manifest *manifest = &found.manifest;
-    ckpt_status status = ckpt_stored_load(run->source->storage->store, run->folder, &found,
-                                          run->deadline, run->error);
+    ckpt_status status =
+        ckpt_stored_load(run->target->store, run->folder, &found, run->deadline, run->error);
 
     if (status == CKPT_OK && !found.has_manifest)
         status =
@@ -279,7 +322,7 @@ follow_manifest(const copy_run *run, ckpt_metadata *metadata)
 static void
 withdraw_manifest(const copy_run *run, const ckpt_metadata *metadata)
 {
-    ckpt_store *store = run->source->storage->store;
+    ckpt_store *store = run->target->store;
     ckpt_stored stored = {0};
 
     if (ckpt_stored_load(store, run->folder, &stored, run->deadline, NULL) == CKPT_OK &&
@@ -339,7 +382,8 @@ give_up(copy_run *run, ckpt_location *location, ckpt_status failure, ckpt_comple
     ckpt_status finished = accept_finished(run, copy);
     run->error = error;
 
-    if (claim == CKPT_OK && finished == CKPT_NOT_FOUND)
+    /* A mirror's manifest keeps the shared state that was sent for the job's next checkpoint. */
+    if (claim == CKPT_OK && finished == CKPT_NOT_FOUND && !run->is_mirror)
         ckpt_location_dispose(location, run->deadline, NULL);
     return finished == CKPT_OK ? CKPT_OK : failure;
 }
@@ -350,8 +394,8 @@ make_copy(copy_run *run, ckpt_completed **copy)
     const ckpt_manifest *original = run->source->manifest;
     ckpt_location *location = NULL;
     ckpt_status status =
-        ckpt_location_for_copy(run->source->storage, run->folder, original->id,
-                               original->metadata_sha256, run->deadline, &location, run->error);
+        ckpt_location_for_copy(run->target, run->folder, original->id, original->metadata_sha256,
+                               run->deadline, &location, run->error);
 
     if (status == CKPT_OK)
         status = fill(run, location, copy);
@@ -363,17 +407,22 @@ make_copy(copy_run *run, ckpt_completed **copy)
 }
 
 ckpt_status
-ckpt_copy(const ckpt_completed *source, const char *url, bool is_shallow,
+ckpt_copy(const ckpt_completed *source, ckpt_storage *target, const char *url, bool is_shallow,
           const ckpt_deadline *deadline, ckpt_completed **copy, ckpt_error **error)
 {
     const ckpt_checkpoint_info *info = &source->info;
     char *folder = NULL;
-    ckpt_status status = ckpt_place_copy(
-        source, info->flags & CKPT_CHECKPOINT_SAVEPOINT ? -1 : info->id, url, &folder, error);
+    ckpt_status status =
+        ckpt_place_copy(source, target, info->flags & CKPT_CHECKPOINT_SAVEPOINT ? -1 : info->id,
+                        url, &folder, error);
     const ckpt_stored *stored = &source->stored;
     copy_run run = {&source->resolver,
+                    target,
+                    !url,
                     stored->manifest.time_us ? stored->manifest.time_us : stored->metadata.time_us,
-                    folder, deadline, .error = error};
+                    folder,
+                    deadline,
+                    .error = error};
 
     if (status == CKPT_OK && !(info->flags & CKPT_CHECKPOINT_DECLARED))
         status = ckpt_fail(error, CKPT_UNSUPPORTED,
@@ -381,9 +430,12 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool is_shallow,
                            info->pointer);
     if (status == CKPT_OK)
         status = measure(&run);
+    if (status == CKPT_OK && run.is_mirror)
+        status = ckpt_standby_announce(target, folder, source->job,
+                                       stored->manifest.metadata_sha256, deadline, error);
 
     /* Verify where reading is cheaper: the source here, or a local target in copy_state(). */
-    if (status == CKPT_OK && ckpt_store_traits(folder).remote)
+    if (status == CKPT_OK && !is_relayed(&run) && ckpt_store_traits(folder).remote)
         status =
             check_bytes(&run, run.source, ckpt_store_traits(info->pointer).remote && is_shallow);
     if (status == CKPT_OK && (status = accept_finished(&run, copy)) == CKPT_NOT_FOUND)
@@ -393,6 +445,7 @@ ckpt_copy(const ckpt_completed *source, const char *url, bool is_shallow,
     if (status == CKPT_OK)
         ckpt_error_clear(error);
     ckpt_bulk_free(run.items, run.count);
+    free(run.ranges);
     free(folder);
     return status;
 }

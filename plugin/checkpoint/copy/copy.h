@@ -4,8 +4,10 @@
 
 #include "checkpoint/catalog/completed.h"
 
-/* `url` is unparsed, as the host gave it. `is_shallow` is CKPT_COPY_SHALLOW. */
-ckpt_status ckpt_copy(const ckpt_completed *source, const char *url, bool is_shallow,
-                      const ckpt_deadline *deadline, ckpt_completed **copy, ckpt_error **error);
+/* `url` is unparsed, as the host gave it, or NULL for a mirror's copy. `target` may be the source's
+ * own storage, and only then does `is_shallow`, which is CKPT_COPY_SHALLOW, count. */
+ckpt_status ckpt_copy(const ckpt_completed *source, ckpt_storage *target, const char *url,
+                      bool is_shallow, const ckpt_deadline *deadline, ckpt_completed **copy,
+                      ckpt_error **error);
 
 #endif

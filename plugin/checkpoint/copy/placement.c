@@ -8,6 +8,7 @@
 
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/claim/purge_log.h"
+#include "checkpoint/copy/overlap.h"
 #include "checkpoint/format/layout.h"
 
 #include <stdlib.h>
@@ -38,15 +39,32 @@ name_savepoint(const char *source, const char *parent, char **folder, ckpt_error
     return status;
 }
 
+static ckpt_status
+find_mirrored(const ckpt_completed *source, const ckpt_storage *target, char **folder,
+              ckpt_error **error)
+{
+    const char *root = source->resolver.storage->checkpoint_url;
+    const char *path = root ? ckpt_url_below(source->resolver.folder, root) : NULL;
+
+    if (!path || !target->checkpoint_url || ckpt_checkpoint_id(ckpt_last_segment(path), "") < 0)
+        return ckpt_fail(error, CKPT_INVALID,
+                         "%s is not a checkpoint of a job under the mirror's source",
+                         source->resolver.folder);
+    *folder = ckpt_url_child(target->checkpoint_url, path);
+    return *folder ? CKPT_OK : ckpt_no_memory(error);
+}
+
 ckpt_status
-ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url, char **folder,
-                ckpt_error **error)
+ckpt_place_copy(const ckpt_completed *source, ckpt_storage *target, int64_t id, const char *url,
+                char **folder, ckpt_error **error)
 {
     const char *original = source->resolver.folder;
     char *given = NULL;
     ckpt_status status =
-        original ? ckpt_pointer_parse(url, &given, error)
-                 : ckpt_fail(error, CKPT_INVALID, "a checkpoint that is not stored has no copy");
+        !original ? ckpt_fail(error, CKPT_INVALID, "a checkpoint that is not stored has no copy")
+        : url     ? ckpt_pointer_parse(url, &given, error)
+                  : find_mirrored(source, target, &given, error);
+    bool is_inside = false;
 
     *folder = NULL;
     if (status != CKPT_OK)
@@ -61,10 +79,12 @@ ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url, char 
 
     if (status == CKPT_OK && !*folder)
         return ckpt_no_memory(error);
-    if (status == CKPT_OK &&
-        (ckpt_url_equal(*folder, original) || ckpt_url_below(*folder, original))) {
+    if (status == CKPT_OK && ckpt_url_is_within(*folder, original))
+        status = ckpt_same_server(source->resolver.storage, target, original, &is_inside, error);
+    if (is_inside)
         status =
             ckpt_fail(error, CKPT_INVALID, "%s cannot be copied onto or into itself", original);
+    if (status != CKPT_OK) {
         free(*folder);
         *folder = NULL;
     }

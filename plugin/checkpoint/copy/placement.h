@@ -5,9 +5,10 @@
 #include "checkpoint/catalog/completed.h"
 
 /* Gives the folder for a copy of `source` to `url`. `id` is the copy's id, or -1 for a
- * savepoint. */
-ckpt_status ckpt_place_copy(const ckpt_completed *source, int64_t id, const char *url,
-                            char **folder, ckpt_error **error);
+ * savepoint. With a NULL `url`, the copy is a mirror's: it has the path below the checkpoint URL of
+ * `target` that `source` has below its own. */
+ckpt_status ckpt_place_copy(const ckpt_completed *source, ckpt_storage *target, int64_t id,
+                            const char *url, char **folder, ckpt_error **error);
 
 /* Adds the references of `original` to `plan`, with their paths at `target`. The caller must hold
  * the claim on `target`. */
