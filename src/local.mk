@@ -27,6 +27,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/latest.c \
 	src/cli/ls.c \
 	src/cli/main.c \
+	src/cli/mirror.c \
 	src/cli/restore.c \
 	src/cli/rm.c \
 	src/cli/save.c \
@@ -63,6 +64,11 @@ src_cli_ckpt_SOURCES = \
 	src/cli/flink/move.c src/cli/flink/move.h \
 	src/cli/gc/findings.c src/cli/gc/findings.h \
 	src/cli/gc/references.c src/cli/gc/references.h \
+	src/cli/mirror/copy.c src/cli/mirror/copy.h \
+	src/cli/mirror/heirs.c src/cli/mirror/heirs.h \
+	src/cli/mirror/jobs.c src/cli/mirror/jobs.h \
+	src/cli/mirror/report.c src/cli/mirror/report.h \
+	src/cli/mirror/round.c src/cli/mirror/round.h \
 	src/cli/tree/attributes.c src/cli/tree/attributes.h \
 	src/cli/tree/delta.c src/cli/tree/delta.h \
 	src/cli/tree/download.c src/cli/tree/download.h \

@@ -1,45 +1,12 @@
-/* ckpt cp JOB|POINTER URL: has the plugin copy a checkpoint, unless Flink wrote it. */
+/* ckpt cp JOB|POINTER URL: copies one checkpoint. */
 #include "cli/base/newest.h"
 #include "cli/base/output.h"
-#include "cli/base/progress.h"
-#include "cli/flink/copy.h"
+#include "cli/mirror/copy.h"
 #include "cli/verbs.h"
 #include "cli/verify/inventory.h"
 
 static ckpt_status
-copy_by_manifest(cli_session *session, const ckpt_completed *source, ckpt_completed **copy,
-                 cli_failure *failure)
-{
-    const cli_command *command = session->command;
-    progress_bar *bar =
-        progress_start(session->storage, PROGRESS_COPYING, ckpt->completed->info(source)->bytes);
-    ckpt_status status = ckpt->completed->copy(
-        source, command->operands[1], (command->flags & FLAG_SHALLOW) != 0 ? CKPT_COPY_SHALLOW : 0,
-        &session->call, copy, &failure->cause);
-
-    progress_stop(bar);
-    return status;
-}
-
-static ckpt_status
-copy_any(cli_session *session, const ckpt_completed *source, ckpt_completed **copy,
-         cli_failure *failure)
-{
-    flink_checkpoint flink = {0};
-    ckpt_status status = CKPT_OK;
-
-    if ((ckpt->completed->info(source)->flags & CKPT_CHECKPOINT_DECLARED) == 0)
-        status = flink_checkpoint_open(session, source, &flink, failure);
-    if (status == CKPT_OK && flink.bytes != NULL)
-        status = flink_copy(session, source, &flink, session->command->operands[1], copy, failure);
-    else if (status == CKPT_OK)
-        status = copy_by_manifest(session, source, copy, failure);
-    flink_checkpoint_close(&flink);
-    return status;
-}
-
-static ckpt_status
-print_result(cli_session *session, const ckpt_completed *source, const ckpt_completed *copy,
+print_result(cli_session *target, const ckpt_completed *source, const ckpt_completed *copy,
              cli_failure *failure)
 {
     ckpt_counters counters = {.size = sizeof counters};
@@ -48,9 +15,9 @@ print_result(cli_session *session, const ckpt_completed *source, const ckpt_comp
 
     if (!output_is_json())
         return output_checkpoint(&info, failure);
-    ckpt->storage->counters(session->storage, &counters);
+    ckpt->storage->counters(target->storage, &counters);
 
-    ckpt_status status = inventory_correct_info(session, copy, &info, &is_readable, failure);
+    ckpt_status status = inventory_correct_info(target, copy, &info, &is_readable, failure);
     if (status != CKPT_OK)
         return status;
 
@@ -63,18 +30,18 @@ print_result(cli_session *session, const ckpt_completed *source, const ckpt_comp
 }
 
 static ckpt_status
-copy_and_print(cli_session *session, const ckpt_completed *source, void *context,
+copy_and_print(cli_session *session, const ckpt_completed *source, void *target,
                cli_failure *failure)
 {
     ckpt_completed *copy = NULL;
-    ckpt_status status = copy_any(session, source, &copy, failure);
+    ckpt_status status =
+        copy_checkpoint(session, target, source, session->command->operands[1], &copy, failure);
 
-    (void)context;
     if (status != CKPT_OK)
         fail(failure, status, "copying '%s'", ckpt->completed->info(source)->pointer);
     if (status == CKPT_CANCELLED || status == CKPT_TIMED_OUT || status == CKPT_OUTCOME_UNKNOWN)
         failure_advise(failure, "run it again to finish the copy");
-    if (status == CKPT_OK && (status = print_result(session, source, copy, failure)) != CKPT_OK)
+    if (status == CKPT_OK && (status = print_result(target, source, copy, failure)) != CKPT_OK)
         failure_advise(failure, "'%s' is complete all the same",
                        ckpt->completed->info(copy)->pointer);
     ckpt->completed->free(copy);
@@ -88,7 +55,17 @@ run(cli_session *session, cli_failure *failure)
 
     if ((command->flags & FLAG_DEEP) != 0 && (command->flags & FLAG_SHALLOW) != 0)
         return fail(failure, CKPT_INVALID, "--deep and --shallow exclude each other");
-    return newest_use(session, command->operands[0], NEWEST_OF_JOB, copy_and_print, NULL, failure);
+    if (command->target_options == NULL)
+        return newest_use(session, command->operands[0], NEWEST_OF_JOB, copy_and_print, session,
+                          failure);
+
+    cli_session target;
+    ckpt_status status = session_open_target(session, &target, failure);
+    if (status == CKPT_OK)
+        status = newest_use(session, command->operands[0], NEWEST_OF_JOB, copy_and_print, &target,
+                            failure);
+    ckpt->storage->close(target.storage);
+    return status;
 }
 
 const cli_verb verb_cp = {
@@ -96,7 +73,7 @@ const cli_verb verb_cp = {
     .operand_names = "JOB|POINTER URL",
     .operand_count = 2,
     .url_operand = 1, /* An epoch is the target job's. */
-    .flags = FLAG_DEEP | FLAG_SHALLOW,
+    .flags = FLAG_DEEP | FLAG_SHALLOW | FLAG_TARGET_OPTION,
     .summary = "make a self-contained copy of a checkpoint",
     .description =
         "Copies the checkpoint at POINTER, or the job's latest, with all the state that it needs,\n"
@@ -109,9 +86,14 @@ const cli_verb verb_cp = {
         "stopped. Another checkpoint at the target is left alone, as a conflict.\n"
         "\n"
         "All state is read and checked, as --deep says. With --shallow, objects that S3 copies by\n"
-        "itself have only their size checked. So have Flink's files, which have no checksums.\n",
+        "itself have only their size checked. So have Flink's files, which have no checksums.\n"
+        "\n"
+        "With --target-option, URL may be on another server or in another account, as for\n"
+        "'ckpt mirror'. What it lacks then passes through this process, and is checked on the "
+        "way.\n",
     .examples = "  ckpt cp s3://bucket/job s3://backup/job\n"
                 "  ckpt cp s3://bucket/job/chk-7 s3://bucket/new-job/chk-1\n"
+                "  ckpt cp s3://bucket/job s3://backup/job --target-option profile=backup\n"
                 "  ckpt cp s3://bucket/savepoints/savepoint-3f9a1c-0123456789ab ./savepoints\n",
     .run = run,
 };

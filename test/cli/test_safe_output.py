@@ -23,6 +23,7 @@ class SafeOutputTest(CliCase):
             ["verify", job, "--deep"],
             ["restore", job, self.target],
             ["cp", job, f"{job}-copy"],
+            ["mirror", job, f"{job}-standby"],
             ["rm", f"{job}/chk-1"],
             ["gc", job, "--list"],
             ["doctor", job],

@@ -28,6 +28,9 @@ const cli_flag_info cli_flags[] = {
     {FLAG_OLDER_THAN, 0, "older-than", "AGE", "spare all that is younger; the default is 24h"},
     {FLAG_DELETE, 0, "delete", NULL, "delete the garbage instead of only showing it"},
     {FLAG_LIST, 0, "list", NULL, "show each object, not only the totals"},
+    {FLAG_EVERY, 0, "every", "DURATION", "start a round this often, until a signal comes"},
+    {FLAG_TARGET_OPTION, 0, "target-option", "KEY=VALUE",
+     "set a plugin option for the target alone"},
     {FLAG_OPTION, 'o', "option", "KEY=VALUE", "set a plugin option, such as endpoint or timeout"},
     {FLAG_CONFIG, 0, "config", "FILE", "read plugin options from a JSON file; -o overrides it"},
     {FLAG_JSON, 0, "json", NULL, "print results and errors as JSON"},
@@ -47,7 +50,6 @@ typedef struct parser {
     const cli_verb *const *verbs;
     cli_command *command;
     size_t operand_count;
-    size_t option_words;
     size_t glob_count;
     char letters[3 + 2 * FLAG_COUNT];
     struct option names[FLAG_COUNT + 1];
@@ -110,30 +112,33 @@ take_duration(const cli_flag_info *info, const char *text, uint64_t *duration_ms
 }
 
 static ckpt_status
-add_option(parser *state, const char *name, const char *value, cli_failure *failure)
+add_option(const char ***list, const char *name, const char *value, cli_failure *failure)
 {
-    const char **options =
-        reallocarray(state->command->options, state->option_words + 3, sizeof *options);
+    size_t words = 0;
 
+    while (*list != NULL && (*list)[words] != NULL)
+        words++;
+
+    const char **options = reallocarray(*list, words + 3, sizeof *options);
     if (options == NULL)
         return fail_no_memory(failure);
-    options[state->option_words++] = name;
-    options[state->option_words++] = value;
-    options[state->option_words] = NULL;
-    state->command->options = options;
+    options[words++] = name;
+    options[words++] = value;
+    options[words] = NULL;
+    *list = options;
     return CKPT_OK;
 }
 
 static ckpt_status
-take_option(parser *state, char *text, cli_failure *failure)
+take_option(const char ***list, const char *flag, char *text, cli_failure *failure)
 {
     char *equals = strchr(text, '=');
 
     /* The text is not shown, since it may be a secret. */
     if (equals == NULL || equals == text)
-        return fail(failure, CKPT_INVALID, "-o takes KEY=VALUE");
+        return fail(failure, CKPT_INVALID, "%s takes KEY=VALUE", flag);
     *equals = '\0';
-    return add_option(state, text, equals + 1, failure);
+    return add_option(list, text, equals + 1, failure);
 }
 
 /* A glob that no path can match would silently cost a full read at each save. */
@@ -227,10 +232,15 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
     if (info->flag == FLAG_IMMUTABLE)
         return take_glob(state, optarg, failure);
     if (info->flag == FLAG_OPTION)
-        return take_option(state, optarg, failure);
+        return take_option(&state->command->options, "-o", optarg, failure);
+    if (info->flag == FLAG_TARGET_OPTION)
+        return take_option(&state->command->target_options, "--target-option", optarg, failure);
+    if (info->flag == FLAG_EVERY)
+        return take_duration(info, optarg, &state->command->every_ms, failure);
     if (info->flag == FLAG_CONFIG)
-        return *optarg != '\0' ? add_option(state, "config_file", optarg, failure)
-                               : fail(failure, CKPT_INVALID, "--config takes FILE");
+        return *optarg != '\0'
+                   ? add_option(&state->command->options, "config_file", optarg, failure)
+                   : fail(failure, CKPT_INVALID, "--config takes FILE");
     return CKPT_OK;
 }
 
@@ -304,5 +314,6 @@ void
 command_free(cli_command *command)
 {
     free(command->options);
+    free(command->target_options);
     free(command->immutable);
 }

@@ -28,6 +28,8 @@ typedef enum cli_flag {
     FLAG_FORCE = 1 << 16,
     FLAG_IMMUTABLE = 1 << 17,
     FLAG_DELTA = 1 << 18,
+    FLAG_TARGET_OPTION = 1 << 26,
+    FLAG_EVERY = 1 << 27,
     FLAGS_OF_EVERY_VERB =
         FLAG_OPTION | FLAG_CONFIG | FLAG_JSON | FLAG_VERBOSE | FLAG_HELP | FLAG_VERSION
 } cli_flag;
@@ -65,8 +67,10 @@ typedef struct cli_command {
     int64_t id;
     int64_t keep;
     uint64_t older_than_ms;
-    const char **options;   /* For ckpt_config. */
-    const char **immutable; /* Globs, and then NULL. NULL if there are none. */
+    uint64_t every_ms;
+    const char **target_options; /* As `options`. */
+    const char **options;        /* For ckpt_config. */
+    const char **immutable;      /* Globs, and then NULL. NULL if there are none. */
 } cli_command;
 
 extern const cli_flag_info cli_flags[]; /* Ends with a NULL name. */

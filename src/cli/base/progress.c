@@ -27,7 +27,7 @@ struct progress_bar {
     progress_direction direction;
     uint64_t total_bytes;
     uint64_t start_us;
-    uint64_t start_bytes; /* Bytes read earlier, for other checkpoints. */
+    uint64_t start_bytes; /* Bytes moved earlier, for other checkpoints. */
     _Atomic uint64_t skipped_bytes;
     int stop_event;
     pthread_t thread;
@@ -104,11 +104,13 @@ progress_start(ckpt_storage *storage, progress_direction direction, uint64_t tot
                           .total_bytes = total_bytes,
                           .start_us = clock_us(),
                           .stop_event = eventfd(0, EFD_CLOEXEC)};
-    if (direction == PROGRESS_READING) {
+    if (direction == PROGRESS_READING || direction == PROGRESS_COPYING) {
         ckpt_counters counters = {.size = sizeof counters};
 
         ckpt->storage->counters(storage, &counters);
-        bar->start_bytes = counters.bytes_received;
+        bar->start_bytes = direction == PROGRESS_READING
+                               ? counters.bytes_received
+                               : counters.bytes_sent + counters.bytes_copied;
     }
     if (bar->stop_event >= 0) {
         if (pthread_create(&bar->thread, NULL, keep_drawing, bar) == 0)

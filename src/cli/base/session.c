@@ -44,10 +44,25 @@ static ckpt_status
 open_storage(cli_session *session, cli_failure *failure)
 {
     const cli_command *command = session->command;
-    const ckpt_config config =
-        session_config(command, command->operands[command->verb->url_operand]);
+    /* A target with options of its own gets another storage, so this one is the source's. */
+    size_t operand = (command->flags & FLAG_TARGET_OPTION) != 0 ? 0 : command->verb->url_operand;
+    const ckpt_config config = session_config(command, command->operands[operand]);
 
     return ckpt->storage->open(&config, &session->storage, &failure->cause);
+}
+
+ckpt_status
+session_open_target(const cli_session *source, cli_session *target, cli_failure *failure)
+{
+    const cli_command *command = source->command;
+    ckpt_config config = session_config(command, command->operands[1]);
+
+    config.options = command->target_options;
+    *target = (cli_session){.command = command, .call = source->call};
+
+    ckpt_status status =
+        ckpt->mirror->open_target(source->storage, &config, &target->storage, &failure->cause);
+    return status == CKPT_OK ? status : fail(failure, status, "the target");
 }
 
 /* Replace the message with "interrupted", since it does not matter which request was cancelled.

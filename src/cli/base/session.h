@@ -17,6 +17,11 @@ ckpt_status session_load_plugin(cli_failure *failure);
 /* The configuration for a storage on `url`, with the command line's options. */
 ckpt_config session_config(const cli_command *command, const char *url);
 
+/* Make a second session, on the last operand and with --target-option, for copies from `source`.
+ * The caller closes its storage. */
+ckpt_status session_open_target(const cli_session *source, cli_session *target,
+                                cli_failure *failure);
+
 /* Open a storage on the command's URL and run its verb. */
 ckpt_status session_run(const cli_command *command, cli_failure *failure);
 

@@ -4,8 +4,9 @@
 
 #include "cli/flink/checkpoint.h"
 
-/* `checkpoint` was opened from `source`. `url` is as for the plugin's copy(). */
-ckpt_status flink_copy(cli_session *session, const ckpt_completed *source,
+/* `checkpoint` was opened from `source`. `target` may be `session`. `url` is as for the plugin's
+ * copy(), and so NULL for a mirror's copy. */
+ckpt_status flink_copy(cli_session *session, cli_session *target, const ckpt_completed *source,
                        const flink_checkpoint *checkpoint, const char *url, ckpt_completed **copy,
                        cli_failure *failure);
 

@@ -6,13 +6,15 @@
  * it does not resolve. Merged files stay in their merging folder, which Flink deletes as a whole.
  *
  * A file that had an absolute path gets a name unique to this copy. So two files of the same name
- * do not collide, and removing the copy cannot delete a file of another checkpoint.
+ * do not collide, and removing the copy cannot delete a file of another checkpoint. A mirror's
+ * copies share their files instead, as Flink's own checkpoints do.
  */
 #include "cli/flink/layout.h"
 
 #include "cli/base/text.h"
 #include "cli/base/url.h"
 
+#include <inttypes.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +34,7 @@ typedef struct planner {
     const char *folder;
     int job_length; /* The length of the parent of `folder`. */
     bool is_savepoint;
+    bool is_mirror;
     unsigned char metadata_digest[DIGEST_SIZE];
     path_key *keys;
     char **paths; /* The new path of each reference. */
@@ -68,21 +71,33 @@ compare_keys(const void *left, const void *right)
     return order != 0 ? order : memcmp(a->place, b->place, a->length);
 }
 
-/* The new name is the start of the old one, then a hash of the `_metadata`, the copy's name and the
- * old path. */
+/* What sets the names of one copy apart from those of another. */
 static bool
-make_name(const planner *plan, const path_key *each, char name[NAME_SIZE])
+add_salt(const planner *plan, const path_key *each, uint64_t min_size, EVP_MD_CTX *hash)
+{
+    const char *copy_name = plan->folder + plan->job_length;
+    char size[24];
+
+    /* A merged file grows, and a copy of its start does not serve a later checkpoint. */
+    if (plan->is_mirror && each->reference->kind != FLINK_RELATIVE_FILE)
+        return EVP_DigestUpdate(hash, size,
+                                (size_t)snprintf(size, sizeof size, "%" PRIu64, min_size) + 1);
+    return EVP_DigestUpdate(hash, plan->metadata_digest, DIGEST_SIZE) &&
+           EVP_DigestUpdate(hash, copy_name, strlen(copy_name) + 1);
+}
+
+/* The new name is the start of the old one, then a hash of the salt and the old path. */
+static bool
+make_name(const planner *plan, const path_key *each, uint64_t min_size, char name[NAME_SIZE])
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
-    const char *copy_name = plan->folder + plan->job_length;
     const char *slash = memrchr(each->place, '/', each->length);
     const char *stem = slash != NULL ? slash + 1 : each->place;
     size_t stem_length = strspn(stem, plain);
     unsigned char digest[DIGEST_SIZE];
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     bool is_made = hash != NULL && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) &&
-                   EVP_DigestUpdate(hash, plan->metadata_digest, DIGEST_SIZE) &&
-                   EVP_DigestUpdate(hash, copy_name, strlen(copy_name) + 1) &&
+                   add_salt(plan, each, min_size, hash) &&
                    EVP_DigestUpdate(hash, each->place, each->length) &&
                    EVP_DigestFinal_ex(hash, digest, NULL);
     int at = snprintf(name, NAME_SIZE, "%.*s-",
@@ -91,6 +106,8 @@ make_name(const planner *plan, const path_key *each, char name[NAME_SIZE])
     EVP_MD_CTX_free(hash);
     if (is_made)
         text_hex(digest, SUFFIX_BYTES, name + at);
+    if (is_made && plan->is_mirror)
+        memcpy(name + at, CKPT_MIRROR_TAG, sizeof CKPT_MIRROR_TAG - 1);
     return is_made;
 }
 
@@ -112,7 +129,7 @@ place_folder(const planner *plan, const path_key *folder)
 {
     char name[NAME_SIZE];
 
-    return make_name(plan, folder, name)
+    return make_name(plan, folder, 0, name)
                ? url_in(plan, folder->reference->is_shared ? "shared" : "taskowned", name)
                : NULL;
 }
@@ -142,7 +159,8 @@ area_of(const char *path, bool is_shared, bool is_merged)
 }
 
 static char *
-place_file(const planner *plan, const path_key *file, bool is_shared, bool is_merged)
+place_file(const planner *plan, const path_key *file, uint64_t min_size, bool is_shared,
+           bool is_merged)
 {
     const char *path = file->reference->path;
     const path_key *folder = is_merged ? merging_folder_of(plan, file) : NULL;
@@ -153,7 +171,7 @@ place_file(const planner *plan, const path_key *file, bool is_shared, bool is_me
     if (file->reference->kind == FLINK_RELATIVE_FILE && strchr(path, '/') == NULL &&
         (area == NULL || plan->is_savepoint))
         return url_in(plan, NULL, path);
-    if (!make_name(plan, file, name))
+    if (!make_name(plan, file, min_size, name))
         return NULL;
     if (folder == NULL)
         return url_in(plan, area, name);
@@ -204,7 +222,7 @@ add_file(const planner *plan, const path_key *first, const path_key *end, flink_
             layout->max_sizes[at] = reference->max_size;
     }
     layout->sources[at] = flink_checkpoint_url(plan->checkpoint, first->reference);
-    layout->targets[at] = place_file(plan, first, is_shared, is_merged);
+    layout->targets[at] = place_file(plan, first, layout->min_sizes[at], is_shared, is_merged);
     return layout->sources[at] != NULL ? layout->targets[at] : NULL;
 }
 
@@ -255,7 +273,7 @@ free_strings(char **strings, size_t count)
 
 ckpt_status
 flink_layout_make(const flink_checkpoint *checkpoint, const char *folder, bool is_savepoint,
-                  flink_layout *layout, cli_failure *failure)
+                  bool is_mirror, flink_layout *layout, cli_failure *failure)
 {
     size_t room = checkpoint->metadata.reference_count + 1;
     planner plan = {
@@ -263,6 +281,7 @@ flink_layout_make(const flink_checkpoint *checkpoint, const char *folder, bool i
         .folder = folder,
         .job_length = (int)(strrchr(folder, '/') - folder),
         .is_savepoint = is_savepoint,
+        .is_mirror = is_mirror,
         .keys = calloc(room, sizeof(path_key)),
         .paths = (char **)calloc(room, sizeof(char *)),
     };

@@ -15,9 +15,11 @@ typedef struct flink_layout {
     uint64_t *max_sizes;
 } flink_layout;
 
-/* `folder` is the copy's, as the plugin spells it. Clear the layout whatever the result. */
+/* `folder` is the copy's, as the plugin spells it. With `is_mirror`, a file has the same URL in
+ * each copy into that job. Clear the layout whatever the result. */
 ckpt_status flink_layout_make(const flink_checkpoint *checkpoint, const char *folder,
-                              bool is_savepoint, flink_layout *layout, cli_failure *failure);
+                              bool is_savepoint, bool is_mirror, flink_layout *layout,
+                              cli_failure *failure);
 void flink_layout_clear(flink_layout *layout);
 
 #endif
