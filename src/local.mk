@@ -28,6 +28,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/ls.c \
 	src/cli/main.c \
 	src/cli/mirror.c \
+	src/cli/prune.c \
 	src/cli/restore.c \
 	src/cli/rm.c \
 	src/cli/save.c \
@@ -63,6 +64,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/flink/layout.c src/cli/flink/layout.h \
 	src/cli/flink/move.c src/cli/flink/move.h \
 	src/cli/gc/findings.c src/cli/gc/findings.h \
+	src/cli/gc/jobs.c src/cli/gc/jobs.h \
 	src/cli/gc/references.c src/cli/gc/references.h \
 	src/cli/mirror/copy.c src/cli/mirror/copy.h \
 	src/cli/mirror/heirs.c src/cli/mirror/heirs.h \

@@ -254,8 +254,11 @@ enum {
     CKPT_FOUND_OUTSIDE =
         5, /**< A checkpoint with state outside the URL, where garbage is unseen. */
     CKPT_FOUND_DISPOSED = 6, /**< By retain(): an old checkpoint that it has disposed. */
-    CKPT_FOUND_DAMAGED =
-        7 /**< By retain(): one that it passed over. `reason` says what is wrong. */
+    /** By retain() and prune(): one that it passed over. `reason` says what is wrong. */
+    CKPT_FOUND_DAMAGED = 7,
+    /** By prune(): a job, with all its bytes and its last write. It is "garbage" if it is dead. */
+    CKPT_FOUND_JOB = 8,
+    CKPT_FOUND_CHECKPOINT = 9 /**< By prune(): a complete checkpoint, which goes or stays. */
 };
 
 /** Something that no checkpoint references, or an obstacle. The plugin fills it in. */
@@ -458,6 +461,19 @@ typedef struct ckpt_storage_api {
     /** Since version 4. The option `checksum_block`: each so many bytes of the state that this
      *  storage writes have a checksum, which adds 4 bytes to their handle. */
     uint64_t (*checksum_block)(const ckpt_storage *storage);
+
+    /** Since version 5. Reclaim the dead jobs at and under `url`: those in which nothing was
+     * written for the collection's `grace_ms`, which has no default here. Each keeps its newest
+     * `keep` sound checkpoints, which may be none. Savepoints stay, as does a checkpoint whose
+     * references include its own folder, and all that any remaining checkpoint references. Without
+     *  CKPT_COLLECT_DELETE it only reports. It is safe beside savers that take claims.
+     *
+     *  `report` is called at the end, also after a failed delete: for each job, then for its
+     *  checkpoints and, if it is dead, its objects and uploads; last for the obstacles. A remaining
+     *  checkpoint whose references cannot be read is one, and the status is then as in collect().
+     *  After a failure, call it again. */
+    ckpt_status (*prune)(ckpt_storage *storage, const char *url, const ckpt_collection *collection,
+                         uint64_t keep, const ckpt_call *call, ckpt_error **error);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */

@@ -7,6 +7,7 @@
 #include "checkpoint/catalog/initialize.h"
 #include "checkpoint/catalog/latest.h"
 #include "checkpoint/collect/collect.h"
+#include "checkpoint/collect/prune.h"
 #include "checkpoint/collect/retention.h"
 #include "checkpoint/collect/steady.h"
 #include "checkpoint/format/layout.h"
@@ -244,6 +245,24 @@ collect(ckpt_storage *storage, const char *url, const ckpt_collection *collectio
 }
 
 static ckpt_status
+prune(ckpt_storage *storage, const char *url, const ckpt_collection *collection, uint64_t keep,
+      const ckpt_call *call, ckpt_error **error)
+{
+    ckpt_frame frame;
+    ckpt_collection ours;
+    char *folder = NULL;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, collection) &&
+        ckpt_take_struct(&frame, "ckpt_collection", collection,
+                         CKPT_SIZE_THROUGH(ckpt_collection, report), &ours, sizeof ours) &&
+        ckpt_check_flags(&frame, ours.flags, CKPT_COLLECT_DELETE | CKPT_COLLECT_NO_GRACE) &&
+        ckpt_take_url(&frame, url, &folder))
+        frame.status = ckpt_prune(storage, folder, &ours, keep, &frame.deadline, &frame.error);
+    free(folder);
+    return ckpt_end(&frame, error);
+}
+
+static ckpt_status
 describe(ckpt_storage *storage, const char *text, ckpt_setting_fn visit, void *context,
          ckpt_error **error)
 {
@@ -319,7 +338,7 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
 
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 4,
+    .version = 5,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -341,4 +360,5 @@ const ckpt_storage_api ckpt_storage_table = {
     .retain = retain,
     .session_keys = session_keys,
     .checksum_block = checksum_block,
+    .prune = prune,
 };

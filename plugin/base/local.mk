@@ -14,6 +14,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/base/index.c plugin/base/index.h \
 	plugin/base/json.c plugin/base/json.h \
 	plugin/base/observer.c plugin/base/observer.h \
+	plugin/base/parallel.c plugin/base/parallel.h \
 	plugin/base/pool.c plugin/base/pool.h \
 	plugin/base/process.c plugin/base/process.h \
 	plugin/base/spool.c plugin/base/spool.h \

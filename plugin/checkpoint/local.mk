@@ -18,6 +18,14 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/entropy.c plugin/checkpoint/collect/entropy.h \
 	plugin/checkpoint/collect/expected.c plugin/checkpoint/collect/expected.h \
 	plugin/checkpoint/collect/marks.h \
+	plugin/checkpoint/collect/prune.c plugin/checkpoint/collect/prune.h \
+	plugin/checkpoint/collect/prune_delete.c plugin/checkpoint/collect/prune_delete.h \
+	plugin/checkpoint/collect/prune_heirs.c plugin/checkpoint/collect/prune_heirs.h \
+	plugin/checkpoint/collect/prune_jobs.c plugin/checkpoint/collect/prune_jobs.h \
+	plugin/checkpoint/collect/prune_paths.c plugin/checkpoint/collect/prune_paths.h \
+	plugin/checkpoint/collect/prune_run.h \
+	plugin/checkpoint/collect/prune_scan.c plugin/checkpoint/collect/prune_scan.h \
+	plugin/checkpoint/collect/prune_verdict.c plugin/checkpoint/collect/prune_verdict.h \
 	plugin/checkpoint/collect/purge.c plugin/checkpoint/collect/purge.h \
 	plugin/checkpoint/collect/reclaim.c plugin/checkpoint/collect/reclaim.h \
 	plugin/checkpoint/collect/references.c plugin/checkpoint/collect/references.h \

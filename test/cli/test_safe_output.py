@@ -26,6 +26,7 @@ class SafeOutputTest(CliCase):
             ["mirror", job, f"{job}-standby"],
             ["rm", f"{job}/chk-1"],
             ["gc", job, "--list"],
+            ["prune", job, "--older-than", "0", "--list"],
             ["doctor", job],
             ["acquire", job],
         ]

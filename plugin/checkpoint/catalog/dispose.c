@@ -95,7 +95,7 @@ remove_checkpoint(ckpt_removal *run, uint64_t *removed)
         return status;
 
     /* Nobody asked for this folder to go, so only what a save writes is garbage. */
-    if (run->disposal->abandoned)
+    if (run->disposal->abandoned || run->disposal->commit)
         drop_from_listing(&run->objects, is_foreign);
 
     uint64_t doubts = store->doubtful_deletes;

@@ -155,6 +155,19 @@ holder_may_commit(const attempt *now)
            (*label && !ckpt_same_writer(label, run->claim.token) && run->claim.token[0]);
 }
 
+/* Equal bytes have equal ETags, so the label has to match too. */
+static ckpt_status
+check_commit(const attempt *now)
+{
+    const ckpt_object *commit = now->run->disposal->commit;
+
+    if (!now->has_metadata || holder_may_commit(now) ||
+        strcmp(commit->etag, now->metadata.etag) != 0 ||
+        strcmp(commit->labels.token, now->metadata.labels.token) != 0)
+        return ckpt_fail(now->run->error, CKPT_CONFLICT, "%s has changed", now->run->folder);
+    return CKPT_OK;
+}
+
 /* Revokes the claim and waits out the fence, so that a listing shows any commit that succeeds. */
 static ckpt_status
 fence_holder(attempt *now)
@@ -264,6 +277,8 @@ try_to_seize(attempt *now)
 
     if (status == CKPT_OK)
         status = check_claim(now);
+    if (status == CKPT_OK && run->disposal->commit)
+        status = check_commit(now);
     if (status != CKPT_OK)
         return status;
     if (holder_may_commit(now))

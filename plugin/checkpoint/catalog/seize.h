@@ -36,6 +36,10 @@ typedef struct {
     const ckpt_claim *resumed;
     bool is_in_doubt; /* One of its earlier deletes may still land. */
 
+    /* Set to remove just one commit, to its `_metadata`. If the folder has another or none by now,
+     * the result is CKPT_CONFLICT. Other programs' names stay. */
+    const ckpt_object *commit;
+
     bool leaves_tidying; /* The caller runs ckpt_claims_tidy(), once for many disposes. */
 } ckpt_disposal;
 

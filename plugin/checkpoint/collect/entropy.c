@@ -15,6 +15,12 @@ random_length(const char *segment)
     return length == strcspn(segment, "/") ? length : 0;
 }
 
+bool
+ckpt_may_be_entropy(const char *segment)
+{
+    return random_length(segment) > 0;
+}
+
 static bool
 is_state_of_job(const char *rest)
 {

@@ -18,6 +18,8 @@ typedef struct {
     bool is_certain;
 } ckpt_entropy;
 
+bool ckpt_may_be_entropy(const char *segment);
+
 /* Updates `entropy` from `url`, which a checkpoint of `job` references. */
 void ckpt_entropy_learn(ckpt_entropy *entropy, const char *job, const char *url);
 

@@ -38,6 +38,22 @@ typedef struct {
     ckpt_error *error;
 } ckpt_obstacle;
 
+/* Lets a caller tell the references of one checkpoint from another's. A checkpoint can be read more
+ * than once, and its references come before it. */
+typedef struct {
+    void *context;
+    ckpt_status (*object)(void *context, const ckpt_catalog_entry *entry, const char *url,
+                          ckpt_error **error);
+    ckpt_status (*folder)(void *context, const ckpt_catalog_entry *entry, const char *url,
+                          ckpt_error **error);
+    ckpt_status (*checkpoint)(void *context, const ckpt_catalog_entry *entry,
+                              const ckpt_stored *stored, bool are_known, bool has_vanished,
+                              ckpt_error **error);
+    /* Adds the URLs of more jobs to read to the set `jobs`. The candidates and uploads are listed.
+     */
+    ckpt_status (*add_jobs)(void *context, ckpt_index *jobs, ckpt_error **error);
+} ckpt_scan_watcher;
+
 typedef struct {
     ckpt_storage *storage;
     const char *url;
@@ -46,6 +62,7 @@ typedef struct {
     /* For retention: the one `shared` folder that holds the candidates. The scan then makes a
      * single pass, and does not check that other objects exist. NULL for all of `url`. */
     const char *only_in;
+    const ckpt_scan_watcher *watcher; /* May be NULL. */
 
     ckpt_catalog candidates;
     ckpt_listing uploads;

@@ -18,7 +18,7 @@
 
 const char ckpt_kept_referenced[] = "a checkpoint references it after all";
 const char ckpt_kept_for_writer[] = "a checkpoint that is being written may use it";
-static const char KEPT_FOR_DAMAGED[] = "a checkpoint whose manifest is damaged may reference it";
+const char ckpt_kept_for_damaged[] = "a checkpoint whose manifest is damaged may reference it";
 
 typedef struct {
     const ckpt_purge_plan *plan;
@@ -59,7 +59,7 @@ spare_references(void *context, const ckpt_catalog_entry *entry, const ckpt_stor
 
     (void)stop;
     if (stored->damage && !stored->has_manifest)
-        spare_by_id(run, -1, KEPT_FOR_DAMAGED);
+        spare_by_id(run, -1, ckpt_kept_for_damaged);
 
     /* Match by name alone, since a link or a mount can give one object several URLs. */
     for (size_t i = 0; stored->has_manifest && i < manifest->references.count;

@@ -12,6 +12,7 @@
  */
 extern const char ckpt_kept_referenced[];
 extern const char ckpt_kept_for_writer[];
+extern const char ckpt_kept_for_damaged[];
 
 typedef struct {
     const char *name;  /* One of our names in the job's `shared` folder. */

@@ -57,6 +57,9 @@ mark(mark_state *state, const char *url, ckpt_size_bounds size, bool must_exist,
         candidate_name ? ckpt_listing_find(&marks->candidates.listing, candidate_name) : NULL;
     const ckpt_entry *listed = name ? ckpt_listing_find(state->listing, name) : NULL;
 
+    if (marks->watcher &&
+        marks->watcher->object(marks->watcher->context, state->entry, url, error) != CKPT_OK)
+        return CKPT_NO_MEMORY;
     if (candidate)
         marks->referenced[candidate - marks->candidates.listing.entries.items] = true;
     if (!must_exist || marks->only_in || (listed && ckpt_size_fits(size, listed->size)))
@@ -93,10 +96,14 @@ mark_manifest(mark_state *state, const ckpt_stored *stored, ckpt_error **error)
 }
 
 static ckpt_status
-hold_folder(ckpt_marks *marks, const char *url, ckpt_error **error)
+hold_folder(const mark_state *state, const char *url, ckpt_error **error)
 {
+    ckpt_marks *marks = state->marks;
     const char *name = ckpt_url_below(url, marks->url);
 
+    if (marks->watcher &&
+        marks->watcher->folder(marks->watcher->context, state->entry, url, error) != CKPT_OK)
+        return CKPT_NO_MEMORY;
     if (ckpt_url_equal(url, marks->url) || ckpt_url_below(marks->url, url))
         name = "";
     return name ? ckpt_index_put_key(&marks->held_folders, name, error) : CKPT_OK;
@@ -142,7 +149,7 @@ add_reference(ckpt_inquiry *inquiry, const char *text, uint64_t least, uint64_t 
 
     ckpt_status status = ckpt_url_parse(text, &url, error);
     if (status == CKPT_OK && (flags & CKPT_REFERENCE_FOLDER)) {
-        status = hold_folder(state->marks, url, error);
+        status = hold_folder(state, url, error);
     } else if (status == CKPT_OK) {
         status = mark_hosts_object(state, url, (ckpt_size_bounds){least, most}, flags != 0, error);
     } else if (status == CKPT_INVALID && (flags & CKPT_REFERENCE_OPTIONAL)) {

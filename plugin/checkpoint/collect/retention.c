@@ -38,20 +38,21 @@ select_all(const void *entry, const ckpt_reference *reference, int64_t *sound_us
 
 /* The time of `_metadata` cannot show that it was overwritten, being that of the commit. On S3 its
  * label is then gone, and a local one is cheap to read. */
-static bool
-metadata_is_in_doubt(const ckpt_stored *stored)
+bool
+ckpt_metadata_is_in_doubt(const ckpt_stored *stored)
 {
     return stored->has_manifest && stored->metadata.size > 0 &&
            (!stored->metadata.labels.manifest[0] || !ckpt_store_traits(stored->folder).remote);
 }
 
-static ckpt_status
-check_soundness(const retention_run *run, const ckpt_catalog_entry *entry,
-                const ckpt_stored *stored, ckpt_error **error)
+ckpt_status
+ckpt_check_soundness(ckpt_storage *storage, const ckpt_listing *job_listing,
+                     const ckpt_catalog_entry *entry, const ckpt_stored *stored,
+                     const ckpt_deadline *deadline, ckpt_error **error)
 {
-    const ckpt_resolver resolver = {run->plan.storage, entry->folder, entry->job, &stored->manifest,
+    const ckpt_resolver resolver = {storage, entry->folder, entry->job, &stored->manifest,
                                     stored->metadata.etag};
-    const ckpt_check check = {&run->catalog.listing, select_all, entry};
+    const ckpt_check check = {job_listing, select_all, entry};
 
     if (stored->damage)
         return ckpt_error_copy(stored->damage, error);
@@ -59,10 +60,9 @@ check_soundness(const retention_run *run, const ckpt_catalog_entry *entry,
         return ckpt_fail(error, CKPT_DAMAGED, "%s/" CKPT_METADATA " is in an archive storage class",
                          entry->folder);
 
-    ckpt_status status = ckpt_check_objects(&resolver, &check, run->plan.deadline, error);
-    if (status == CKPT_OK && metadata_is_in_doubt(stored))
-        status =
-            ckpt_check_bytes(&resolver, &stored->manifest.metadata, 1, run->plan.deadline, error);
+    ckpt_status status = ckpt_check_objects(&resolver, &check, deadline, error);
+    if (status == CKPT_OK && ckpt_metadata_is_in_doubt(stored))
+        status = ckpt_check_bytes(&resolver, &stored->manifest.metadata, 1, deadline, error);
     return status;
 }
 
@@ -71,7 +71,8 @@ count_if_sound(retention_run *run, const ckpt_catalog_entry *entry, const ckpt_s
                ckpt_error **error)
 {
     const ckpt_retention *retention = run->plan.retention;
-    ckpt_status status = check_soundness(run, entry, stored, error);
+    ckpt_status status = ckpt_check_soundness(run->plan.storage, &run->catalog.listing, entry,
+                                              stored, run->plan.deadline, error);
 
     run->sound += status == CKPT_OK;
     if (status != CKPT_DAMAGED && status != CKPT_UNSUPPORTED)

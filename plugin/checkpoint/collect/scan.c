@@ -123,6 +123,11 @@ mark_references(pass *state, const ckpt_catalog_entry *entry, const ckpt_stored 
     ckpt_status status =
         ckpt_mark_references(state->marks, &state->catalog.listing, entry, stored, &found, error);
 
+    const ckpt_scan_watcher *watcher = state->marks->watcher;
+    if (status == CKPT_OK && watcher)
+        status = watcher->checkpoint(watcher->context, entry, stored, found.are_known,
+                                     found.has_vanished, error);
+
     /* A checkpoint that vanished unread must not count as the job's newest: the older state that it
      * referenced is unmarked, and would look like garbage. */
     if (job && !found.has_vanished)
@@ -237,6 +242,8 @@ rescan_unclaimed_jobs(pass *state, ckpt_error **error)
     }
     if (status == CKPT_OK && is_unclaimed_job && ckpt_is_flink_job_id(ckpt_url_name(marks->url)))
         status = add_neighbours(state, error);
+    if (status == CKPT_OK && marks->watcher)
+        status = marks->watcher->add_jobs(marks->watcher->context, &state->jobs_to_rescan, error);
 
     for (const ckpt_index_node *next;
          status == CKPT_OK && (next = ckpt_index_seek(&state->jobs_to_rescan, ""));) {

@@ -18,7 +18,7 @@
 
 #include "checkpoint/collect/marks.h"
 
-/* The caller sets the fields of `marks` up to `only_in`, and clears it even after a failure. */
+/* The caller sets the fields of `marks` up to `watcher`, and clears it even after a failure. */
 ckpt_status ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error);
 
 /* Marks the `_upload.` record of an upload that is kept. Without it, a later run might not find the

@@ -18,14 +18,15 @@ const cli_flag_info cli_flags[] = {
      "send only content that the latest checkpoint lacks"},
     {FLAG_IMMUTABLE, 0, "immutable", "GLOB",
      "files of such names never change: do not read them again"},
-    {FLAG_KEEP, 0, "keep", "N", "then remove all but the newest N checkpoints"},
+    {FLAG_KEEP, 0, "keep", "N", "remove all but a job's newest N checkpoints"},
     {FLAG_ALLOW_EMPTY, 0, "allow-empty", NULL, "save a tree with no files after one that had some"},
     {FLAG_DELTA, 0, "delta", NULL, "update an older tree in DIR, fetching only what differs"},
     {FLAG_SYNC, 0, "sync", NULL, "flush the restored tree to disk before reporting success"},
     {FLAG_DEEP, 0, "deep", NULL, "read every byte, and check the checksums that there are"},
     {FLAG_SHALLOW, 0, "shallow", NULL, "do not read the objects that S3 copies by itself"},
     {FLAG_FORCE, 0, "force", NULL, "remove it even if a Flink job may need its files"},
-    {FLAG_OLDER_THAN, 0, "older-than", "AGE", "spare all that is younger; the default is 24h"},
+    {FLAG_OLDER_THAN, 0, "older-than", "AGE",
+     "spare all that is younger; for gc, the default is 24h"},
     {FLAG_DELETE, 0, "delete", NULL, "delete the garbage instead of only showing it"},
     {FLAG_LIST, 0, "list", NULL, "show each object, not only the totals"},
     {FLAG_EVERY, 0, "every", "DURATION", "start a round this often, until a signal comes"},
@@ -226,7 +227,7 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
     if (info->flag == FLAG_ID)
         return take_number(info, optarg, 0, &state->command->id, failure);
     if (info->flag == FLAG_KEEP)
-        return take_number(info, optarg, 1, &state->command->keep, failure);
+        return take_number(info, optarg, 0, &state->command->keep, failure);
     if (info->flag == FLAG_OLDER_THAN)
         return take_duration(info, optarg, &state->command->older_than_ms, failure);
     if (info->flag == FLAG_IMMUTABLE)
@@ -259,6 +260,9 @@ check_against_verb(const parser *state, cli_failure *failure)
     }
     if ((command->flags & (FLAG_IMMUTABLE | FLAG_INCREMENTAL)) == FLAG_IMMUTABLE)
         return fail(failure, CKPT_INVALID, "--immutable needs --incremental");
+    if ((command->flags & FLAG_KEEP) != 0 && command->keep == 0 && !verb->may_keep_none)
+        return fail(failure, CKPT_INVALID, "--keep takes a whole number from 1 for '%s', not '0'",
+                    verb->name);
     if (state->operand_count != verb->operand_count)
         return fail(failure, CKPT_INVALID, "usage: ckpt %s %s", verb->name, verb->operand_names);
 

@@ -51,6 +51,7 @@ typedef struct cli_verb {
     size_t url_operand; /* The operand that the storage is opened on. */
     bool has_folder;    /* Its other operand is DIR, a local folder. */
     unsigned flags;     /* The flags that it takes besides FLAGS_OF_EVERY_VERB. */
+    bool may_keep_none; /* It takes --keep 0. */
     const char *summary;
     const char *description; /* Lines that each end in a newline. */
     const char *examples;    /* Likewise. */

@@ -6,6 +6,7 @@
 #include "cli/base/plugin.h"
 #include "cli/base/text.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -18,7 +19,8 @@ enum { REDRAW_MS = 100, USUAL_COLUMNS = 80 };
 static const char *const labels[] = {[PROGRESS_SAVING] = "saving",
                                      [PROGRESS_RESTORING] = "restoring",
                                      [PROGRESS_READING] = "reading",
-                                     [PROGRESS_COPYING] = "copying"};
+                                     [PROGRESS_COPYING] = "copying",
+                                     [PROGRESS_PRUNING] = "pruning"};
 static const char full_bar[] = "####################";
 enum { BAR_COLUMNS = sizeof full_bar - 1 };
 
@@ -72,6 +74,13 @@ draw(const progress_bar *bar)
     snprintf(line, sizeof line, "%s [%-*.*s] %3d%%  %s of %s  %s/s", labels[bar->direction],
              BAR_COLUMNS, (int)(fraction * BAR_COLUMNS), full_bar, (int)(fraction * 100),
              text_size(done).text, text_size(bar->total_bytes).text, text_size(rate).text);
+    if (bar->direction == PROGRESS_PRUNING) {
+        ckpt_counters counters = {.size = sizeof counters};
+
+        ckpt->storage->counters(bar->storage, &counters);
+        snprintf(line, sizeof line, "%s: %" PRIu64 " requests in %.0f s", labels[bar->direction],
+                 counters.requests, seconds);
+    }
 
     /* A line that wraps cannot be overwritten. */
     if (columns <= sizeof line)

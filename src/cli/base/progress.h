@@ -8,7 +8,8 @@ typedef enum progress_direction {
     PROGRESS_SAVING,
     PROGRESS_RESTORING,
     PROGRESS_READING,
-    PROGRESS_COPYING
+    PROGRESS_COPYING,
+    PROGRESS_PRUNING /* Has no total, so it counts requests. */
 } progress_direction;
 
 typedef struct progress_bar progress_bar;

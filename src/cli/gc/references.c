@@ -61,6 +61,16 @@ spare_job(ckpt_inquiry *inquiry)
     return status;
 }
 
+/* The plugin takes any `chk-N` for a checkpoint, unless it references its own folder. */
+static bool
+is_renamed_savepoint(const flink_checkpoint *checkpoint)
+{
+    flink_kind kind = checkpoint->metadata.kind;
+
+    return (kind == FLINK_CANONICAL_SAVEPOINT || kind == FLINK_NATIVE_SAVEPOINT) &&
+           strncmp(strrchr(checkpoint->pointer, '/'), "/chk-", strlen("/chk-")) == 0;
+}
+
 ckpt_status
 gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
 {
@@ -77,6 +87,8 @@ gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
         status = add_reference(inquiry, &checkpoint, &checkpoint.metadata.references[i]);
     if (status == CKPT_OK && flink_checkpoint_has_unseen_siblings(&checkpoint))
         status = spare_job(inquiry);
+    if (status == CKPT_OK && is_renamed_savepoint(&checkpoint))
+        status = inquiry->add(inquiry, inquiry->pointer, 0, 0, CKPT_REFERENCE_FOLDER);
 
     char *message = failure_message(&failure);
     snprintf(inquiry->message, sizeof inquiry->message, "%s", message != NULL ? message : "");
