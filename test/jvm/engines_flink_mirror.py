@@ -8,7 +8,8 @@ from jvm_case import JobCase
 from mirror_case import MirrorCase
 
 BACK_ENDS = {
-    "heap": {"state.backend.type": "hashmap"},
+    # Its file goes in parts.
+    "heap": {"state.backend.type": "hashmap", "record-bytes": 4096, "parallelism.default": 1},
     "rocksdb": ROCKSDB,
     "forst": ROCKSDB | {"state.backend.type": "forst"},
 }

@@ -73,12 +73,19 @@ note_object(void *context, const ckpt_object_info *object)
     return state->lacks_memory = job == NULL;
 }
 
+/* A job that showed no `_metadata` can only have committed after the listing. */
+static int64_t
+commit_ms(const mirror_job *job)
+{
+    return job->listed_ms > 0 ? job->listed_ms : INT64_MAX;
+}
+
 static int
 oldest_first(const void *left, const void *right)
 {
     const mirror_job *a = left;
     const mirror_job *b = right;
-    int order = (a->listed_ms > b->listed_ms) - (a->listed_ms < b->listed_ms);
+    int order = (commit_ms(a) > commit_ms(b)) - (commit_ms(a) < commit_ms(b));
 
     return order != 0 ? order : strcmp(a->url, b->url);
 }
