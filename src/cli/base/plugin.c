@@ -13,7 +13,7 @@ is_new_enough(const ckpt_plugin *plugin)
            CKPT_HAS(ckpt_completed_api, plugin->completed, metadata_sha256) &&
            CKPT_HAS(ckpt_handle_api, plugin->handle, compare) &&
            CKPT_HAS(ckpt_storage_api, plugin->storage, prune) && plugin->metadata->version >= 2 &&
-           CKPT_HAS(ckpt_plugin, plugin, mirror);
+           plugin->version >= 3;
 }
 
 bool
