@@ -22,6 +22,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/acquire.c \
 	src/cli/cp.c \
 	src/cli/doctor.c \
+	src/cli/du.c \
 	src/cli/gc.c \
 	src/cli/inspect.c \
 	src/cli/latest.c \
@@ -58,6 +59,9 @@ src_cli_ckpt_SOURCES = \
 	src/cli/doctor/report.c src/cli/doctor/report.h \
 	src/cli/doctor/run.h \
 	src/cli/doctor/samples.c src/cli/doctor/samples.h \
+	src/cli/du/prometheus.c src/cli/du/prometheus.h \
+	src/cli/du/table.c src/cli/du/table.h \
+	src/cli/du/usage.c src/cli/du/usage.h \
 	src/cli/flink/checkpoint.c src/cli/flink/checkpoint.h \
 	src/cli/flink/copy.c src/cli/flink/copy.h \
 	src/cli/flink/entropy.c src/cli/flink/entropy.h \

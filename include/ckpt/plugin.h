@@ -322,6 +322,63 @@ typedef struct ckpt_retention {
     void (*report)(void *context, const ckpt_finding *finding);
 } ckpt_retention;
 
+/** What an object is kept for. It counts for the first of these that fits. */
+enum {
+    CKPT_USE_LENT = 0,       /**< A complete checkpoint of another job needs it. */
+    CKPT_USE_LATEST = 1,     /**< Its job's complete checkpoint with the highest id needs it. */
+    CKPT_USE_OLDER = 2,      /**< Another complete checkpoint of its job needs it. */
+    CKPT_USE_SAVEPOINTS = 3, /**< A complete savepoint in its job needs it. */
+    CKPT_USE_GARBAGE = 4,    /**< collect() would delete it, if it had no grace period. */
+    CKPT_USE_HELD = 5,       /**< Shared state or an unfinished checkpoint that collect() keeps. */
+    CKPT_USE_UPLOADS = 6,    /**< An unfinished upload. On S3 it counts with no bytes. */
+    CKPT_USE_OTHER = 7       /**< Bookkeeping, what tasks own, and other programs' files. */
+};
+
+/** ckpt_job_usage's `kind`. */
+enum {
+    CKPT_FOLDER_JOB = 1,        /**< It has, or has had, checkpoints or their state. */
+    CKPT_FOLDER_SAVEPOINTS = 2, /**< It has savepoints, and lies in no job. */
+    CKPT_FOLDER_OTHER = 3       /**< It has task checkpoints only, or is the URL with all else. */
+};
+
+/** What is stored in a job's folder and its entropy folders, less the jobs inside. The plugin fills
+ *  it in. Times are Unix time on the store's clock, or 0. */
+typedef struct ckpt_job_usage {
+    size_t size;
+    const char *url;
+    int32_t kind;
+    int32_t has_state_outside; /**< It needs state outside the URL, which is not counted. */
+    size_t use_count;          /**< The length of the next two. Later releases may add uses. */
+    const uint64_t *bytes;     /**< By CKPT_USE_*. */
+    const uint64_t *objects;
+    uint64_t checkpoints; /**< Complete ones, sound or not. */
+    uint64_t savepoints;
+    int64_t now_ms;     /**< When the listing began, perhaps rounded down to a second. */
+    int64_t written_ms; /**< The latest time of an object or upload. */
+    int64_t latest_id;  /**< The highest id of a complete checkpoint, or -1. */
+    /** The highest whose objects all exist, have their sizes and are not archived, or -1. No state
+     *  is read for that. */
+    int64_t sound_id;
+    const char *sound_pointer; /**< NULL if there is none. */
+    int64_t sound_ms;          /**< The time of its commit. */
+} ckpt_job_usage;
+
+enum {
+    CKPT_USAGE_NO_UPLOADS = 1 << 0 /**< Do not list unfinished uploads, which needs a permission. */
+};
+
+typedef struct ckpt_usage {
+    size_t size;
+    uint64_t flags; /**< CKPT_USAGE_* */
+    void *context;
+    /** Gets each job, by URL. `job` lives until it returns. */
+    void (*visit)(void *context, const ckpt_job_usage *job);
+    /** May be NULL. Gets each CKPT_FOUND_OBSTACLE, whose `reason` says what is wrong. */
+    void (*report)(void *context, const ckpt_finding *finding);
+    /** As in ckpt_collection, but CKPT_DENIED makes an obstacle too. */
+    ckpt_status (*references)(void *context, ckpt_inquiry *inquiry);
+} ckpt_usage;
+
 /** The strings hold no secret or control code, and live until it returns. */
 typedef void (*ckpt_setting_fn)(void *context, const char *name, const char *value,
                                 const char *source);
@@ -474,6 +531,13 @@ typedef struct ckpt_storage_api {
      *  After a failure, call it again. */
     ckpt_status (*prune)(ckpt_storage *storage, const char *url, const ckpt_collection *collection,
                          uint64_t keep, const ckpt_call *call, ckpt_error **error);
+
+    /** Since version 6. Count each object under `url` once, by job and by use; NULL means the
+     *  `checkpoint_url`. It changes nothing, and visits nothing if it fails. A checkpoint that is
+     *  damaged, or may not be read, is no failure but an obstacle: as for collect(), nothing is
+     *  garbage then. */
+    ckpt_status (*usage)(ckpt_storage *storage, const char *url, const ckpt_usage *usage,
+                         const ckpt_call *call, ckpt_error **error);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */

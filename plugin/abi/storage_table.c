@@ -10,6 +10,7 @@
 #include "checkpoint/collect/prune.h"
 #include "checkpoint/collect/retention.h"
 #include "checkpoint/collect/steady.h"
+#include "checkpoint/collect/usage.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/save/acquire.h"
 #include "checkpoint/save/holder.h"
@@ -263,6 +264,26 @@ prune(ckpt_storage *storage, const char *url, const ckpt_collection *collection,
 }
 
 static ckpt_status
+measure_usage(ckpt_storage *storage, const char *url, const ckpt_usage *usage,
+              const ckpt_call *call, ckpt_error **error)
+{
+    ckpt_frame frame;
+    ckpt_usage ours;
+    char *folder = NULL;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, usage) &&
+        ckpt_take_struct(&frame, "ckpt_usage", usage, CKPT_SIZE_THROUGH(ckpt_usage, references),
+                         &ours, sizeof ours) &&
+        ckpt_need(&frame, usage->visit) &&
+        ckpt_check_flags(&frame, ours.flags, CKPT_USAGE_NO_UPLOADS) &&
+        (url || storage->checkpoint_url) &&
+        ckpt_take_url(&frame, url ? url : storage->checkpoint_url, &folder))
+        frame.status = ckpt_measure_usage(storage, folder, &ours, &frame.deadline, &frame.error);
+    free(folder);
+    return ckpt_end(&frame, error);
+}
+
+static ckpt_status
 describe(ckpt_storage *storage, const char *text, ckpt_setting_fn visit, void *context,
          ckpt_error **error)
 {
@@ -338,7 +359,7 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
 
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 5,
+    .version = 6,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -361,4 +382,5 @@ const ckpt_storage_api ckpt_storage_table = {
     .session_keys = session_keys,
     .checksum_block = checksum_block,
     .prune = prune,
+    .usage = measure_usage,
 };

@@ -15,6 +15,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/claim/register.c plugin/checkpoint/claim/register.h \
 	plugin/checkpoint/claim/token.c plugin/checkpoint/claim/token.h \
 	plugin/checkpoint/collect/collect.c plugin/checkpoint/collect/collect.h \
+	plugin/checkpoint/collect/denial.c plugin/checkpoint/collect/denial.h \
 	plugin/checkpoint/collect/entropy.c plugin/checkpoint/collect/entropy.h \
 	plugin/checkpoint/collect/expected.c plugin/checkpoint/collect/expected.h \
 	plugin/checkpoint/collect/marks.h \
@@ -33,6 +34,10 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/scan.c plugin/checkpoint/collect/scan.h \
 	plugin/checkpoint/collect/siblings.c plugin/checkpoint/collect/siblings.h \
 	plugin/checkpoint/collect/steady.c plugin/checkpoint/collect/steady.h \
+	plugin/checkpoint/collect/usage.c plugin/checkpoint/collect/usage.h \
+	plugin/checkpoint/collect/usage_jobs.c plugin/checkpoint/collect/usage_jobs.h \
+	plugin/checkpoint/collect/usage_ledger.h \
+	plugin/checkpoint/collect/usage_loans.c plugin/checkpoint/collect/usage_loans.h \
 	plugin/checkpoint/collect/verdict.c plugin/checkpoint/collect/verdict.h \
 	plugin/checkpoint/copy/copy.c plugin/checkpoint/copy/copy.h \
 	plugin/checkpoint/copy/ledger.c plugin/checkpoint/copy/ledger.h \

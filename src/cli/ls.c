@@ -2,6 +2,7 @@
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
+#include "cli/du/usage.h"
 #include "cli/verbs.h"
 #include "cli/verify/inventory.h"
 
@@ -85,6 +86,33 @@ visit(void *context, const ckpt_checkpoint_info *listed, cli_failure *failure)
     return ferror(stdout) ? output_flush(failure) : CKPT_OK;
 }
 
+/* Adds what an alert needs. That takes reading more than the list does, so a failure leaves the
+ * list standing: `jobs` is then null. */
+static ckpt_status
+add_health(cli_session *session, const char *url, cJSON *result, cli_failure *failure)
+{
+    usage_report report;
+    ckpt_status status = usage_measure(session, url, CKPT_USAGE_NO_UPLOADS, &report, failure);
+    bool is_built = true;
+
+    if (status == CKPT_OK) {
+        cJSON *jobs = cJSON_AddArrayToObject(result, "jobs");
+
+        is_built = jobs != NULL && usage_add_obstacles(result, &report);
+        for (size_t i = 0; is_built && i < report.job_count; i++) {
+            if (report.jobs[i].kind == CKPT_FOLDER_JOB)
+                is_built = usage_add_health(json_add_entry(jobs), &report.jobs[i]);
+        }
+    } else if (status != CKPT_CANCELLED && status != CKPT_NO_MEMORY) {
+        fail(failure, status, "the health of the jobs is not known");
+        output_warning(failure);
+        status = failure_dismiss(failure);
+        is_built = json_add_text(result, "jobs", NULL) && json_add_text(result, "obstacles", NULL);
+    }
+    usage_clear(&report);
+    return is_built ? status : fail_no_memory(failure);
+}
+
 static ckpt_status
 run(cli_session *session, cli_failure *failure)
 {
@@ -95,6 +123,8 @@ run(cli_session *session, cli_failure *failure)
                              ? fail_no_memory(failure)
                              : stored_each(session, url, visit, &found, failure);
 
+    if (status == CKPT_OK && output_is_json())
+        status = add_health(session, url, result, failure);
     if (status != CKPT_OK) {
         cJSON_Delete(result);
         return status;
@@ -113,7 +143,9 @@ const cli_verb verb_ls = {
     .summary = "list jobs and their checkpoints",
     .description =
         "Lists the checkpoints of a job, or of every job under URL, by job and then id. An\n"
-        "incomplete one is still being saved, or was left by a crash.\n",
+        "incomplete one is still being saved, or was left by a crash. --json also gives each "
+        "job's\n"
+        "newest sound checkpoint and its garbage, as 'ckpt du' does.\n",
     .examples = "  ckpt ls s3://bucket/job\n"
                 "  ckpt ls s3://bucket --json\n",
     .run = run,

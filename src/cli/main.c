@@ -10,9 +10,10 @@
 #include <signal.h>
 
 /* In the order of --help. */
-static const cli_verb *const verbs[] = {
-    &verb_save, &verb_restore, &verb_latest, &verb_ls,     &verb_inspect, &verb_verify, &verb_rm,
-    &verb_gc,   &verb_prune,   &verb_cp,     &verb_mirror, &verb_acquire, &verb_doctor, NULL};
+static const cli_verb *const verbs[] = {&verb_save,    &verb_restore, &verb_latest, &verb_ls,
+                                        &verb_du,      &verb_inspect, &verb_verify, &verb_rm,
+                                        &verb_gc,      &verb_prune,   &verb_cp,     &verb_mirror,
+                                        &verb_acquire, &verb_doctor,  NULL};
 
 static ckpt_status
 print_version(cli_failure *failure)

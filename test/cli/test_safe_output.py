@@ -19,6 +19,7 @@ class SafeOutputTest(CliCase):
             ["save", self.source, job],
             ["latest", job],
             ["ls", job],
+            ["du", job],
             ["inspect", job],
             ["verify", job, "--deep"],
             ["restore", job, self.target],

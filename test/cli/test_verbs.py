@@ -73,7 +73,8 @@ class VerbTest(CliCase):
         output, errors = self.finish(self.start("ls", self.s3_job))
         self.assertEqual(output, "")
         self.assertIn("no checkpoints", errors)
-        self.assertEqual(self.ckpt_json("ls", self.s3_job), {"checkpoints": []})
+        nothing = {"checkpoints": [], "jobs": [], "obstacles": []}
+        self.assertEqual(self.ckpt_json("ls", self.s3_job), nothing)
 
     def test_rm_removes_one_checkpoint_and_can_be_repeated(self):
         self.write("file", 30 * KIB)

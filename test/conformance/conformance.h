@@ -44,6 +44,7 @@ extern const test_case inquiry_tests[];
 extern const test_case retention_tests[];
 extern const test_case reclaim_tests[];
 extern const test_case steady_tests[];
+extern const test_case usage_tests[];
 extern const test_case reuse_tests[];
 extern const test_case fencing_tests[];
 extern const test_case copies_tests[];

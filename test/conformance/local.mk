@@ -71,6 +71,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/task_owned.c \
 	test/conformance/tasks.c \
 	test/conformance/unclaimed.c \
+	test/conformance/usage.c \
 	test/conformance/workers.c
 test_conformance_conformance_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/test
 test_conformance_conformance_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)

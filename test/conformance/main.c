@@ -41,6 +41,7 @@ main(int argc, char **argv)
         {"retention", retention_tests},
         {"reclaim", reclaim_tests},
         {"steady", steady_tests},
+        {"usage", usage_tests},
         {"reuse", reuse_tests},
         {"fencing", fencing_tests},
         {"copies", copies_tests},

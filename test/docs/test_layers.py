@@ -28,7 +28,7 @@ LAYERS = [
     "config",
     "base",
 ]
-COMMAND_LAYERS = ["mirror", "gc", "doctor", "verify", "flink", "tree", "base"]
+COMMAND_LAYERS = ["du", "mirror", "gc", "doctor", "verify", "flink", "tree", "base"]
 BACK_ENDS = ("store/file/", "store/memory/", "store/s3/")
 PICKER = "store/store.c"
 

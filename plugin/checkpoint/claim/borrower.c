@@ -48,33 +48,54 @@ ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower, 
     return status;
 }
 
-static ckpt_status
-read_mark(ckpt_store *store, const char *lender, const char *name, ckpt_index *jobs,
-          const ckpt_deadline *deadline, ckpt_error **error)
+bool
+ckpt_is_borrower_mark(const char *name)
 {
-    ckpt_op op = {.kind = CKPT_OP_FETCH,
-                  .url = ckpt_format("%s/" CKPT_CLAIMS "/%s", lender, name),
-                  .length = CKPT_LONGEST_URL};
+    return ckpt_starts_with(name, PREFIX);
+}
+
+ckpt_op
+ckpt_borrower_fetch_op(const char *lender, const char *name)
+{
+    return (ckpt_op){.kind = CKPT_OP_FETCH,
+                     .url = ckpt_format("%s/" CKPT_CLAIMS "/%s", lender, name),
+                     .length = CKPT_LONGEST_URL};
+}
+
+ckpt_status
+ckpt_borrower_from_op(ckpt_store *store, const char *lender, ckpt_op *op, ckpt_index *jobs,
+                      const ckpt_deadline *deadline, ckpt_error **error)
+{
     ckpt_cursor content;
     char *path = NULL;
     char *job = NULL;
-    ckpt_status status =
-        op.url ? ckpt_store_run_all(store, &op, 1, deadline, error) : ckpt_no_memory(error);
+    ckpt_status status = ckpt_envelope_accept(store, op, LETTERS, deadline, &content, error);
 
-    if (status == CKPT_OK)
-        status = ckpt_envelope_accept(store, &op, LETTERS, deadline, &content, error);
     if (status == CKPT_OK && !(path = strndup((const char *)content.at, content.left)))
         status = ckpt_no_memory(error);
     if (status == CKPT_OK)
         status = ckpt_url_follow(lender, path, &job, error);
     if (status == CKPT_OK && ckpt_url_same_backend(job, lender))
         status = ckpt_index_put_key(jobs, job, error);
-    ckpt_ops_release(&op, 1);
     free(path);
     free(job);
 
     /* After the lender was moved alone, the path may lead nowhere. */
     return status == CKPT_NOT_FOUND || status == CKPT_INVALID ? CKPT_OK : status;
+}
+
+static ckpt_status
+read_mark(ckpt_store *store, const char *lender, const char *name, ckpt_index *jobs,
+          const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_op op = ckpt_borrower_fetch_op(lender, name);
+    ckpt_status status =
+        op.url ? ckpt_store_run_all(store, &op, 1, deadline, error) : ckpt_no_memory(error);
+
+    if (status == CKPT_OK)
+        status = ckpt_borrower_from_op(store, lender, &op, jobs, deadline, error);
+    ckpt_ops_release(&op, 1);
+    return status;
 }
 
 ckpt_status

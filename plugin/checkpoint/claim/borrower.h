@@ -18,4 +18,12 @@ ckpt_status ckpt_borrowers_read(ckpt_store *store, const char *lender, const ckp
                                 ckpt_index *jobs, const ckpt_deadline *deadline,
                                 ckpt_error **error);
 
+/* The same in steps, to read many marks at once. `name` is one in the lender's `_claims`. The op's
+ * URL is NULL when out of memory. */
+bool ckpt_is_borrower_mark(const char *name);
+ckpt_op ckpt_borrower_fetch_op(const char *lender, const char *name);
+ckpt_status ckpt_borrower_from_op(ckpt_store *store, const char *lender, ckpt_op *op,
+                                  ckpt_index *jobs, const ckpt_deadline *deadline,
+                                  ckpt_error **error);
+
 #endif

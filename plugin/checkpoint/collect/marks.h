@@ -19,6 +19,7 @@ typedef struct {
     bool complete;
     bool claim_is_live;
     bool has_state_outside;
+    bool needs_archived;
     char writer[CKPT_TOKEN_SIZE]; /* The token of the manifest that was scanned. */
     ckpt_claim abandoned;         /* Its claim, if nobody is working under that any more. */
 } ckpt_folder_marks;
@@ -39,7 +40,7 @@ typedef struct {
 } ckpt_obstacle;
 
 /* Lets a caller tell the references of one checkpoint from another's. A checkpoint can be read more
- * than once, and its references come before it. */
+ * than once, and its references come before it. `folder` and `add_jobs` may be NULL. */
 typedef struct {
     void *context;
     ckpt_status (*object)(void *context, const ckpt_catalog_entry *entry, const char *url,
@@ -63,6 +64,9 @@ typedef struct {
      * single pass, and does not check that other objects exist. NULL for all of `url`. */
     const char *only_in;
     const ckpt_scan_watcher *watcher; /* May be NULL. */
+    bool tolerates_denial; /* What may not be read is an obstacle instead of a failure. */
+    bool skips_uploads;
+    bool seeks_heirs; /* Read the neighbours of a Flink job even if it has no checkpoint left. */
 
     ckpt_catalog candidates;
     ckpt_listing uploads;

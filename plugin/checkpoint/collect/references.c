@@ -62,6 +62,7 @@ mark(mark_state *state, const char *url, ckpt_size_bounds size, bool must_exist,
         return CKPT_NO_MEMORY;
     if (candidate)
         marks->referenced[candidate - marks->candidates.listing.entries.items] = true;
+    state->found->needs_archived |= must_exist && listed && listed->is_archived;
     if (!must_exist || marks->only_in || (listed && ckpt_size_fits(size, listed->size)))
         return CKPT_OK;
     return queue_stat(state, url, size, error);
@@ -101,7 +102,7 @@ hold_folder(const mark_state *state, const char *url, ckpt_error **error)
     ckpt_marks *marks = state->marks;
     const char *name = ckpt_url_below(url, marks->url);
 
-    if (marks->watcher &&
+    if (marks->watcher && marks->watcher->folder &&
         marks->watcher->folder(marks->watcher->context, state->entry, url, error) != CKPT_OK)
         return CKPT_NO_MEMORY;
     if (ckpt_url_equal(url, marks->url) || ckpt_url_below(marks->url, url))
@@ -207,6 +208,7 @@ check_unlisted(mark_state *state, ckpt_error **error)
     for (size_t i = 0; status == CKPT_OK && !found->obstacle && i < state->unlisted.count; i++) {
         ckpt_size_bounds size = {ops[i].offset, ops[i].length};
 
+        found->needs_archived |= !ops[i].error && ops[i].object.is_archived;
         if (!ops[i].error && ckpt_size_fits(size, ops[i].object.size))
             continue;
         found->obstacle = MISSES_OBJECT;

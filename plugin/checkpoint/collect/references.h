@@ -9,6 +9,7 @@ typedef struct {
     bool are_known;
     bool has_vanished;
     bool has_state_outside;
+    bool needs_archived;  /* An object that it needs is in an archive storage class. */
     const char *obstacle; /* Why this checkpoint blocks all deletion, or NULL. */
     ckpt_error *cause;
 } ckpt_marking;

@@ -1,6 +1,7 @@
 #include "checkpoint/collect/scan.h"
 
 #include "checkpoint/claim/claim.h"
+#include "checkpoint/collect/denial.h"
 #include "checkpoint/collect/references.h"
 #include "checkpoint/format/layout.h"
 #include "store/folder.h"
@@ -47,6 +48,21 @@ add_obstacle(ckpt_marks *marks, const char *url, const char *reason, const ckpt_
     obstacle->reason = reason;
     ckpt_error_copy(cause, &obstacle->error);
     return CKPT_OK;
+}
+
+/* If the scan tolerates denial, turns a `status` of CKPT_DENIED into an obstacle. */
+static ckpt_status
+pass_over_denial(ckpt_marks *marks, ckpt_status status, ckpt_error **error)
+{
+    if (status != CKPT_DENIED || !marks->tolerates_denial)
+        return status;
+
+    ckpt_error *cause = *error;
+    *error = NULL;
+    status = add_obstacle(marks, cause->details.url ? cause->details.url : marks->url,
+                          "it cannot be read", cause, error);
+    ckpt_error_free(cause);
+    return status;
 }
 
 static void
@@ -133,6 +149,7 @@ mark_references(pass *state, const ckpt_catalog_entry *entry, const ckpt_stored 
     if (job && !found.has_vanished)
         note_progress(job, entry, stored);
     folder->has_state_outside = found.has_state_outside;
+    folder->needs_archived = found.needs_archived || stored->metadata.is_archived;
     if (status == CKPT_OK && found.obstacle)
         status = add_obstacle(state->marks, entry->folder, found.obstacle, found.cause, error);
     else if (status == CKPT_OK && stored->has_manifest && found.are_known)
@@ -168,6 +185,15 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
         !(job = entry_of(&state->marks->jobs, entry->job, sizeof *job)))
         return ckpt_no_memory(error);
     return mark_references(state, entry, stored, folder, job, error);
+}
+
+static ckpt_status
+visit_all(void *context, const ckpt_catalog *catalog, ckpt_error **error)
+{
+    const ckpt_marks *marks = ((pass *)context)->marks;
+
+    return ckpt_catalog_visit(marks->storage->store, catalog, visit, context, marks->deadline,
+                              error);
 }
 
 /* Lists and marks one job until two rounds in a row see nothing vanish, since one listing can miss
@@ -230,7 +256,7 @@ rescan_unclaimed_jobs(pass *state, ckpt_error **error)
 {
     ckpt_marks *marks = state->marks;
     const ckpt_catalog_entry *entries = marks->candidates.entries.items;
-    bool is_unclaimed_job = false;
+    bool is_unclaimed_job = marks->seeks_heirs && !ckpt_index_get(&marks->jobs, marks->url);
     ckpt_status status = CKPT_OK;
 
     for (size_t i = 0; status == CKPT_OK && i < marks->candidates.entries.count; i++) {
@@ -242,7 +268,7 @@ rescan_unclaimed_jobs(pass *state, ckpt_error **error)
     }
     if (status == CKPT_OK && is_unclaimed_job && ckpt_is_flink_job_id(ckpt_url_name(marks->url)))
         status = add_neighbours(state, error);
-    if (status == CKPT_OK && marks->watcher)
+    if (status == CKPT_OK && marks->watcher && marks->watcher->add_jobs)
         status = marks->watcher->add_jobs(marks->watcher->context, &state->jobs_to_rescan, error);
 
     for (const ckpt_index_node *next;
@@ -269,10 +295,11 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
         status = ckpt_catalog_load(marks->storage->store, marks->url, &state.catalog,
                                    marks->deadline, error);
         if (status == CKPT_OK)
-            status = ckpt_catalog_visit(marks->storage->store, &state.catalog, visit, &state,
-                                        marks->deadline, error);
+            status = marks->tolerates_denial ? ckpt_visit_despite_denial(&state.catalog, visit_all,
+                                                                         visit, &state, error)
+                                             : visit_all(&state, &state.catalog, error);
         if (status == CKPT_OK)
-            status = rescan_unclaimed_jobs(&state, error);
+            status = pass_over_denial(marks, rescan_unclaimed_jobs(&state, error), error);
         *began_us = state.catalog.listing.store_time_us;
         again = state.saw_vanishing && !marks->only_in;
         ckpt_index_clear(&state.read, false);
@@ -364,7 +391,7 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
     ckpt_status status = ckpt_catalog_load(marks->storage->store, folder, &marks->candidates,
                                            marks->deadline, error);
 
-    if (status == CKPT_OK)
+    if (status == CKPT_OK && !marks->skips_uploads)
         status = ckpt_folder_list_uploads(marks->storage->store, folder, objects, &marks->uploads,
                                           marks->deadline, error);
     if (status == CKPT_OK &&
@@ -373,7 +400,7 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
     if (status == CKPT_OK)
         status = mark_checkpoints(marks, &began_us, error);
     if (status == CKPT_OK)
-        status = classify_claims(marks, began_us, &claims, error);
+        status = pass_over_denial(marks, classify_claims(marks, began_us, &claims, error), error);
 
     /* A listing is not atomic. It can miss both an old claim, deleted before the listing reaches
      * it, and a new claim, created at a key already passed. A second listing sees the new one. */

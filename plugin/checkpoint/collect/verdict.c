@@ -43,10 +43,8 @@ area_named(const char *segment)
     return ours ? IN_BOOKKEEPING : UNKNOWN;
 }
 
-/* The job that owns the state in `folder`: the job at that URL, or one whose entropy injection
- * leads there. NULL if there is none. */
-static const ckpt_job_marks *
-owner_of(ckpt_sweep *gc, const char *folder)
+const ckpt_job_marks *
+ckpt_sweep_owner(ckpt_sweep *gc, const char *folder)
 {
     const ckpt_job_marks *owner = ckpt_index_get(&gc->marks.jobs, folder);
     const char *place = ckpt_url_place(folder);
@@ -87,7 +85,7 @@ locate(ckpt_sweep *gc)
         if (is_job)
             found = (key_position){UNKNOWN};
         else if (named != UNKNOWN)
-            found = (key_position){named, owner_of(gc, url), folder, end + 1, false};
+            found = (key_position){named, ckpt_sweep_owner(gc, url), folder, end + 1, false};
         *start = *end = '/';
     }
     /* When the URL is itself a checkpoint's folder, its files are not worth reporting. */
@@ -244,7 +242,7 @@ const char *
 ckpt_classify_location(ckpt_sweep *gc, const ckpt_catalog_entry *entry,
                        const ckpt_folder_marks *folder, const ckpt_contents *inside)
 {
-    const ckpt_job_marks *owner = owner_of(gc, entry->job);
+    const ckpt_job_marks *owner = ckpt_sweep_owner(gc, entry->job);
 
     if (folder->claim_is_live)
         return "its claim has not expired";

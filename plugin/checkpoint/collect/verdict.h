@@ -17,6 +17,10 @@ typedef struct {
 
 ckpt_status ckpt_sweep_set_url(ckpt_sweep *gc, const ckpt_entry *entry, ckpt_error **error);
 
+/* The job that owns the state in `folder`: the job at that URL, or one whose entropy injection
+ * leads there. NULL if there is none. */
+const ckpt_job_marks *ckpt_sweep_owner(ckpt_sweep *gc, const char *folder);
+
 /* Gives the verdict on the unreferenced object, or the upload, at gc->url. */
 const char *ckpt_classify_key(ckpt_sweep *gc, bool is_upload, int64_t time_us);
 

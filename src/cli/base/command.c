@@ -32,6 +32,7 @@ const cli_flag_info cli_flags[] = {
     {FLAG_EVERY, 0, "every", "DURATION", "start a round this often, until a signal comes"},
     {FLAG_TARGET_OPTION, 0, "target-option", "KEY=VALUE",
      "set a plugin option for the target alone"},
+    {FLAG_PROMETHEUS, 0, "prometheus", NULL, "print metrics in Prometheus's text format"},
     {FLAG_OPTION, 'o', "option", "KEY=VALUE", "set a plugin option, such as endpoint or timeout"},
     {FLAG_CONFIG, 0, "config", "FILE", "read plugin options from a JSON file; -o overrides it"},
     {FLAG_JSON, 0, "json", NULL, "print results and errors as JSON"},

@@ -28,6 +28,7 @@ typedef enum cli_flag {
     FLAG_FORCE = 1 << 16,
     FLAG_IMMUTABLE = 1 << 17,
     FLAG_DELTA = 1 << 18,
+    FLAG_PROMETHEUS = 1 << 25,
     FLAG_TARGET_OPTION = 1 << 26,
     FLAG_EVERY = 1 << 27,
     FLAGS_OF_EVERY_VERB =

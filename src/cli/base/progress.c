@@ -16,11 +16,10 @@
 
 enum { REDRAW_MS = 100, USUAL_COLUMNS = 80 };
 
-static const char *const labels[] = {[PROGRESS_SAVING] = "saving",
-                                     [PROGRESS_RESTORING] = "restoring",
-                                     [PROGRESS_READING] = "reading",
-                                     [PROGRESS_COPYING] = "copying",
-                                     [PROGRESS_PRUNING] = "pruning"};
+static const char *const labels[] = {
+    [PROGRESS_SAVING] = "saving",   [PROGRESS_RESTORING] = "restoring",
+    [PROGRESS_READING] = "reading", [PROGRESS_COPYING] = "copying",
+    [PROGRESS_PRUNING] = "pruning", [PROGRESS_SCANNING] = "scanning"};
 static const char full_bar[] = "####################";
 enum { BAR_COLUMNS = sizeof full_bar - 1 };
 
@@ -74,7 +73,7 @@ draw(const progress_bar *bar)
     snprintf(line, sizeof line, "%s [%-*.*s] %3d%%  %s of %s  %s/s", labels[bar->direction],
              BAR_COLUMNS, (int)(fraction * BAR_COLUMNS), full_bar, (int)(fraction * 100),
              text_size(done).text, text_size(bar->total_bytes).text, text_size(rate).text);
-    if (bar->direction == PROGRESS_PRUNING) {
+    if (bar->direction == PROGRESS_PRUNING || bar->direction == PROGRESS_SCANNING) {
         ckpt_counters counters = {.size = sizeof counters};
 
         ckpt->storage->counters(bar->storage, &counters);

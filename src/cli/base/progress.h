@@ -9,7 +9,8 @@ typedef enum progress_direction {
     PROGRESS_RESTORING,
     PROGRESS_READING,
     PROGRESS_COPYING,
-    PROGRESS_PRUNING /* Has no total, so it counts requests. */
+    PROGRESS_PRUNING, /* These two have no total, so they count requests. */
+    PROGRESS_SCANNING
 } progress_direction;
 
 typedef struct progress_bar progress_bar;

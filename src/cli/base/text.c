@@ -99,17 +99,14 @@ text_size(uint64_t bytes)
 }
 
 short_text
-text_age(int64_t time_ms)
+text_duration(int64_t seconds)
 {
     static const struct {
         int64_t seconds;
         char letter;
     } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
-    int64_t seconds = time(NULL) - time_ms / 1000;
     short_text result = {"0s"};
 
-    if (time_ms <= 0)
-        return (short_text){"-"};
     for (size_t i = 0; i < sizeof units / sizeof units[0]; i++) {
         if (seconds >= units[i].seconds) {
             snprintf(result.text, sizeof result.text, "%" PRId64 "%c", seconds / units[i].seconds,
@@ -118,4 +115,10 @@ text_age(int64_t time_ms)
         }
     }
     return result;
+}
+
+short_text
+text_age(int64_t time_ms)
+{
+    return time_ms > 0 ? text_duration(time(NULL) - time_ms / 1000) : (short_text){"-"};
 }

@@ -30,8 +30,10 @@ typedef struct short_text {
 /* Such as "512 B" or "1.5 GiB". */
 short_text text_size(uint64_t bytes);
 
-/* The time since `time_ms`, such as "45s", "12m", "3h" or "20d". A time in the future, from clock
- * skew, gives "0s", and an unknown time "-". */
+/* Such as "45s", "12m", "3h" or "20d". A negative one, from clock skew, gives "0s". */
+short_text text_duration(int64_t seconds);
+
+/* The duration since `time_ms` by this machine's clock, or "-" for an unknown time. */
 short_text text_age(int64_t time_ms);
 
 #endif
