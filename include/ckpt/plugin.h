@@ -226,8 +226,8 @@ enum {
     CKPT_CHECKPOINT_DECLARED = 1 << 2, /**< Its manifest lists all that it references. */
     CKPT_CHECKPOINT_SAVEPOINT = 1 << 3,
     CKPT_CHECKPOINT_DAMAGED = 1 << 4, /**< In listings only: its manifest is lost or unreadable. */
-    /** From latest() over a folder of jobs: another job may have committed later. A checkpoint did
-     *  not record its time, and the objects' times are too close or seem to be those of a copy. */
+    /** From latest() and find_latest(): another may be newer. A checkpoint did not record its time,
+     *  and the objects' times are too close, contradict the ids, or seem to be those of a copy. */
     CKPT_CHECKPOINT_UNCERTAIN = 1 << 5
 };
 
@@ -254,11 +254,15 @@ enum {
     CKPT_FOUND_OUTSIDE =
         5, /**< A checkpoint with state outside the URL, where garbage is unseen. */
     CKPT_FOUND_DISPOSED = 6, /**< By retain(): an old checkpoint that it has disposed. */
-    /** By retain() and prune(): one that it passed over. `reason` says what is wrong. */
+    /** By retain(), prune() and find_latest(): one that it passed over. `reason` says what is
+       wrong. */
     CKPT_FOUND_DAMAGED = 7,
     /** By prune(): a job, with all its bytes and its last write. It is "garbage" if it is dead. */
     CKPT_FOUND_JOB = 8,
-    CKPT_FOUND_CHECKPOINT = 9 /**< By prune(): a complete checkpoint, which goes or stays. */
+    CKPT_FOUND_CHECKPOINT = 9, /**< By prune(): a complete checkpoint, which goes or stays. */
+    /** By find_latest() without CKPT_QUERY_SAVEPOINTS: the savepoint that is newest of all. */
+    CKPT_FOUND_SAVEPOINT = 10,
+    CKPT_FOUND_RIVAL = 11 /**< By find_latest(): one that may be newer than its result. */
 };
 
 /** Something that no checkpoint references, or an obstacle. The plugin fills it in. */
@@ -378,6 +382,29 @@ typedef struct ckpt_usage {
     /** As in ckpt_collection, but CKPT_DENIED makes an obstacle too. */
     ckpt_status (*references)(void *context, ckpt_inquiry *inquiry);
 } ckpt_usage;
+
+enum {
+    CKPT_QUERY_SAVEPOINTS = 1 << 0, /**< Complete savepoints count too. */
+    CKPT_QUERY_SOUND = 1 << 1 /**< Pass over those that are not sound, as retain() means it. */
+};
+
+typedef struct ckpt_query {
+    size_t size;
+    /** Jobs, folders of jobs or of savepoints, and pointers, in any order. They may overlap. With
+     *  none, it is the storage's job, and never a job in a folder below it. */
+    const char *const *roots;
+    size_t root_count;
+    uint64_t flags; /**< CKPT_QUERY_* */
+    void *context;
+    /** May be NULL. Gets each CKPT_FOUND_DAMAGED, newest first, and then at most one
+     *  CKPT_FOUND_SAVEPOINT and one CKPT_FOUND_RIVAL, also when none is found in the end. `finding`
+     *  has no `bytes`, and lives until it returns. */
+    void (*report)(void *context, const ckpt_finding *finding);
+    /** May be NULL. With CKPT_QUERY_SOUND, it is asked about a checkpoint that declared no
+     *  references, as in ckpt_collection. CKPT_DAMAGED passes that one over, CKPT_NOT_FOUND says
+     *  that it has vanished, and any other failure ends the search. */
+    ckpt_status (*references)(void *context, ckpt_inquiry *inquiry);
+} ckpt_query;
 
 /** The strings hold no secret or control code, and live until it returns. */
 typedef void (*ckpt_setting_fn)(void *context, const char *name, const char *value,
@@ -538,6 +565,17 @@ typedef struct ckpt_storage_api {
      *  garbage then. */
     ckpt_status (*usage)(ckpt_storage *storage, const char *url, const ckpt_usage *usage,
                          const ckpt_call *call, ckpt_error **error);
+
+    /** Since version 7. As latest(), over all the roots of `query`. A savepoint counts only with
+     *  CKPT_QUERY_SAVEPOINTS, or if its pointer is the only root.
+     *
+     *  CKPT_NOT_FOUND only if every root answered and none has a complete one. CKPT_CONFLICT if
+     *  they keep vanishing. With CKPT_QUERY_SOUND, CKPT_DAMAGED if none is sound, and
+     *  CKPT_UNSUPPORTED if the newest cannot be checked. What cannot be seen or checked is a
+     *  failure, and never a reason to fall back. */
+    ckpt_status (*find_latest)(ckpt_storage *storage, const ckpt_query *query,
+                               const ckpt_call *call, ckpt_completed **completed,
+                               ckpt_error **error);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */

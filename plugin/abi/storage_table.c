@@ -12,6 +12,7 @@
 #include "checkpoint/collect/steady.h"
 #include "checkpoint/collect/usage.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/restore/sound.h"
 #include "checkpoint/save/acquire.h"
 #include "checkpoint/save/holder.h"
 #include "checkpoint/save/stream.h"
@@ -151,6 +152,12 @@ resolve(ckpt_storage *storage, const char *pointer, const ckpt_call *call,
     return ckpt_end(&frame, error);
 }
 
+static bool
+is_own_job(const ckpt_storage *storage, const char *folder)
+{
+    return storage->job_id && storage->job_url && ckpt_url_equal(folder, storage->job_url);
+}
+
 static ckpt_status
 latest(ckpt_storage *storage, const char *url, const ckpt_call *call, ckpt_completed **completed,
        ckpt_error **error)
@@ -160,12 +167,57 @@ latest(ckpt_storage *storage, const char *url, const ckpt_call *call, ckpt_compl
 
     ckpt_clear_output(completed);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, completed) &&
-        take_url(&frame, url, &folder))
-        frame.status = ckpt_latest(storage, folder,
-                                   url && !(storage->job_id && storage->job_url &&
-                                            ckpt_url_equal(folder, storage->job_url)),
-                                   &frame.deadline, completed, &frame.error);
+        take_url(&frame, url, &folder)) {
+        const ckpt_search search = {&folder, 1, .may_descend = url && !is_own_job(storage, folder)};
+
+        frame.status = ckpt_latest(storage, &search, &frame.deadline, completed, &frame.error);
+    }
     free(folder);
+    return ckpt_end(&frame, error);
+}
+
+/* With no roots, the search is of the storage's own job. */
+static bool
+take_roots(ckpt_frame *frame, const ckpt_query *query, ckpt_search *search)
+{
+    size_t count = ckpt_max(query->root_count, 1);
+
+    if (query->root_count > 0 && !ckpt_need(frame, query->roots))
+        return false;
+    if (!(search->roots = (char **)calloc(count, sizeof *search->roots)))
+        return ckpt_step(frame, ckpt_no_memory(&frame->error));
+    search->root_count = count;
+    if (query->root_count == 0)
+        return take_url(frame, NULL, search->roots);
+    for (size_t i = 0; i < count; i++) {
+        if (!take_pointer(frame, query->roots[i], &search->roots[i]))
+            return false;
+    }
+    search->may_descend = true;
+    return true;
+}
+
+static ckpt_status
+find_latest(ckpt_storage *storage, const ckpt_query *query, const ckpt_call *call,
+            ckpt_completed **completed, ckpt_error **error)
+{
+    ckpt_frame frame;
+    ckpt_query ours;
+    ckpt_search search = {.query = &ours};
+
+    ckpt_clear_output(completed);
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, query) &&
+        ckpt_need(&frame, completed) &&
+        ckpt_take_struct(&frame, "ckpt_query", query, CKPT_SIZE_THROUGH(ckpt_query, references),
+                         &ours, sizeof ours) &&
+        ckpt_check_flags(&frame, ours.flags, CKPT_QUERY_SAVEPOINTS | CKPT_QUERY_SOUND) &&
+        take_roots(&frame, &ours, &search)) {
+        search.check = ours.flags & CKPT_QUERY_SOUND ? ckpt_check_candidate : NULL;
+        frame.status = ckpt_latest(storage, &search, &frame.deadline, completed, &frame.error);
+    }
+    for (size_t i = 0; i < search.root_count; i++)
+        free(search.roots[i]);
+    free((void *)search.roots);
     return ckpt_end(&frame, error);
 }
 
@@ -359,7 +411,7 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
 
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 6,
+    .version = 7,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -383,4 +435,5 @@ const ckpt_storage_api ckpt_storage_table = {
     .checksum_block = checksum_block,
     .prune = prune,
     .usage = measure_usage,
+    .find_latest = find_latest,
 };

@@ -1,12 +1,15 @@
 plugin_libplugin_la_SOURCES += \
+	plugin/checkpoint/catalog/candidate.c plugin/checkpoint/catalog/candidate.h \
 	plugin/checkpoint/catalog/catalog.c plugin/checkpoint/catalog/catalog.h \
 	plugin/checkpoint/catalog/completed.c plugin/checkpoint/catalog/completed.h \
 	plugin/checkpoint/catalog/dispose.c plugin/checkpoint/catalog/dispose.h \
 	plugin/checkpoint/catalog/history.c plugin/checkpoint/catalog/history.h \
 	plugin/checkpoint/catalog/initialize.c plugin/checkpoint/catalog/initialize.h \
 	plugin/checkpoint/catalog/latest.c plugin/checkpoint/catalog/latest.h \
+	plugin/checkpoint/catalog/order.c plugin/checkpoint/catalog/order.h \
 	plugin/checkpoint/catalog/seize.c plugin/checkpoint/catalog/seize.h \
 	plugin/checkpoint/catalog/stored.c plugin/checkpoint/catalog/stored.h \
+	plugin/checkpoint/catalog/walk.c plugin/checkpoint/catalog/walk.h \
 	plugin/checkpoint/claim/borrower.c plugin/checkpoint/claim/borrower.h \
 	plugin/checkpoint/claim/claim.c plugin/checkpoint/claim/claim.h \
 	plugin/checkpoint/claim/epoch.c plugin/checkpoint/claim/epoch.h \
@@ -54,6 +57,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/restore/check.c plugin/checkpoint/restore/check.h \
 	plugin/checkpoint/restore/compare.c plugin/checkpoint/restore/compare.h \
 	plugin/checkpoint/restore/reader.c plugin/checkpoint/restore/reader.h \
+	plugin/checkpoint/restore/sound.c plugin/checkpoint/restore/sound.h \
 	plugin/checkpoint/restore/source.c plugin/checkpoint/restore/source.h \
 	plugin/checkpoint/save/acquire.c plugin/checkpoint/save/acquire.h \
 	plugin/checkpoint/save/claim_check.c plugin/checkpoint/save/claim_check.h \

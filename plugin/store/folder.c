@@ -13,6 +13,8 @@ enum { ENTRY_BYTES = 64, LARGEST_LISTING = 1 << 30 };
 /* S3 answers with empty pages while it skips the delete markers of a versioned bucket. */
 enum { MAX_EMPTY_PAGES = 10000 };
 
+enum { LISTINGS_AT_A_TIME = 256 };
+
 /* The progress of a paged listing, for detecting one that will never end. */
 typedef struct {
     uint64_t pages;
@@ -249,6 +251,26 @@ ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],
 
     ckpt_folder_list_begin(store, queries, 2, deadline, &request);
     return ckpt_folder_list_end(&request, CKPT_OK, deadline, error);
+}
+
+ckpt_status
+ckpt_folder_list_many(ckpt_store *store, const ckpt_folder_query *queries, size_t count,
+                      const ckpt_deadline *deadline, ckpt_error **error)
+{
+    size_t window = ckpt_min(count, LISTINGS_AT_A_TIME);
+    ckpt_folder_request *requests = calloc(window + 1, sizeof *requests);
+    ckpt_status status = requests ? CKPT_OK : ckpt_no_memory(error);
+
+    for (size_t begun = 0, ended = 0; ended < begun || (status == CKPT_OK && begun < count);) {
+        if (status == CKPT_OK && begun < count && begun - ended < window) {
+            ckpt_folder_list_begin(store, &queries[begun], 1, deadline, &requests[begun % window]);
+            begun++;
+        } else {
+            status = ckpt_folder_list_end(&requests[ended++ % window], status, deadline, error);
+        }
+    }
+    free(requests);
+    return status;
 }
 
 ckpt_status

@@ -41,6 +41,10 @@ ckpt_status ckpt_folder_skip_empty_pages(ckpt_store *store, ckpt_op *op,
 ckpt_status ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],
                                   const ckpt_deadline *deadline, ckpt_error **error);
 
+/* Lists any number of folders. Their first pages are fetched concurrently. */
+ckpt_status ckpt_folder_list_many(ckpt_store *store, const ckpt_folder_query *queries, size_t count,
+                                  const ckpt_deadline *deadline, ckpt_error **error);
+
 /* Listings of one or two folders, in two halves, so that they overlap other requests. */
 typedef struct {
     ckpt_batch batch;

@@ -193,6 +193,80 @@ without_recorded_times_a_close_answer_is_uncertain(fixture *f)
     assert_false(is_uncertain(latest(f, url_of(f, "flink/a"))));
 }
 
+static void
+note_finding(void *context, const ckpt_finding *finding)
+{
+    findings *found = context;
+
+    found->entries[found->count] = *finding;
+    found->entries[found->count++].url = text(found->f, "%s", finding->url);
+}
+
+/* Asserts the status, and gives the pointer or NULL. */
+static const char *
+find_latest(findings *found, ckpt_query query, ckpt_status expected)
+{
+    fixture *f = found->f;
+    ckpt_completed *completed = NULL;
+
+    query.size = sizeof query;
+    query.context = found;
+    query.report = note_finding;
+    found->count = 0;
+    FAILS(expected, ckpt->storage->find_latest, f->storage, &query, NULL, &completed);
+
+    const char *pointer = completed ? text(f, "%s", pointer_of(completed)) : NULL;
+    ckpt->completed->free(completed);
+    return pointer;
+}
+
+static void
+a_query_counts_savepoints_or_reports_the_newer_one(fixture *f)
+{
+    const char *roots[] = {url_of(f, "saved"), url_of(f, "job")};
+    ckpt_query query = {.roots = roots, .root_count = COUNT(roots)};
+    findings found = {.f = f};
+
+    find_latest(&found, query, CKPT_NOT_FOUND);
+    save_small(f, f->storage, 1);
+    let_time_pass(f, 0);
+
+    ckpt_location *location = begin_savepoint(f, f->storage, 2, roots[0]);
+    const char *savepoint =
+        pointer_of(commit(f, location, NULL, write_shared(f, location, small_state(f, 1))));
+    begin_savepoint(f, f->storage, 3, roots[0]);
+
+    assert_string_equal(find_latest(&found, query, CKPT_OK), url_of(f, "job/chk-1"));
+    assert_int_equal(found.count, 1);
+    assert_int_equal(found.entries[0].kind, CKPT_FOUND_SAVEPOINT);
+    assert_string_equal(found.entries[0].url, savepoint);
+
+    query.flags = CKPT_QUERY_SAVEPOINTS | CKPT_QUERY_SOUND;
+    assert_string_equal(find_latest(&found, query, CKPT_OK), savepoint);
+    assert_int_equal(found.count, 0);
+
+    save_small(f, f->storage, 4);
+    assert_string_equal(find_latest(&found, query, CKPT_OK), url_of(f, "job/chk-4"));
+}
+
+static void
+a_query_without_roots_is_of_the_storages_own_job(fixture *f)
+{
+    findings found = {.f = f};
+
+    save_small(f, open_job_at(f, url_of(f, "job"), "pod-0"), 1);
+    find_latest(&found, (ckpt_query){0}, CKPT_NOT_FOUND);
+    save_small(f, f->storage, 1);
+    assert_string_equal(find_latest(&found, (ckpt_query){0}, CKPT_OK), url_of(f, "job/chk-1"));
+
+    put_text(f, "job/chk-2/_metadata", "the host's own");
+    find_latest(&found, (ckpt_query){.flags = CKPT_QUERY_SOUND}, CKPT_UNSUPPORTED);
+    find_latest(&found, (ckpt_query){.flags = UNKNOWN_FLAG}, CKPT_INVALID);
+    find_latest(&found, (ckpt_query){.root_count = 1}, CKPT_INVALID);
+    find_latest(&found, (ckpt_query){.roots = &(const char *){NULL}, .root_count = 1},
+                CKPT_INVALID);
+}
+
 const test_case latest_tests[] = {
     ON_ALL_STORES(an_empty_job_or_folder_has_none),
     ON_ALL_STORES(within_a_job_the_highest_id_wins_by_number_not_by_time),
@@ -205,5 +279,7 @@ const test_case latest_tests[] = {
     ON_ALL_STORES(a_job_does_not_see_the_jobs_below_it),
     ON_VISIBLE_STORES(a_plain_copy_keeps_the_order_of_the_commits),
     ON_VISIBLE_STORES(without_recorded_times_a_close_answer_is_uncertain),
+    ON_ALL_STORES(a_query_counts_savepoints_or_reports_the_newer_one),
+    ON_ALL_STORES(a_query_without_roots_is_of_the_storages_own_job),
     END_OF_TESTS,
 };

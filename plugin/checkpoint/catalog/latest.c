@@ -1,223 +1,222 @@
 #include "checkpoint/catalog/latest.h"
 
-#include "checkpoint/format/layout.h"
-#include "store/folder.h"
+#include "checkpoint/catalog/order.h"
+#include "checkpoint/catalog/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_JOB = 4, STABLE_LISTINGS = 2, SECOND_US = 1000000 };
-
-typedef CKPT_ARRAY(int64_t) id_list;
+enum { MAX_VANISHED = 10 };
 
 typedef struct {
-    ckpt_storage *storage;
-    const ckpt_deadline *deadline;
-    ckpt_completed *best;
+    const ckpt_search *search;
+    ckpt_walk walk;
+    ckpt_candidates found; /* Latest first. */
+    bool counts_savepoints;
+    size_t skipped;
+    size_t vanished;
+    ckpt_error *first_damage;
     ckpt_error **error;
-    int deepest;
-    bool has_close_rival; /* See doubt_us(). */
-    bool has_copied_rival;
-} search;
+} search_run;
 
-static int
-highest_first(const void *left, const void *right)
+static void
+report(const search_run *run, int32_t kind, const ckpt_candidate *candidate, const char *reason)
 {
-    int64_t a = *(const int64_t *)left;
-    int64_t b = *(const int64_t *)right;
+    const ckpt_query *query = run->search->query;
 
-    return (a < b) - (a > b);
+    if (query && query->report)
+        query->report(query->context, &(ckpt_finding){
+                                          .size = sizeof(ckpt_finding),
+                                          .url = candidate->folder,
+                                          .time_ms = ckpt_candidate_time_us(candidate) / 1000,
+                                          .kind = kind,
+                                          .reason = reason,
+                                      });
 }
 
+/* Sorts the candidates. A savepoint's id takes a request, so only those that can matter are read.
+ */
 static ckpt_status
-list_ids(search *state, const char *job, ckpt_listing *children, id_list *ids)
+put_in_order(search_run *run)
 {
-    ckpt_status status = ckpt_folder_list(state->storage->store, job, CKPT_LIST_CHILDREN, children,
-                                          state->deadline, state->error);
+    ckpt_candidates unread = {0};
+    ckpt_status status = CKPT_OK;
 
-    for (size_t i = 0; status == CKPT_OK && i < children->entries.count; i++) {
-        int64_t id = ckpt_checkpoint_id(children->entries.items[i].name, "/");
-        int64_t *slot = id < 0 ? NULL : ckpt_array_push(ids);
+    do {
+        ckpt_order_sort(&run->found);
 
-        if (slot)
-            *slot = id;
-        else if (id >= 0)
-            status = ckpt_no_memory(state->error);
-    }
-    if (ids->count > 1)
-        qsort(ids->items, ids->count, sizeof *ids->items, highest_first);
+        const ckpt_candidate *newest = ckpt_order_newest(&run->found, true);
+        const ckpt_candidate *checkpoint = ckpt_order_newest(&run->found, false);
+        unread.count = 0;
+        for (size_t i = 0; status == CKPT_OK && i < run->found.count; i++) {
+            ckpt_candidate *each = run->found.items[i];
+
+            if (ckpt_candidate_needs_header(each) &&
+                (ckpt_order_goes_by_ids(each, newest) ||
+                 (checkpoint && ckpt_order_goes_by_ids(each, checkpoint))))
+                status = ckpt_candidates_add(&unread, each, run->error);
+        }
+        if (status == CKPT_OK && unread.count > 0)
+            status = ckpt_candidates_read_headers(&run->walk.prober, &unread);
+    } while (status == CKPT_OK && unread.count > 0);
+    free((void *)unread.items);
     return status;
 }
 
-/* Leaves *found alone when there is no complete checkpoint in `folder`. */
+/* A listing's times may be finer than a stat's whole seconds. */
 static ckpt_status
-try_folder(search *state, const char *folder, ckpt_completed **found)
+find_candidates(search_run *run)
 {
-    ckpt_status status =
-        folder ? ckpt_completed_open(state->storage, folder, state->deadline, found, state->error)
-               : ckpt_no_memory(state->error);
+    ckpt_candidates unrecorded = {0};
+    ckpt_status status = ckpt_walk_run(&run->walk, &run->found);
 
-    if (status != CKPT_NOT_FOUND)
+    for (size_t i = 0; status == CKPT_OK && run->found.count > 1 && i < run->found.count; i++) {
+        if (!run->found.items[i]->recorded_us)
+            status = ckpt_candidates_add(&unrecorded, run->found.items[i], run->error);
+    }
+    if (status == CKPT_OK && unrecorded.count > 0)
+        status = ckpt_candidates_date(&run->walk.prober, &unrecorded);
+    free((void *)unrecorded.items);
+    return status == CKPT_OK && run->found.count > 1 ? put_in_order(run) : status;
+}
+
+/* A pointer that is the only root names its checkpoint, of whatever kind. */
+static bool
+is_named_alone(const search_run *run)
+{
+    return run->walk.roots.count == 1 && run->found.count == 1 &&
+           strcmp(run->found.items[0]->folder, run->walk.roots.items[0]) == 0;
+}
+
+/* Leaves *completed NULL, and succeeds, if the search is to go on without `candidate`. */
+static ckpt_status
+try_candidate(search_run *run, ckpt_candidate *candidate, ckpt_completed **completed)
+{
+    const ckpt_search *search = run->search;
+    ckpt_completed *opened = NULL;
+    ckpt_status status = ckpt_candidate_open(&run->walk.prober, candidate, &opened);
+
+    if (status == CKPT_OK)
+        status = search->check ? search->check(&run->walk.prober, search->query, candidate, opened)
+                               : ckpt_error_copy(opened->stored.damage, run->error);
+    if (status == CKPT_OK) {
+        *completed = opened;
+        return CKPT_OK;
+    }
+    ckpt_completed_release(opened);
+
+    if (status == CKPT_DAMAGED && search->check) {
+        report(run, CKPT_FOUND_DAMAGED, candidate, (*run->error)->message);
+        if (run->skipped++ == 0)
+            ckpt_error_copy(*run->error, &run->first_damage);
+    } else if (status != CKPT_NOT_FOUND) {
         return status;
-    ckpt_error_clear(state->error);
+    } else if (++run->vanished == MAX_VANISHED) {
+        return ckpt_error_wrap(run->error, CKPT_CONFLICT,
+                               "checkpoints are replaced faster than they can be read");
+    }
+    ckpt_error_clear(run->error);
+    return ckpt_walk_drop(&run->walk, candidate);
+}
+
+/* Reports the newest savepoint if it would have been chosen. `chosen` may be NULL. */
+static bool
+report_newer_savepoint(const search_run *run, const ckpt_candidate *chosen)
+{
+    const ckpt_candidate *newest = ckpt_order_newest(&run->found, true);
+
+    if (run->counts_savepoints || !newest || !newest->is_savepoint ||
+        (chosen && !ckpt_order_prefers(newest, chosen)))
+        return false;
+    report(run, CKPT_FOUND_SAVEPOINT, newest, "savepoints do not count");
+    return true;
+}
+
+static bool
+report_rival(const search_run *run, const ckpt_candidate *chosen, bool ignores_savepoints)
+{
+    for (size_t i = 0; i < run->found.count; i++) {
+        const ckpt_candidate *other = run->found.items[i];
+
+        if (!(ignores_savepoints && other->is_savepoint) && !ckpt_order_is_sure(chosen, other)) {
+            report(run, CKPT_FOUND_RIVAL, other, "ids and times do not show which is newer");
+            return true;
+        }
+    }
+    return false;
+}
+
+static ckpt_status
+fail_for_none(const search_run *run)
+{
+    const ckpt_walk *walk = &run->walk;
+
+    if (run->skipped > 0) {
+        ckpt_error_copy(run->first_damage, run->error);
+        return ckpt_error_wrap(run->error, CKPT_DAMAGED, "no checkpoint is sound");
+    }
+    ckpt_error_set(run->error, CKPT_NOT_FOUND, "no complete checkpoint %s%s %s",
+                   run->counts_savepoints ? "or savepoint " : "",
+                   walk->may_descend ? "at or under" : "in", walk->roots.items[0]);
+    for (size_t i = 1; i < walk->roots.count; i++)
+        ckpt_error_append(run->error, " or %s", walk->roots.items[i]);
+    return CKPT_NOT_FOUND;
+}
+
+static ckpt_status
+choose(search_run *run, ckpt_completed **completed)
+{
+    ckpt_candidate *chosen = NULL;
+    ckpt_status status = CKPT_OK;
+
+    while (status == CKPT_OK && !*completed && (status = find_candidates(run)) == CKPT_OK) {
+        run->counts_savepoints |= is_named_alone(run);
+        if (!(chosen = ckpt_order_newest(&run->found, run->counts_savepoints)))
+            break;
+        status = try_candidate(run, chosen, completed);
+    }
+    if (status != CKPT_OK)
+        return status;
+
+    bool has_newer_savepoint = report_newer_savepoint(run, chosen);
+    if (!chosen)
+        return fail_for_none(run);
+    if (report_rival(run, chosen, has_newer_savepoint))
+        (*completed)->info.flags |= CKPT_CHECKPOINT_UNCERTAIN;
+    if (chosen->is_savepoint && !is_named_alone(run))
+        (*completed)->info.flags |= CKPT_CHECKPOINT_SAVEPOINT;
     return CKPT_OK;
 }
 
-/* Opens the job's highest complete checkpoint. Between our reads of two folders, a saver can commit
- * the newer and dispose the older, so that we miss both. So report none only after the job's ids
- * have stayed the same for STABLE_LISTINGS listings. */
-static ckpt_status
-search_job(search *state, const char *job, id_list *ids, ckpt_completed **found)
+static int
+compare_roots(const void *left, const void *right)
 {
-    ckpt_status status = CKPT_OK;
-
-    for (int stable = 0; status == CKPT_OK && stable < STABLE_LISTINGS;) {
-        for (size_t i = 0; status == CKPT_OK && !*found && i < ids->count; i++) {
-            char *folder = ckpt_checkpoint_url(job, ids->items[i]);
-            status = try_folder(state, folder, found);
-            free(folder);
-        }
-        if (status != CKPT_OK || *found)
-            break;
-
-        ckpt_listing children = {0};
-        id_list now = {0};
-        status = list_ids(state, job, &children, &now);
-        bool same =
-            now.count == ids->count &&
-            (now.count == 0 || memcmp(now.items, ids->items, now.count * sizeof *now.items) == 0);
-        stable = same ? stable + 1 : 0;
-        free(ids->items);
-        *ids = now;
-        ckpt_listing_clear(&children);
-    }
-    return status;
-}
-
-/* Takes the time of `_metadata` from a listing, which may be finer than a stat's whole seconds. */
-static ckpt_status
-refine_commit_time(search *state, ckpt_completed *completed)
-{
-    ckpt_stored *stored = &completed->stored;
-    ckpt_listing listing = {0};
-    const ckpt_folder_query query = {stored->folder, CKPT_LIST_CHILDREN, &listing, CKPT_METADATA};
-    ckpt_status status =
-        ckpt_folder_list_by(state->storage->store, &query, state->deadline, state->error);
-    const ckpt_entry *entry = ckpt_listing_find(&listing, CKPT_METADATA);
-
-    if (status == CKPT_OK && entry)
-        stored->metadata.time_us = entry->time_us;
-    ckpt_listing_clear(&listing);
-    return status;
-}
-
-static int64_t
-commit_time_us(const ckpt_completed *completed)
-{
-    const ckpt_stored *stored = &completed->stored;
-
-    return stored->manifest.time_us ? stored->manifest.time_us : stored->metadata.time_us;
-}
-
-/* A copy that passes through a client drops the labels. */
-static bool
-has_time_of_copy(const ckpt_completed *completed)
-{
-    const ckpt_stored *stored = &completed->stored;
-
-    return !stored->manifest.time_us && stored->has_manifest &&
-           !stored->metadata.labels.manifest[0] && !stored->metadata.lacks_labels;
-}
-
-/* Copying two jobs gives their objects times this close, in any order. */
-static int64_t
-doubt_us(const ckpt_completed *completed)
-{
-    return completed->stored.manifest.time_us ? 0 : 30 * (int64_t)SECOND_US;
-}
-
-/* Keeps the newer of `found` and state->best as state->best, and releases the other. */
-static ckpt_status
-keep_newer(search *state, ckpt_completed *found)
-{
-    ckpt_completed *best = state->best;
-    ckpt_status status = CKPT_OK;
-
-    state->best = found;
-    if (!best)
-        return CKPT_OK;
-
-    int64_t gap_us = llabs(commit_time_us(best) - commit_time_us(found));
-    bool are_close = gap_us < doubt_us(best) + doubt_us(found);
-    if (are_close && gap_us <= SECOND_US && (status = refine_commit_time(state, best)) == CKPT_OK)
-        status = refine_commit_time(state, found);
-
-    bool is_newer = commit_time_us(found) >= commit_time_us(best);
-    state->has_close_rival = are_close || (state->has_close_rival && !is_newer);
-    state->has_copied_rival |= has_time_of_copy(best) || has_time_of_copy(found);
-    state->best = is_newer ? found : best;
-    ckpt_completed_release(is_newer ? best : found);
-    return status;
-}
-
-static bool
-may_hold_jobs(const char *name)
-{
-    return ckpt_ends_with(name, "/") && name[0] != '/' && strcmp(name, CKPT_CLAIMS "/") != 0 &&
-           !ckpt_starts_with(name, CKPT_SAVEPOINT_PREFIX);
-}
-
-static ckpt_status
-search_folder(search *state, const char *url, int depth) // NOLINT(misc-no-recursion): bounded
-{
-    ckpt_listing children = {0};
-    id_list ids = {0};
-    ckpt_completed *found = NULL;
-    ckpt_status status = list_ids(state, url, &children, &ids);
-    bool is_job = ids.count > 0 || ckpt_listing_find(&children, CKPT_CLAIMS "/");
-
-    if (status == CKPT_OK && depth == 0 && ckpt_listing_find(&children, CKPT_METADATA))
-        status = try_folder(state, url, &found);
-    if (status == CKPT_OK && !found && is_job)
-        status = search_job(state, url, &ids, &found);
-
-    for (size_t i = 0; status == CKPT_OK && !found && !is_job && i < children.entries.count; i++) {
-        const char *name = children.entries.items[i].name;
-        if (depth == state->deepest || !may_hold_jobs(name))
-            continue;
-
-        char *child = ckpt_format("%s/%.*s", url, (int)strlen(name) - 1, name);
-        status = child ? search_folder(state, child, depth + 1) : ckpt_no_memory(state->error);
-        free(child);
-    }
-    if (found)
-        status = keep_newer(state, found);
-    free(ids.items);
-    ckpt_listing_clear(&children);
-    return status;
+    return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
 ckpt_status
-ckpt_latest(ckpt_storage *storage, const char *url, bool may_descend, const ckpt_deadline *deadline,
+ckpt_latest(ckpt_storage *storage, const ckpt_search *search, const ckpt_deadline *deadline,
             ckpt_completed **completed, ckpt_error **error)
 {
-    search state = {storage, deadline, .error = error, .deepest = may_descend ? DEEPEST_JOB : 0};
+    search_run run = {
+        .search = search,
+        .walk = {{storage, deadline, error, NULL},
+                 search->may_descend,
+                 .seeks_savepoints = search->query != NULL},
+        .counts_savepoints = search->query && (search->query->flags & CKPT_QUERY_SAVEPOINTS),
+        .error = error,
+    };
     ckpt_status status = CKPT_OK;
 
-    /* Try the URL itself first, to avoid listing a checkpoint's folder, which may be large. */
-    if (ckpt_is_checkpoint_folder(url))
-        status = try_folder(&state, url, &state.best);
-    if (status == CKPT_OK && !state.best)
-        status = search_folder(&state, url, 0);
-    if (status == CKPT_OK && !state.best)
-        status = ckpt_fail(error, CKPT_NOT_FOUND, "no complete checkpoint %s %s",
-                           may_descend ? "at or under" : "in", url);
-    if (status == CKPT_OK && (state.has_close_rival || state.has_copied_rival))
-        state.best->info.flags |= CKPT_CHECKPOINT_UNCERTAIN;
-
+    /* Of two spellings of one root, the same must be used whatever their order. */
+    qsort((void *)search->roots, search->root_count, sizeof *search->roots, compare_roots);
+    for (size_t i = 0; status == CKPT_OK && i < search->root_count; i++)
+        status = ckpt_walk_add_root(&run.walk, search->roots[i]);
+    *completed = NULL;
     if (status == CKPT_OK)
-        *completed = state.best;
-    else
-        ckpt_completed_release(state.best);
+        status = choose(&run, completed);
+    ckpt_error_free(run.first_damage);
+    free((void *)run.found.items);
+    ckpt_walk_clear(&run.walk);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "checkpoint/collect/retention.h"
 #include "checkpoint/collect/scan.h"
 #include "checkpoint/format/layout.h"
+#include "checkpoint/restore/check.h"
 #include "store/folder.h"
 
 #include <stdlib.h>

@@ -25,26 +25,6 @@ typedef struct {
     CKPT_ARRAY(const ckpt_catalog_entry *) unfinished; /* With no complete checkpoint. */
 } retention_run;
 
-static bool
-select_all(const void *entry, const ckpt_reference *reference, int64_t *sound_us)
-{
-    int64_t committed_us = ((const ckpt_catalog_entry *)entry)->committed_us;
-
-    /* A commit that the listing missed is younger than all that it shows. */
-    (void)reference;
-    *sound_us = committed_us ? committed_us : INT64_MAX;
-    return true;
-}
-
-/* The time of `_metadata` cannot show that it was overwritten, being that of the commit. On S3 its
- * label is then gone, and a local one is cheap to read. */
-bool
-ckpt_metadata_is_in_doubt(const ckpt_stored *stored)
-{
-    return stored->has_manifest && stored->metadata.size > 0 &&
-           (!stored->metadata.labels.manifest[0] || !ckpt_store_traits(stored->folder).remote);
-}
-
 ckpt_status
 ckpt_check_soundness(ckpt_storage *storage, const ckpt_listing *job_listing,
                      const ckpt_catalog_entry *entry, const ckpt_stored *stored,
@@ -52,18 +32,8 @@ ckpt_check_soundness(ckpt_storage *storage, const ckpt_listing *job_listing,
 {
     const ckpt_resolver resolver = {storage, entry->folder, entry->job, &stored->manifest,
                                     stored->metadata.etag};
-    const ckpt_check check = {job_listing, select_all, entry};
 
-    if (stored->damage)
-        return ckpt_error_copy(stored->damage, error);
-    if (stored->metadata.is_archived)
-        return ckpt_fail(error, CKPT_DAMAGED, "%s/" CKPT_METADATA " is in an archive storage class",
-                         entry->folder);
-
-    ckpt_status status = ckpt_check_objects(&resolver, &check, deadline, error);
-    if (status == CKPT_OK && ckpt_metadata_is_in_doubt(stored))
-        status = ckpt_check_bytes(&resolver, &stored->manifest.metadata, 1, deadline, error);
-    return status;
+    return ckpt_check_stored(&resolver, stored, job_listing, entry->committed_us, deadline, error);
 }
 
 static ckpt_status

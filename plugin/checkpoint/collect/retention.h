@@ -16,7 +16,4 @@ ckpt_status ckpt_check_soundness(ckpt_storage *storage, const ckpt_listing *job_
                                  const ckpt_catalog_entry *entry, const ckpt_stored *stored,
                                  const ckpt_deadline *deadline, ckpt_error **error);
 
-/* Whether that check has to read `_metadata`. */
-bool ckpt_metadata_is_in_doubt(const ckpt_stored *stored);
-
 #endif

@@ -1,6 +1,7 @@
 #include "checkpoint/restore/check.h"
 
 #include "base/index.h"
+#include "checkpoint/format/layout.h"
 #include "checkpoint/restore/source.h"
 #include "store/folder.h"
 #include "store/scheme.h"
@@ -119,5 +120,44 @@ ckpt_check_objects(const ckpt_resolver *resolver, const ckpt_check *check,
     }
     ckpt_index_clear(&run.folders, true);
     free((void *)run.changed.items);
+    return status;
+}
+
+static bool
+select_all(const void *context, const ckpt_reference *reference, int64_t *sound_us)
+{
+    int64_t committed_us = *(const int64_t *)context;
+
+    /* A commit that the listing missed is younger than all that it shows. */
+    (void)reference;
+    *sound_us = committed_us ? committed_us : INT64_MAX;
+    return true;
+}
+
+/* The time of `_metadata` cannot show that it was overwritten, being that of the commit. On S3 its
+ * label is then gone, and a local one is cheap to read. */
+bool
+ckpt_metadata_is_in_doubt(const ckpt_stored *stored)
+{
+    return stored->has_manifest && stored->metadata.size > 0 &&
+           (!stored->metadata.labels.manifest[0] || !ckpt_store_traits(stored->folder).remote);
+}
+
+ckpt_status
+ckpt_check_stored(const ckpt_resolver *resolver, const ckpt_stored *stored,
+                  const ckpt_listing *job_listing, int64_t committed_us,
+                  const ckpt_deadline *deadline, ckpt_error **error)
+{
+    const ckpt_check check = {job_listing, select_all, &committed_us};
+
+    if (stored->damage)
+        return ckpt_error_copy(stored->damage, error);
+    if (stored->metadata.is_archived)
+        return ckpt_fail(error, CKPT_DAMAGED, "%s/" CKPT_METADATA " is in an archive storage class",
+                         resolver->folder);
+
+    ckpt_status status = ckpt_check_objects(resolver, &check, deadline, error);
+    if (status == CKPT_OK && ckpt_metadata_is_in_doubt(stored))
+        status = ckpt_check_bytes(resolver, &stored->manifest.metadata, 1, deadline, error);
     return status;
 }

@@ -2,6 +2,7 @@
 #ifndef CKPT_CHECKPOINT_RESTORE_CHECK_H
 #define CKPT_CHECKPOINT_RESTORE_CHECK_H
 
+#include "checkpoint/catalog/stored.h"
 #include "checkpoint/format/resolver.h"
 
 typedef struct {
@@ -20,6 +21,15 @@ typedef struct {
  * completed checkpoint, and that has been disposed. */
 ckpt_status ckpt_check_objects(const ckpt_resolver *resolver, const ckpt_check *check,
                                const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Whether a complete checkpoint is sound, as far as its manifest tells. `committed_us` is the time
+ * of its `_metadata` in a listing, or 0. */
+ckpt_status ckpt_check_stored(const ckpt_resolver *resolver, const ckpt_stored *stored,
+                              const ckpt_listing *job_listing, int64_t committed_us,
+                              const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Whether that check has to read `_metadata`. */
+bool ckpt_metadata_is_in_doubt(const ckpt_stored *stored);
 
 /* Reads the handles and verifies their checksums. */
 ckpt_status ckpt_check_bytes(const ckpt_resolver *resolver, ckpt_handle *const *handles,

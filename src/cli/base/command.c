@@ -22,6 +22,8 @@ const cli_flag_info cli_flags[] = {
     {FLAG_ALLOW_EMPTY, 0, "allow-empty", NULL, "save a tree with no files after one that had some"},
     {FLAG_DELTA, 0, "delta", NULL, "update an older tree in DIR, fetching only what differs"},
     {FLAG_SYNC, 0, "sync", NULL, "flush the restored tree to disk before reporting success"},
+    {FLAG_SAVEPOINTS, 0, "savepoints", NULL, "count complete savepoints too"},
+    {FLAG_SOUND, 0, "sound", NULL, "check that its files are there, or else take an older one"},
     {FLAG_DEEP, 0, "deep", NULL, "read every byte, and check the checksums that there are"},
     {FLAG_SHALLOW, 0, "shallow", NULL, "do not read the objects that S3 copies by itself"},
     {FLAG_FORCE, 0, "force", NULL, "remove it even if a Flink job may need its files"},
@@ -51,7 +53,6 @@ enum {
 typedef struct parser {
     const cli_verb *const *verbs;
     cli_command *command;
-    size_t operand_count;
     size_t glob_count;
     char letters[3 + 2 * FLAG_COUNT];
     struct option names[FLAG_COUNT + 1];
@@ -170,9 +171,13 @@ take_word(parser *state, const char *word, cli_failure *failure)
     cli_command *command = state->command;
 
     if (command->verb != NULL) {
-        if (state->operand_count < MAX_OPERANDS)
-            command->operands[state->operand_count] = word;
-        state->operand_count++;
+        const char **operands =
+            reallocarray(command->operands, command->operand_count + 1, sizeof *operands);
+
+        if (operands == NULL)
+            return fail_no_memory(failure);
+        operands[command->operand_count++] = word;
+        command->operands = operands;
         return CKPT_OK;
     }
     if (strcmp(word, "help") == 0) {
@@ -264,16 +269,17 @@ check_against_verb(const parser *state, cli_failure *failure)
     if ((command->flags & FLAG_KEEP) != 0 && command->keep == 0 && !verb->may_keep_none)
         return fail(failure, CKPT_INVALID, "--keep takes a whole number from 1 for '%s', not '0'",
                     verb->name);
-    if (state->operand_count != verb->operand_count)
+    if (command->operand_count < verb->operand_count ||
+        (command->operand_count > verb->operand_count && !verb->repeats_operand))
         return fail(failure, CKPT_INVALID, "usage: ckpt %s %s", verb->name, verb->operand_names);
 
     /* An empty operand is most likely an unset shell variable. It must not be taken for the current
      * folder. */
-    for (size_t i = 0; i < verb->operand_count; i++) {
+    for (size_t i = 0; i < command->operand_count; i++) {
         if (command->operands[i][0] == '\0')
             return fail(failure, CKPT_INVALID, "operand %zu of '%s' is empty", i + 1, verb->name);
     }
-    for (size_t i = 0; i < verb->operand_count && status == CKPT_OK; i++) {
+    for (size_t i = 0; i < command->operand_count && status == CKPT_OK; i++) {
         if (verb->has_folder && i != verb->url_operand)
             status = operand_check_folder(command->operands[i], verb->name, verb->operand_names,
                                           failure);
@@ -318,6 +324,7 @@ command_parse(int argc, char **argv, const cli_verb *const *verbs, cli_command *
 void
 command_free(cli_command *command)
 {
+    free(command->operands);
     free(command->options);
     free(command->target_options);
     free(command->immutable);

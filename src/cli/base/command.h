@@ -6,8 +6,6 @@
 
 #include <stdbool.h>
 
-enum { MAX_OPERANDS = 2 };
-
 typedef enum cli_flag {
     FLAG_ID = 1 << 0,
     FLAG_SYNC = 1 << 1,
@@ -28,6 +26,8 @@ typedef enum cli_flag {
     FLAG_FORCE = 1 << 16,
     FLAG_IMMUTABLE = 1 << 17,
     FLAG_DELTA = 1 << 18,
+    FLAG_SAVEPOINTS = 1 << 19,
+    FLAG_SOUND = 1 << 20,
     FLAG_PROMETHEUS = 1 << 25,
     FLAG_TARGET_OPTION = 1 << 26,
     FLAG_EVERY = 1 << 27,
@@ -49,10 +49,11 @@ typedef struct cli_verb {
     const char *name;
     const char *operand_names; /* As --help shows them, such as "DIR JOB". */
     size_t operand_count;
-    size_t url_operand; /* The operand that the storage is opened on. */
-    bool has_folder;    /* Its other operand is DIR, a local folder. */
-    unsigned flags;     /* The flags that it takes besides FLAGS_OF_EVERY_VERB. */
-    bool may_keep_none; /* It takes --keep 0. */
+    bool repeats_operand; /* It takes its last operand any number of times. */
+    size_t url_operand;   /* The operand that the storage is opened on. */
+    bool has_folder;      /* Its other operand is DIR, a local folder. */
+    unsigned flags;       /* The flags that it takes besides FLAGS_OF_EVERY_VERB. */
+    bool may_keep_none;   /* It takes --keep 0. */
     const char *summary;
     const char *description; /* Lines that each end in a newline. */
     const char *examples;    /* Likewise. */
@@ -64,7 +65,8 @@ typedef struct cli_verb {
 
 typedef struct cli_command {
     const cli_verb *verb; /* NULL only with FLAG_HELP or FLAG_VERSION. */
-    const char *operands[MAX_OPERANDS];
+    const char **operands;
+    size_t operand_count;
     unsigned flags; /* The flags that were given. */
     int64_t id;
     int64_t keep;

@@ -107,15 +107,13 @@ warn_if_uncertain(const ckpt_checkpoint_info *info)
 }
 
 ckpt_status
-newest_use(cli_session *session, const char *url, newest_scope scope, newest_fn use, void *context,
-           cli_failure *failure)
+newest_find_and_use(cli_session *session, newest_find_fn find, newest_fn use, void *context,
+                    cli_failure *failure)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         ckpt_completed *completed = NULL;
         cli_failure search = {0};
-        ckpt_status status = scope == NEWEST_OF_JOB
-                                 ? open_in_job(session, url, &completed, &search)
-                                 : stored_latest(session, url, &completed, &search);
+        ckpt_status status = find(session, context, &completed, &search);
 
         /* With no successor, the removal of the last one is the better explanation. */
         if (status == CKPT_NOT_FOUND && attempt > 0) {
@@ -127,13 +125,45 @@ newest_use(cli_session *session, const char *url, newest_scope scope, newest_fn 
         if (status != CKPT_OK)
             return status;
 
-        warn_if_uncertain(ckpt->completed->info(completed));
         status = use(session, completed, context, failure);
         ckpt->completed->free(completed);
         if (status != CKPT_NOT_FOUND)
             return status;
     }
     failure_advise(failure, "try again, or have the job keep more checkpoints");
-    return fail(failure, CKPT_CONFLICT,
-                "the checkpoints of '%s' are replaced faster than they can be read", url);
+    return fail(failure, CKPT_CONFLICT, "checkpoints are replaced faster than they can be read");
+}
+
+typedef struct url_search {
+    const char *url;
+    newest_scope scope;
+    newest_fn use;
+    void *context;
+} url_search;
+
+static ckpt_status
+find_at_url(cli_session *session, void *context, ckpt_completed **completed, cli_failure *failure)
+{
+    const url_search *search = context;
+
+    return search->scope == NEWEST_OF_JOB ? open_in_job(session, search->url, completed, failure)
+                                          : stored_latest(session, search->url, completed, failure);
+}
+
+static ckpt_status
+warn_and_use(cli_session *session, const ckpt_completed *completed, void *context,
+             cli_failure *failure)
+{
+    const url_search *search = context;
+
+    warn_if_uncertain(ckpt->completed->info(completed));
+    return search->use(session, completed, search->context, failure);
+}
+
+ckpt_status
+newest_use(cli_session *session, const char *url, newest_scope scope, newest_fn use, void *context,
+           cli_failure *failure)
+{
+    return newest_find_and_use(session, find_at_url, warn_and_use,
+                               &(url_search){url, scope, use, context}, failure);
 }

@@ -18,4 +18,11 @@ typedef ckpt_status (*newest_fn)(cli_session *session, const ckpt_completed *com
 ckpt_status newest_use(cli_session *session, const char *url, newest_scope scope, newest_fn use,
                        void *context, cli_failure *failure);
 
+typedef ckpt_status (*newest_find_fn)(cli_session *session, void *context,
+                                      ckpt_completed **completed, cli_failure *failure);
+
+/* As newest_use(), for the checkpoint that `find` opens. */
+ckpt_status newest_find_and_use(cli_session *session, newest_find_fn find, newest_fn use,
+                                void *context, cli_failure *failure);
+
 #endif

@@ -96,6 +96,16 @@ public class JobHost {
                 .get();
     }
 
+    /** As `flink stop` does. */
+    public String stop(String id, String folder, String format) throws Exception {
+        JobID job = JobID.fromHexString(id);
+        String savepoint =
+                cluster.stopWithSavepoint(job, false, folder, SavepointFormatType.valueOf(format))
+                        .get();
+        cluster.requestJobResult(job).get();
+        return savepoint;
+    }
+
     public void cancel(String id) throws Exception {
         cluster.cancel(JobID.fromHexString(id)).get();
         cluster.requestJobResult(JobID.fromHexString(id)).get();
