@@ -43,6 +43,7 @@ extern const test_case collect_tests[];
 extern const test_case inquiry_tests[];
 extern const test_case retention_tests[];
 extern const test_case reclaim_tests[];
+extern const test_case prune_tests[];
 extern const test_case steady_tests[];
 extern const test_case usage_tests[];
 extern const test_case reuse_tests[];

@@ -55,6 +55,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/races.c \
 	test/conformance/read_into.c \
 	test/conformance/readers.c \
+	test/conformance/prune.c \
 	test/conformance/reclaim.c \
 	test/conformance/resumable.c \
 	test/conformance/retention.c \

@@ -40,6 +40,7 @@ main(int argc, char **argv)
         {"inquiries", inquiry_tests},
         {"retention", retention_tests},
         {"reclaim", reclaim_tests},
+        {"prune", prune_tests},
         {"steady", steady_tests},
         {"usage", usage_tests},
         {"reuse", reuse_tests},

@@ -68,6 +68,7 @@ ckpt_status acquire(actor *self, int job);
 void play_disposer(actor *self);
 void play_retainer(actor *self);
 void play_collector(actor *self);
+void play_pruner(actor *self);
 ckpt_status dispose(const actor *self, const save *victim);
 
 /* `newest` may be NULL. */

@@ -132,3 +132,34 @@ play_collector(actor *self)
 {
     play_rounds(self, collect_once, 40);
 }
+
+/* With no age, every job that has no save in progress is dead, so jobs wake up under the prune. */
+static void
+prune_once(actor *self, int job)
+{
+    char url[URL_SIZE];
+    const char *root = chance(50) ? ROOT : job_url(url, job, "");
+    const ckpt_collection collection = {
+        sizeof collection, CKPT_COLLECT_DELETE | CKPT_COLLECT_NO_GRACE, .report = note_finding};
+    uint64_t keep = random_below(3);
+    removal calls[JOBS];
+
+    pause_for(random_below(2 * SECOND));
+    for (int each = 0; each < mix.jobs; each++) {
+        calls[each] = (removal){each, 0, root != url || each == job ? SAVEPOINT_IDS - 1 : -1,
+                                OPERATOR, .keep = keep};
+        ledger_begin_removal(&calls[each]);
+    }
+    ckpt_status status = ckpt->storage->prune(self->storage, root, &collection, keep, NULL, NULL);
+    note_result(self, "prunes", root, false, status);
+    for (int each = 0; each < mix.jobs; each++)
+        ledger_end_removal(&calls[each]);
+    if (status == CKPT_DAMAGED && !may_show_damage())
+        violation("promise 3: prune saw damage where there is none");
+}
+
+void
+play_pruner(actor *self)
+{
+    play_rounds(self, prune_once, 40);
+}

@@ -245,6 +245,18 @@ disturb_steady_saver(void)
     }
 }
 
+static void
+prune_beside_savers(void)
+{
+    mix.rounds = 3;
+    mix.retain_percent = ONE_OF(0, 0, 50);
+    mix.savepoint_percent = ONE_OF(0, 0, 50);
+    mix.remember_percent = ONE_OF(0, 50);
+    add(ONE_OF(1, 2), "saver", play_saver);
+    add(ONE_OF(1, 1, 2), "pruner", play_pruner);
+    add(ONE_OF(0, 1), "restorer", play_restorer);
+}
+
 static void (*const SCENARIOS[])(void) = {
     contest_ids,
     race_for_shared_state,
@@ -262,6 +274,7 @@ static void (*const SCENARIOS[])(void) = {
     reuse_beside_steady_saver,
     disturb_steady_saver,
     fail_over_during_a_claim,
+    prune_beside_savers,
 };
 
 /* Uses separate statements, since an initializer's order of evaluation is unspecified. */
