@@ -245,6 +245,13 @@ typedef struct ckpt_checkpoint_info {
 /** `info` lives until the callback returns. Nonzero ends the walk early, which is no failure. */
 typedef int (*ckpt_checkpoint_fn)(void *context, const ckpt_checkpoint_info *info);
 
+/** The same, with the checkpoint as resolve() would have opened it when it was listed, or NULL if
+ * it is incomplete or damaged. The host frees `completed`, then or later. If the plugin has read
+ * its
+ *  `_metadata` already, the handle of that is inline. */
+typedef int (*ckpt_opened_fn)(void *context, const ckpt_checkpoint_info *info,
+                              ckpt_completed *completed);
+
 /** What the collector found: ckpt_finding's `kind`. */
 enum {
     CKPT_FOUND_OBJECT = 1,
@@ -296,6 +303,9 @@ typedef struct ckpt_inquiry {
     ckpt_status (*add)(struct ckpt_inquiry *inquiry, const char *url, uint64_t least_bytes,
                        uint64_t most_bytes, uint32_t flags);
     char message[1024]; /**< For the host to say why it fails. */
+    /** Check with CKPT_HAS(). If not NULL, the checkpoint at `pointer`, whose `_metadata` the
+     * plugin has read ahead: its handle is inline. It lives until the callback returns. */
+    const ckpt_completed *completed;
 } ckpt_inquiry;
 
 typedef struct ckpt_collection {
@@ -576,6 +586,11 @@ typedef struct ckpt_storage_api {
     ckpt_status (*find_latest)(ckpt_storage *storage, const ckpt_query *query,
                                const ckpt_call *call, ckpt_completed **completed,
                                ckpt_error **error);
+
+    /** Since version 8. list(), for a host that would open each checkpoint. It reads many at once,
+     *  with the `_metadata` of those that have no manifest, and holds 16 MiB of that at most. */
+    ckpt_status (*list_opened)(ckpt_storage *storage, const char *url, ckpt_opened_fn visit,
+                               void *context, const ckpt_call *call, ckpt_error **error);
 } ckpt_storage_api;
 
 /* ---- Location: a checkpoint being written ---------------------------------------------------- */

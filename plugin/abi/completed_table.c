@@ -28,7 +28,12 @@ metadata(const ckpt_completed *completed, ckpt_handle **handle, ckpt_error **err
     ckpt_frame frame;
 
     ckpt_clear_output(handle);
-    if (ckpt_begin_on(&frame, storage_of(completed), NULL) && ckpt_need(&frame, handle))
+    if (!ckpt_begin_on(&frame, storage_of(completed), NULL) || !ckpt_need(&frame, handle))
+        return ckpt_end(&frame, error);
+
+    if (completed->stored.content)
+        *handle = ckpt_handle_retain(completed->stored.content);
+    else
         frame.status = ckpt_completed_metadata(completed, handle, &frame.error);
     return ckpt_end(&frame, error);
 }

@@ -236,6 +236,21 @@ list(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit, void *con
     return ckpt_end(&frame, error);
 }
 
+static ckpt_status
+list_opened(ckpt_storage *storage, const char *url, ckpt_opened_fn visit, void *context,
+            const ckpt_call *call, ckpt_error **error)
+{
+    ckpt_frame frame;
+    char *folder = NULL;
+
+    if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, visit) &&
+        (url || storage->job_url) && take_url(&frame, url, &folder))
+        frame.status =
+            ckpt_list_opened(storage, folder, visit, context, &frame.deadline, &frame.error);
+    free(folder);
+    return ckpt_end(&frame, error);
+}
+
 /* Disposes and frees `folder` unless it is NULL, then ends the call. */
 static ckpt_status
 end_with_dispose(ckpt_frame *frame, char *folder, uint64_t *removed, ckpt_error **error)
@@ -411,7 +426,7 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
 
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 7,
+    .version = 8,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,
@@ -436,4 +451,5 @@ const ckpt_storage_api ckpt_storage_table = {
     .prune = prune,
     .usage = measure_usage,
     .find_latest = find_latest,
+    .list_opened = list_opened,
 };

@@ -3,6 +3,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/catalog/catalog.c plugin/checkpoint/catalog/catalog.h \
 	plugin/checkpoint/catalog/completed.c plugin/checkpoint/catalog/completed.h \
 	plugin/checkpoint/catalog/dispose.c plugin/checkpoint/catalog/dispose.h \
+	plugin/checkpoint/catalog/foreign.c plugin/checkpoint/catalog/foreign.h \
 	plugin/checkpoint/catalog/history.c plugin/checkpoint/catalog/history.h \
 	plugin/checkpoint/catalog/initialize.c plugin/checkpoint/catalog/initialize.h \
 	plugin/checkpoint/catalog/latest.c plugin/checkpoint/catalog/latest.h \
@@ -35,6 +36,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/collect/references.c plugin/checkpoint/collect/references.h \
 	plugin/checkpoint/collect/retention.c plugin/checkpoint/collect/retention.h \
 	plugin/checkpoint/collect/scan.c plugin/checkpoint/collect/scan.h \
+	plugin/checkpoint/collect/shared_garbage.c plugin/checkpoint/collect/shared_garbage.h \
 	plugin/checkpoint/collect/siblings.c plugin/checkpoint/collect/siblings.h \
 	plugin/checkpoint/collect/steady.c plugin/checkpoint/collect/steady.h \
 	plugin/checkpoint/collect/usage.c plugin/checkpoint/collect/usage.h \

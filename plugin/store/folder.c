@@ -1,27 +1,12 @@
 #include "store/folder.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "store/url.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Each entry counts as its text plus ENTRY_BYTES, which approximates its size in memory. */
-enum { ENTRY_BYTES = 64, LARGEST_LISTING = 1 << 30 };
-
-/* S3 answers with empty pages while it skips the delete markers of a versioned bucket. */
-enum { MAX_EMPTY_PAGES = 10000 };
-
 enum { LISTINGS_AT_A_TIME = 256 };
-
-/* The progress of a paged listing, for detecting one that will never end. */
-typedef struct {
-    uint64_t pages;
-    uint64_t empty_pages; /* In a row. */
-    uint64_t bytes;
-    ckpt_buffer saved_cursor; /* Saved after page 1, 2, 4, 8...; seeing it again means a loop. */
-} paging;
 
 bool
 ckpt_is_upload_record(const char *name)
@@ -35,93 +20,6 @@ ckpt_upload_record_of(const char *path)
     const char *name = ckpt_last_segment(path);
 
     return ckpt_format("%.*s" CKPT_UPLOAD_RECORD "%s", (int)(name - path), path, name);
-}
-
-static ckpt_status
-move_entries(ckpt_listing *page, ckpt_listing *listing, ckpt_error **error)
-{
-    if (listing->store_time_us == 0)
-        listing->store_time_us = page->store_time_us ? page->store_time_us : ckpt_unix_time_us();
-    for (size_t i = 0; i < page->entries.count; i++) {
-        ckpt_entry *entry = ckpt_array_push(&listing->entries);
-        if (!entry)
-            return ckpt_no_memory(error);
-        *entry = page->entries.items[i];
-        page->entries.items[i] = (ckpt_entry){0};
-    }
-    return CKPT_OK;
-}
-
-static ckpt_status
-check_page(paging *progress, const ckpt_op *op, ckpt_error **error)
-{
-    const ckpt_entry *entries = op->listing.entries.items;
-
-    for (size_t i = 0; i < op->listing.entries.count; i++)
-        progress->bytes += ENTRY_BYTES + strlen(entries[i].name) +
-                           (entries[i].upload_id ? strlen(entries[i].upload_id) : 0);
-    if (progress->bytes > LARGEST_LISTING)
-        return ckpt_fail(error, CKPT_TOO_LARGE,
-                         "the listing of %s passes the limit of 1 GiB; name a smaller folder",
-                         op->url);
-    if (!op->next_cursor)
-        return CKPT_OK;
-
-    progress->empty_pages = op->listing.entries.count ? 0 : progress->empty_pages + 1;
-    if (progress->empty_pages > MAX_EMPTY_PAGES)
-        return ckpt_fail(error, CKPT_TOO_LARGE,
-                         "the listing of %s passes the limit of %d empty pages in a row", op->url,
-                         MAX_EMPTY_PAGES);
-    if (progress->saved_cursor.data && strcmp(progress->saved_cursor.data, op->next_cursor) == 0)
-        return ckpt_fail(error, CKPT_REJECTED, "the listing of %s does not advance", op->url);
-    if (__builtin_popcountll(++progress->pages) == 1) {
-        ckpt_buffer_reset(&progress->saved_cursor);
-        ckpt_buffer_add_text(&progress->saved_cursor, op->next_cursor);
-    }
-    return ckpt_buffer_check(&progress->saved_cursor, error);
-}
-
-static ckpt_status
-fetch_next_page(ckpt_store *store, ckpt_op *op, const ckpt_deadline *deadline, ckpt_error **error)
-{
-    char *cursor = op->next_cursor;
-
-    op->next_cursor = NULL;
-    op->cursor = cursor;
-
-    ckpt_status status = ckpt_store_run(store, op, deadline, error);
-    free(cursor);
-    return status;
-}
-
-/* Adds the page that `op` has fetched to `listing`, then fetches and adds the remaining pages. */
-static ckpt_status
-follow_pages(ckpt_store *store, ckpt_op *op, ckpt_listing *listing, const ckpt_deadline *deadline,
-             ckpt_error **error)
-{
-    paging progress = {0};
-    ckpt_status status = ckpt_error_copy(op->error, error);
-
-    while (status == CKPT_OK && (status = check_page(&progress, op, error)) == CKPT_OK &&
-           (status = move_entries(&op->listing, listing, error)) == CKPT_OK && op->next_cursor)
-        status = fetch_next_page(store, op, deadline, error);
-    ckpt_buffer_free(&progress.saved_cursor);
-    ckpt_listing_sort(listing);
-    return status;
-}
-
-ckpt_status
-ckpt_folder_skip_empty_pages(ckpt_store *store, ckpt_op *op, const ckpt_deadline *deadline,
-                             ckpt_error **error)
-{
-    paging progress = {0};
-    ckpt_status status = ckpt_error_copy(op->error, error);
-
-    while (status == CKPT_OK && op->listing.entries.count == 0 && op->next_cursor &&
-           (status = check_page(&progress, op, error)) == CKPT_OK)
-        status = fetch_next_page(store, op, deadline, error);
-    ckpt_buffer_free(&progress.saved_cursor);
-    return status;
 }
 
 static ckpt_status
@@ -217,7 +115,7 @@ ckpt_folder_list_end(ckpt_folder_request *request, ckpt_status status,
     }
     ckpt_batch_destroy(&request->batch);
     for (size_t i = 0; status == CKPT_OK && i < request->count; i++)
-        status = follow_pages(store, &request->ops[i], queries[i].listing, deadline, error);
+        status = ckpt_pages_follow(store, &request->ops[i], queries[i].listing, deadline, error);
     for (size_t i = 0; status == CKPT_OK && i < request->count; i++)
         status = restore_starts(&queries[i], error);
     for (size_t i = 0; status == CKPT_OK && i < request->count; i++)

@@ -2,7 +2,7 @@
 #ifndef CKPT_STORE_FOLDER_H
 #define CKPT_STORE_FOLDER_H
 
-#include "store/batch.h"
+#include "store/pages.h"
 
 /*
  * While a multipart upload of "<folder>/<name>" is open, an empty object "<folder>/_upload.<name>"
@@ -31,11 +31,6 @@ typedef struct {
 
 ckpt_status ckpt_folder_list_by(ckpt_store *store, const ckpt_folder_query *query,
                                 const ckpt_deadline *deadline, ckpt_error **error);
-
-/* After a listing's first page, fetches further pages into `op` until one has an entry or is the
- * last. A page can be empty though more follow. */
-ckpt_status ckpt_folder_skip_empty_pages(ckpt_store *store, ckpt_op *op,
-                                         const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Lists two folders concurrently: one round trip, if each fits in a page. */
 ckpt_status ckpt_folder_list_both(ckpt_store *store, const ckpt_folder_query queries[2],

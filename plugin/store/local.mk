@@ -31,6 +31,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/store/s3/session_keys.c plugin/store/s3/session_keys.h \
 	plugin/store/s3/session.c \
 	plugin/store/s3/write_behind.c \
+	plugin/store/pages.c plugin/store/pages.h \
 	plugin/store/scheme.c plugin/store/scheme.h \
 	plugin/store/skew.c plugin/store/skew.h \
 	plugin/store/store.c plugin/store/store.h \

@@ -44,15 +44,11 @@ print_checkpoint(const ckpt_checkpoint_info *info, bool is_readable)
 
 /* A listing cannot give the size of a Flink checkpoint, so read its `_metadata`. */
 static ckpt_status
-read_flink_info(cli_session *session, ckpt_checkpoint_info *info, bool *is_readable,
-                cli_failure *failure)
+read_flink_info(cli_session *session, const ckpt_completed *completed, ckpt_checkpoint_info *info,
+                bool *is_readable, cli_failure *failure)
 {
-    ckpt_completed *completed = NULL;
-    ckpt_status status = stored_resolve(session, info->pointer, &completed, failure);
+    ckpt_status status = inventory_correct_info(session, completed, info, is_readable, failure);
 
-    if (status == CKPT_OK)
-        status = inventory_correct_info(session, completed, info, is_readable, failure);
-    ckpt->completed->free(completed);
     if (status != CKPT_NOT_FOUND)
         return status;
     info->flags &= ~(uint64_t)CKPT_CHECKPOINT_COMPLETE;
@@ -60,7 +56,8 @@ read_flink_info(cli_session *session, ckpt_checkpoint_info *info, bool *is_reada
 }
 
 static ckpt_status
-visit(void *context, const ckpt_checkpoint_info *listed, cli_failure *failure)
+visit(void *context, const ckpt_checkpoint_info *listed, ckpt_completed *completed,
+      cli_failure *failure)
 {
     listing *found = context;
     ckpt_checkpoint_info info = *listed;
@@ -68,7 +65,8 @@ visit(void *context, const ckpt_checkpoint_info *listed, cli_failure *failure)
     ckpt_status status = CKPT_OK;
 
     if ((info.flags & ~(uint64_t)CKPT_CHECKPOINT_SAVEPOINT) == CKPT_CHECKPOINT_COMPLETE)
-        status = read_flink_info(found->session, &info, &is_readable, failure);
+        status = read_flink_info(found->session, completed, &info, &is_readable, failure);
+    ckpt->completed->free(completed);
     if (status != CKPT_OK)
         return status;
 
@@ -121,7 +119,7 @@ run(cli_session *session, cli_failure *failure)
     listing found = {session, .array = cJSON_AddArrayToObject(result, "checkpoints")};
     ckpt_status status = output_is_json() && found.array == NULL
                              ? fail_no_memory(failure)
-                             : stored_each(session, url, visit, &found, failure);
+                             : stored_each_opened(session, url, visit, &found, failure);
 
     if (status == CKPT_OK && output_is_json())
         status = add_health(session, url, result, failure);

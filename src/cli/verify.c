@@ -3,6 +3,7 @@
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
+#include "cli/base/url.h"
 #include "cli/verbs.h"
 #include "cli/verify/audit.h"
 
@@ -23,12 +24,14 @@ typedef struct listed_checkpoint {
     char *pointer;
     char *job_url;
     int64_t id;
+    bool starts_job;
+    ckpt_completed *completed; /* NULL if it has yet to be opened. */
 } listed_checkpoint;
 
 typedef struct verification {
     cli_session *session;
-    listed_checkpoint *listed; /* The complete ones, by job and then id. */
-    size_t listed_count;
+    listed_checkpoint waiting; /* It is verified once the next shows whether it ends its job. */
+    size_t listed_count;       /* Of complete ones. */
     verify_memo memo;
     int64_t gone_id; /* Of the checkpoint whose successor is sought. */
     size_t counts[AUDIT_GONE + 1];
@@ -127,10 +130,11 @@ json_add_audit(cJSON *array, const audit *result, const char *note)
 
 /* CKPT_NOT_FOUND if the checkpoint was removed meanwhile, which is also shown as its verdict. */
 static ckpt_status
-verify_one(verification *all, const char *pointer, cli_failure *failure)
+verify_one(verification *all, const char *pointer, ckpt_completed *completed, cli_failure *failure)
 {
     audit result;
-    ckpt_status status = audit_run(all->session, &all->memo, pointer, &result, failure);
+    ckpt_status status =
+        audit_run_opened(all->session, &all->memo, pointer, completed, &result, failure);
     char *note = result.copied_count > 0 ? describe_copy(&result) : NULL;
 
     if (status != CKPT_OK) {
@@ -159,7 +163,7 @@ verify_if_newer(cli_session *session, const ckpt_completed *completed, void *con
     verification *all = context;
 
     (void)session;
-    return info->id < all->gone_id ? CKPT_OK : verify_one(all, info->pointer, failure);
+    return info->id < all->gone_id ? CKPT_OK : verify_one(all, info->pointer, NULL, failure);
 }
 
 /* Retention removes a checkpoint only after committing a newer one, which the listing missed. */
@@ -173,58 +177,97 @@ verify_successor(verification *all, const char *url, int64_t gone_id, cli_failur
     return status == CKPT_NOT_FOUND ? failure_dismiss(failure) : status;
 }
 
-static ckpt_status
-keep_if_complete(void *context, const ckpt_checkpoint_info *info, cli_failure *failure)
+static void
+clear_listed(listed_checkpoint *listed)
 {
-    verification *all = context;
-    size_t count = all->listed_count;
+    free(listed->pointer);
+    free(listed->job_url);
+    ckpt->completed->free(listed->completed);
+    *listed = (listed_checkpoint){0};
+}
 
-    if ((info->flags & CKPT_CHECKPOINT_COMPLETE) == 0)
-        return CKPT_OK;
-    if ((count & (count - 1)) == 0) {
-        listed_checkpoint *more = reallocarray(all->listed, 2 * count + 1, sizeof *more);
-        if (more == NULL)
-            return fail_no_memory(failure);
-        all->listed = more;
-    }
+/* Whether the checkpoint may have gone since it was opened: the tree was listed without it, or
+ * reading the checkpoints before it has taken long. */
+static bool
+may_have_gone(verification *all, const char *pointer)
+{
+    char url[CKPT_URL_SIZE + sizeof "/_metadata"];
 
-    listed_checkpoint *added = &all->listed[all->listed_count++];
-    *added = (listed_checkpoint){strdup(info->pointer), strdup(info->job_url), info->id};
-    return added->pointer != NULL && added->job_url != NULL ? CKPT_OK : fail_no_memory(failure);
+    snprintf(url, sizeof url, "%s/_metadata", pointer);
+    return all->listed_count > 1 && ((all->session->command->flags & FLAG_DEEP) != 0 ||
+                                     !memo_recall_object(&all->memo, &(object_lookup){.url = url}));
 }
 
 static ckpt_status
-verify_job(verification *all, const listed_checkpoint *checkpoints, size_t count,
-           cli_failure *failure)
+verify_waiting(verification *all, bool ends_job, cli_failure *failure)
 {
-    const listed_checkpoint *newest = &checkpoints[count - 1];
-    ckpt_status status =
-        count > 1 ? lookup_tree(all->session, &all->memo, newest->job_url, failure) : CKPT_OK;
+    listed_checkpoint *waiting = &all->waiting;
+    ckpt_completed *completed = NULL;
 
-    for (size_t i = 0; (status == CKPT_OK || status == CKPT_NOT_FOUND) && i < count; i++)
-        status = verify_one(all, checkpoints[i].pointer, failure);
+    if (!may_have_gone(all, waiting->pointer)) {
+        completed = waiting->completed;
+        waiting->completed = NULL;
+    }
+
+    ckpt_status status = verify_one(all, waiting->pointer, completed, failure);
     if (status != CKPT_NOT_FOUND)
         return status;
+    if (!ends_job)
+        return CKPT_OK;
 
     /* An operand that lists just one may be its pointer, which has no successor. */
-    const char *url = all->listed_count > 1 ? newest->job_url : all->session->command->operands[0];
-    return verify_successor(all, url, all->listed_count > 1 ? newest->id : -1, failure);
+    return all->listed_count > 1
+               ? verify_successor(all, waiting->job_url, waiting->id, failure)
+               : verify_successor(all, all->session->command->operands[0], -1, failure);
+}
+
+/* For several checkpoints, one listing is cheaper than finding the files of each. A remote store is
+ * listed as a whole, to save round trips, and a local one by job. */
+static ckpt_status
+list_files(verification *all, bool ends_job, cli_failure *failure)
+{
+    const char *job = all->waiting.job_url;
+    bool is_local = url_is_local(job);
+    bool is_due = is_local ? all->waiting.starts_job && !ends_job : all->listed_count == 2;
+
+    return is_due ? lookup_tree(all->session, &all->memo,
+                                is_local ? job : all->session->command->operands[0], failure)
+                  : CKPT_OK;
+}
+
+static ckpt_status
+take_if_complete(void *context, const ckpt_checkpoint_info *info, ckpt_completed *completed,
+                 cli_failure *failure)
+{
+    verification *all = context;
+    ckpt_status status = CKPT_OK;
+
+    if ((info->flags & CKPT_CHECKPOINT_COMPLETE) == 0)
+        return CKPT_OK;
+
+    bool starts_job = ++all->listed_count == 1 || strcmp(all->waiting.job_url, info->job_url) != 0;
+    if (all->listed_count > 1) {
+        status = list_files(all, starts_job, failure);
+        if (status == CKPT_OK)
+            status = verify_waiting(all, starts_job, failure);
+    }
+    clear_listed(&all->waiting);
+    all->waiting = (listed_checkpoint){strdup(info->pointer), strdup(info->job_url), info->id,
+                                       starts_job, completed};
+    if (status == CKPT_OK && (all->waiting.pointer == NULL || all->waiting.job_url == NULL))
+        return fail_no_memory(failure);
+    return status;
 }
 
 static ckpt_status
 verify_all(verification *all, const char *url, cli_failure *failure)
 {
-    ckpt_status status = stored_each(all->session, url, keep_if_complete, all, failure);
+    ckpt_status status = stored_each_opened(all->session, url, take_if_complete, all, failure);
 
-    if (status == CKPT_OK && all->listed_count == 0)
-        return verify_successor(all, url, -1, failure);
-    for (size_t first = 0, end = 0; status == CKPT_OK && first < all->listed_count; first = end) {
-        while (end < all->listed_count &&
-               strcmp(all->listed[end].job_url, all->listed[first].job_url) == 0)
-            end++;
-        status = verify_job(all, &all->listed[first], end - first, failure);
-    }
-    return status;
+    if (status != CKPT_OK)
+        return status;
+    return all->listed_count == 0 ? verify_successor(all, url, -1, failure)
+                                  : verify_waiting(all, true, failure);
 }
 
 static ckpt_status
@@ -254,11 +297,7 @@ run(cli_session *session, cli_failure *failure)
     ckpt_status status = output_is_json() && all.array == NULL ? fail_no_memory(failure)
                                                                : verify_all(&all, url, failure);
 
-    for (size_t i = 0; i < all.listed_count; i++) {
-        free(all.listed[i].pointer);
-        free(all.listed[i].job_url);
-    }
-    free(all.listed);
+    clear_listed(&all.waiting);
     memo_clear(&all.memo);
     if (status == CKPT_OK && output_is_json())
         status = output_json(report, true, failure);

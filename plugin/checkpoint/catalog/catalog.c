@@ -1,13 +1,20 @@
 #include "checkpoint/catalog/catalog.h"
 
+#include "checkpoint/catalog/completed.h"
 #include "checkpoint/format/layout.h"
 #include "store/folder.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Limits on what ckpt_catalog_visit() loads at once. A larger manifest is loaded on its own. */
-enum { CHECKPOINTS_AT_A_TIME = 32, MANIFEST_BYTES_AT_A_TIME = 4 << 20 };
+/* Limits on what a visit loads at once. The first group is small, since a visitor may stop early. A
+ * larger manifest is loaded on its own, and a larger foreign `_metadata` is not read ahead. */
+enum {
+    FIRST_CHECKPOINTS = 32,
+    CHECKPOINTS_AT_A_TIME = 256,
+    MANIFEST_BYTES_AT_A_TIME = 4 << 20,
+    FOREIGN_BYTES_AT_A_TIME = 16 << 20,
+};
 
 static int64_t
 later(int64_t a, int64_t b)
@@ -20,6 +27,8 @@ merge(ckpt_catalog_entry *entry, const ckpt_catalog_entry *other)
 {
     entry->has_metadata |= other->has_metadata;
     entry->has_manifest |= other->has_manifest;
+    entry->metadata = other->metadata ? other->metadata : entry->metadata;
+    entry->claim = other->claim ? other->claim : entry->claim;
     entry->bytes += other->bytes;
     entry->manifest_bytes += other->manifest_bytes;
     entry->newest_us = later(entry->newest_us, other->newest_us);
@@ -60,7 +69,8 @@ add_claim(ckpt_catalog *catalog, char *claims, const ckpt_entry *object, const c
 {
     int64_t id = -1;
     const char *suffix = ckpt_scan_id(name, &id);
-    ckpt_catalog_entry facts = {.newest_us = object->time_us, .claimed_us = object->time_us};
+    ckpt_catalog_entry facts = {
+        .claim = object, .newest_us = object->time_us, .claimed_us = object->time_us};
 
     if (!suffix || *suffix || object->size == 0)
         return CKPT_OK;
@@ -93,6 +103,7 @@ add_object(ckpt_catalog *catalog, const char *url, const ckpt_entry *object, ckp
 
     if (!folder)
         return ckpt_no_memory(error);
+    facts.metadata = facts.has_metadata ? object : NULL;
     facts.committed_us = facts.has_metadata ? object->time_us : 0;
     facts.manifest_bytes = facts.has_manifest ? object->size : 0;
     if (facts.has_metadata || ckpt_is_checkpoint_folder(folder))
@@ -174,8 +185,8 @@ is_stored(const ckpt_catalog_entry *entry)
 }
 
 static ckpt_status
-read_claims(ckpt_store *store, const ckpt_catalog *catalog, bool skips_stored, ckpt_claim **claims,
-            const ckpt_deadline *deadline, ckpt_error **error)
+read_claims(ckpt_store *store, const ckpt_catalog *catalog, bool skips_stored, ckpt_index *known,
+            ckpt_claim **claims, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_op *ops = calloc(catalog->entries.count + 1, sizeof *ops);
     size_t count = 0;
@@ -186,6 +197,12 @@ read_claims(ckpt_store *store, const ckpt_catalog *catalog, bool skips_stored, c
         const ckpt_catalog_entry *entry = &catalog->entries.items[i];
         if (!entry->claimed_us || (skips_stored && is_stored(entry)))
             continue;
+
+        const ckpt_claim *before = known ? ckpt_index_get(known, entry->folder) : NULL;
+        if (before && ckpt_entry_has_etag(entry->claim, before->object.etag)) {
+            (*claims)[i] = *before;
+            continue;
+        }
         ops[count] = ckpt_claim_fetch_op(ckpt_claim_url(entry->job, entry->id));
         ops[count].context = &(*claims)[i];
         if (!ops[count++].url)
@@ -204,7 +221,14 @@ ckpt_status
 ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_claim **claims,
                          const ckpt_deadline *deadline, ckpt_error **error)
 {
-    return read_claims(store, catalog, false, claims, deadline, error);
+    return read_claims(store, catalog, false, NULL, claims, deadline, error);
+}
+
+ckpt_status
+ckpt_catalog_update_claims(ckpt_store *store, const ckpt_catalog *catalog, ckpt_index *known,
+                           ckpt_claim **claims, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return read_claims(store, catalog, false, known, claims, deadline, error);
 }
 
 static int
@@ -232,39 +256,65 @@ ckpt_catalog_keep_job(ckpt_catalog *catalog, const char *job)
         qsort(entries, kept, sizeof *entries, highest_first);
 }
 
+/* What the listing tells about the checkpoint, as ckpt_stored_load_many() takes it. */
+static ckpt_stored
+as_listed(const ckpt_catalog *catalog, const ckpt_catalog_entry *entry)
+{
+    ckpt_stored stored = {.has_no_claim = catalog->shows_claims && !entry->claimed_us};
+
+    if (stored.has_no_claim && !entry->has_manifest && entry->metadata &&
+        entry->metadata->version) {
+        stored.foreign = entry->metadata;
+        stored.wants_content =
+            catalog->reads_foreign && entry->metadata->size <= FOREIGN_BYTES_AT_A_TIME;
+    }
+    return stored;
+}
+
 /* The index after the entries that are loaded together with the one at `first`. */
 static size_t
 end_of_group(const ckpt_catalog *catalog, size_t first)
 {
-    const ckpt_catalog_entry *entries = catalog->entries.items;
-    size_t most = ckpt_min(first + CHECKPOINTS_AT_A_TIME, catalog->entries.count);
-    uint64_t bytes = entries[first].manifest_bytes;
-    size_t end = first + 1;
+    size_t most = ckpt_min(first + (first == 0 ? FIRST_CHECKPOINTS : CHECKPOINTS_AT_A_TIME),
+                           catalog->entries.count);
+    uint64_t manifest_bytes = 0;
+    uint64_t foreign_bytes = 0;
 
-    while (end < most && (bytes += entries[end].manifest_bytes) <= MANIFEST_BYTES_AT_A_TIME)
-        end++;
-    return end;
+    for (size_t end = first; end < most; end++) {
+        const ckpt_catalog_entry *entry = &catalog->entries.items[end];
+
+        manifest_bytes += entry->manifest_bytes;
+        foreign_bytes += as_listed(catalog, entry).wants_content ? entry->metadata->size : 0;
+        if (manifest_bytes > MANIFEST_BYTES_AT_A_TIME || foreign_bytes > FOREIGN_BYTES_AT_A_TIME)
+            return ckpt_max(end, first + 1);
+    }
+    return most;
 }
 
-ckpt_status
-ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog, ckpt_catalog_fn visit,
-                   void *context, const ckpt_deadline *deadline, ckpt_error **error)
+/* As ckpt_catalog_fn, but it may take a complete checkpoint's `stored`, and leave that zeroed. */
+typedef ckpt_status (*taking_fn)(void *context, const ckpt_catalog_entry *entry,
+                                 ckpt_stored *stored, bool *stop, ckpt_error **error);
+
+static ckpt_status
+load_in_groups(ckpt_store *store, const ckpt_catalog *catalog, taking_fn visit, void *context,
+               const ckpt_deadline *deadline, ckpt_error **error)
 {
     const ckpt_catalog_entry *entries = catalog->entries.items;
-    ckpt_status status = CKPT_OK;
+    ckpt_stored *loaded =
+        calloc(ckpt_min(catalog->entries.count, CHECKPOINTS_AT_A_TIME) + 1, sizeof *loaded);
+    ckpt_status status = loaded ? CKPT_OK : ckpt_no_memory(error);
     bool stop = false;
 
     for (size_t first = 0, end; status == CKPT_OK && !stop && first < catalog->entries.count;
          first = end) {
-        ckpt_stored loaded[CHECKPOINTS_AT_A_TIME];
         size_t count = 0;
 
         end = end_of_group(catalog, first);
         for (size_t i = first; i < end; i++) {
-            if (is_stored(&entries[i]))
-                loaded[count++] =
-                    (ckpt_stored){.folder = strdup(entries[i].folder),
-                                  .has_no_claim = catalog->shows_claims && !entries[i].claimed_us};
+            if (!is_stored(&entries[i]))
+                continue;
+            loaded[count] = as_listed(catalog, &entries[i]);
+            loaded[count++].folder = strdup(entries[i].folder);
         }
         status = ckpt_stored_load_many(store, loaded, count, deadline, error);
         for (size_t i = first, next = 0; status == CKPT_OK && !stop && i < end; i++) {
@@ -275,7 +325,30 @@ ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog, ckpt_catalog_
         while (count > 0)
             ckpt_stored_clear(&loaded[--count]);
     }
+    free(loaded);
     return status;
+}
+
+typedef struct {
+    ckpt_catalog_fn visit;
+    void *context;
+} borrowing_visitor;
+
+static ckpt_status
+lend(void *context, const ckpt_catalog_entry *entry, ckpt_stored *stored, bool *stop,
+     ckpt_error **error)
+{
+    const borrowing_visitor *visitor = context;
+
+    return visitor->visit(visitor->context, entry, stored, stop, error);
+}
+
+ckpt_status
+ckpt_catalog_visit(ckpt_store *store, const ckpt_catalog *catalog, ckpt_catalog_fn visit,
+                   void *context, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return load_in_groups(store, catalog, lend, &(borrowing_visitor){visit, context}, deadline,
+                          error);
 }
 
 void
@@ -290,26 +363,34 @@ ckpt_catalog_clear(ckpt_catalog *catalog)
     *catalog = (ckpt_catalog){0};
 }
 
+/* Has one of the two functions. */
 typedef struct {
+    ckpt_storage *storage;
     ckpt_checkpoint_fn visit;
+    ckpt_opened_fn visit_opened;
     void *context;
 } host_visitor;
 
 static ckpt_status
-report(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored, bool *stop,
+report(void *context, const ckpt_catalog_entry *entry, ckpt_stored *stored, bool *stop,
        ckpt_error **error)
 {
     const host_visitor *host = context;
     ckpt_checkpoint_info info = ckpt_stored_describe(stored, entry->job);
+    ckpt_completed *completed = NULL;
 
-    (void)error;
+    info.pointer = entry->folder; /* It outlives `completed`, which the host may free at once. */
     if (!(info.flags & CKPT_CHECKPOINT_DECLARED))
         info.bytes = ckpt_max(info.bytes, entry->bytes);
     if (!stored->complete)
         info.time_ms = entry->newest_us / 1000;
     else if (entry->committed_us)
         info.time_ms = entry->committed_us / 1000;
-    *stop = host->visit(host->context, &info) != 0;
+    if (host->visit_opened && stored->complete && !stored->damage &&
+        !(completed = ckpt_completed_take(host->storage, stored)))
+        return ckpt_no_memory(error);
+    *stop = (host->visit_opened ? host->visit_opened(host->context, &info, completed)
+                                : host->visit(host->context, &info)) != 0;
     return CKPT_OK;
 }
 
@@ -319,7 +400,7 @@ drop_deferred(ckpt_storage *storage, ckpt_catalog *catalog, const ckpt_deadline 
 {
     ckpt_catalog_entry *entries = catalog->entries.items;
     ckpt_claim *claims = NULL;
-    ckpt_status status = read_claims(storage->store, catalog, true, &claims, deadline, error);
+    ckpt_status status = read_claims(storage->store, catalog, true, NULL, &claims, deadline, error);
     size_t kept = 0;
 
     for (size_t i = 0; i < catalog->entries.count; i++) {
@@ -338,18 +419,32 @@ drop_deferred(ckpt_storage *storage, ckpt_catalog *catalog, const ckpt_deadline 
     return status == CKPT_DENIED ? CKPT_OK : status;
 }
 
+static ckpt_status
+list_for_host(host_visitor *host, const char *url, const ckpt_deadline *deadline,
+              ckpt_error **error)
+{
+    ckpt_store *store = host->storage->store;
+    ckpt_catalog catalog = {.reads_foreign = host->visit_opened != NULL};
+    ckpt_status status = ckpt_catalog_load(store, url, &catalog, deadline, error);
+
+    if (status == CKPT_OK)
+        status = drop_deferred(host->storage, &catalog, deadline, error);
+    if (status == CKPT_OK)
+        status = load_in_groups(store, &catalog, report, host, deadline, error);
+    ckpt_catalog_clear(&catalog);
+    return status;
+}
+
 ckpt_status
 ckpt_list_checkpoints(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit,
                       void *context, const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_catalog catalog = {0};
-    ckpt_status status = ckpt_catalog_load(storage->store, url, &catalog, deadline, error);
+    return list_for_host(&(host_visitor){storage, visit, NULL, context}, url, deadline, error);
+}
 
-    if (status == CKPT_OK)
-        status = drop_deferred(storage, &catalog, deadline, error);
-    if (status == CKPT_OK)
-        status = ckpt_catalog_visit(storage->store, &catalog, report,
-                                    &(host_visitor){visit, context}, deadline, error);
-    ckpt_catalog_clear(&catalog);
-    return status;
+ckpt_status
+ckpt_list_opened(ckpt_storage *storage, const char *url, ckpt_opened_fn visit, void *context,
+                 const ckpt_deadline *deadline, ckpt_error **error)
+{
+    return list_for_host(&(host_visitor){storage, NULL, visit, context}, url, deadline, error);
 }

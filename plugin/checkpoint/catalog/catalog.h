@@ -11,6 +11,8 @@ typedef struct {
     int64_t id; /* From the folder's name, or -1. */
     bool has_metadata;
     bool has_manifest;
+    const ckpt_entry *metadata; /* In the catalog's listing, or NULL. */
+    const ckpt_entry *claim;    /* Likewise, if it is taken. */
     uint64_t manifest_bytes;
     uint64_t bytes;       /* The total size of the objects directly in the folder. */
     int64_t newest_us;    /* The latest time of those objects and of the claim. */
@@ -24,6 +26,7 @@ typedef struct {
     ckpt_listing listing;
     CKPT_ARRAY(ckpt_catalog_entry) entries; /* By job, then id. */
     bool shows_claims;                      /* The listing covers the claims of all its entries. */
+    bool reads_foreign; /* Set it to have visits read other programs' `_metadata` ahead. */
 } ckpt_catalog;
 
 /* Makes an entry for each folder that is named like a checkpoint, has a `_metadata`, or is claimed.
@@ -41,6 +44,11 @@ ckpt_status ckpt_catalog_load_job(ckpt_store *store, const char *job, ckpt_catal
 ckpt_status ckpt_catalog_read_claims(ckpt_store *store, const ckpt_catalog *catalog,
                                      ckpt_claim **claims, const ckpt_deadline *deadline,
                                      ckpt_error **error);
+
+/* The same, but takes a claim from `known`, an index by folder, if it is listed with that ETag. */
+ckpt_status ckpt_catalog_update_claims(ckpt_store *store, const ckpt_catalog *catalog,
+                                       ckpt_index *known, ckpt_claim **claims,
+                                       const ckpt_deadline *deadline, ckpt_error **error);
 
 /* Leaves only the `chk-<id>` entries of `job` itself, highest id first. */
 void ckpt_catalog_keep_job(ckpt_catalog *catalog, const char *job);
@@ -60,5 +68,9 @@ void ckpt_catalog_clear(ckpt_catalog *catalog);
  * clear away with its next retention. */
 ckpt_status ckpt_list_checkpoints(ckpt_storage *storage, const char *url, ckpt_checkpoint_fn visit,
                                   void *context, const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Implements list_opened() of the storage table, likewise. */
+ckpt_status ckpt_list_opened(ckpt_storage *storage, const char *url, ckpt_opened_fn visit,
+                             void *context, const ckpt_deadline *deadline, ckpt_error **error);
 
 #endif

@@ -31,6 +31,35 @@ ckpt_completed_describe(ckpt_completed *completed)
         ckpt_stored_describe(&completed->stored, completed->job ? completed->job : "");
 }
 
+ckpt_completed *
+ckpt_completed_take(ckpt_storage *storage, ckpt_stored *stored)
+{
+    ckpt_completed *made = ckpt_completed_new(storage, stored->folder);
+
+    if (!made)
+        return NULL;
+    free(stored->folder);
+    stored->folder = made->stored.folder;
+    made->stored = *stored;
+    *stored = (ckpt_stored){0};
+    ckpt_completed_describe(made);
+    return made;
+}
+
+ckpt_completed *
+ckpt_completed_of_foreign(ckpt_storage *storage, const ckpt_stored *stored)
+{
+    ckpt_completed *made = ckpt_completed_new(storage, stored->folder);
+
+    if (!made)
+        return NULL;
+    made->stored.complete = made->stored.has_metadata = true;
+    made->stored.metadata = stored->metadata;
+    made->stored.content = ckpt_handle_retain(stored->content);
+    ckpt_completed_describe(made);
+    return made;
+}
+
 ckpt_status
 ckpt_completed_open(ckpt_storage *storage, const char *folder, const ckpt_deadline *deadline,
                     ckpt_completed **completed, ckpt_error **error)

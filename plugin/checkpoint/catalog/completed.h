@@ -19,6 +19,13 @@ struct ckpt_completed {
 ckpt_completed *ckpt_completed_new(ckpt_storage *storage, const char *folder);
 void ckpt_completed_describe(ckpt_completed *completed);
 
+/* Makes a checkpoint of `stored`, which is complete and undamaged, and leaves that zeroed. Returns
+ * NULL when out of memory, and then leaves it as it was. */
+ckpt_completed *ckpt_completed_take(ckpt_storage *storage, ckpt_stored *stored);
+
+/* Makes a checkpoint like `stored`, which has `content`. Returns NULL when out of memory. */
+ckpt_completed *ckpt_completed_of_foreign(ckpt_storage *storage, const ckpt_stored *stored);
+
 /* `folder` has been through ckpt_pointer_parse(). */
 ckpt_status ckpt_completed_open(ckpt_storage *storage, const char *folder,
                                 const ckpt_deadline *deadline, ckpt_completed **completed,

@@ -1,6 +1,7 @@
 #include "checkpoint/catalog/stored.h"
 
 #include "base/text.h"
+#include "checkpoint/catalog/foreign.h"
 #include "checkpoint/claim/claim.h"
 #include "checkpoint/format/layout.h"
 #include "store/batch.h"
@@ -198,36 +199,102 @@ classify(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadli
     return status;
 }
 
+static size_t
+op_count(const ckpt_stored *stored)
+{
+    return stored->foreign ? 1 : OPS_PER_CHECKPOINT;
+}
+
+static ckpt_status
+plan_load(ckpt_stored *stored, ckpt_op *ops, ckpt_error **error)
+{
+    const ckpt_entry *foreign = stored->foreign;
+
+    ops[METADATA].kind = CKPT_OP_STAT;
+    if (!stored->folder || !(ops[METADATA].url = ckpt_url_child(stored->folder, CKPT_METADATA)))
+        return ckpt_no_memory(error);
+    if (foreign)
+        return stored->wants_content && foreign->size > 0 && !foreign->is_archived
+                   ? ckpt_foreign_plan_read(foreign, &ops[METADATA], &stored->content, error)
+                   : CKPT_OK;
+
+    ops[MANIFEST].kind = CKPT_OP_FETCH;
+    ops[MANIFEST].length = CKPT_MANIFEST_SIZE_LIMIT;
+    ops[MANIFEST].url = ckpt_url_child(stored->folder, CKPT_MANIFEST);
+    return ops[MANIFEST].url ? CKPT_OK : ckpt_no_memory(error);
+}
+
+static void
+drop_content(ckpt_stored *stored)
+{
+    ckpt_handle_release(stored->content);
+    stored->content = NULL;
+}
+
+static ckpt_status
+take_results(ckpt_store *store, ckpt_stored *stored, ckpt_op *ops, const ckpt_deadline *deadline,
+             ckpt_error **error)
+{
+    const ckpt_op *metadata = &ops[METADATA];
+
+    if (!stored->foreign)
+        return metadata->error && metadata->error->status != CKPT_NOT_FOUND
+                   ? ckpt_error_copy(metadata->error, error)
+                   : classify(store, stored, ops, deadline, error);
+    if (ckpt_foreign_is_confirmed(stored->foreign, metadata)) {
+        stored->complete = stored->has_metadata = true;
+        stored->metadata = metadata->object;
+    }
+    if (stored->content && !(stored->complete && ckpt_foreign_is_read(metadata, stored->content)))
+        drop_content(stored);
+    return CKPT_OK;
+}
+
+static ckpt_status
+load_together(ckpt_store *store, ckpt_stored *loaded, size_t count, const ckpt_deadline *deadline,
+              ckpt_error **error)
+{
+    ckpt_op *ops = calloc(count * OPS_PER_CHECKPOINT + 1, sizeof *ops);
+    ckpt_status status = ops ? CKPT_OK : ckpt_no_memory(error);
+    size_t used = 0;
+
+    for (size_t i = 0; status == CKPT_OK && i < count; used += op_count(&loaded[i++]))
+        status = plan_load(&loaded[i], &ops[used], error);
+    if (status == CKPT_OK)
+        status = ckpt_store_run_all(store, ops, used, deadline, error);
+    for (size_t i = 0, at = 0; status == CKPT_OK && i < count; at += op_count(&loaded[i++]))
+        status = take_results(store, &loaded[i], &ops[at], deadline, error);
+    ckpt_ops_release(ops, used);
+    free(ops);
+    return status;
+}
+
 ckpt_status
 ckpt_stored_load_many(ckpt_store *store, ckpt_stored *loaded, size_t count,
                       const ckpt_deadline *deadline, ckpt_error **error)
 {
-    ckpt_op *ops = calloc(count * OPS_PER_CHECKPOINT + 1, sizeof *ops);
-    ckpt_status status = ops ? CKPT_OK : ckpt_no_memory(error);
+    ckpt_status status = load_together(store, loaded, count, deadline, error);
+    bool has_read_ahead = false;
 
-    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        ckpt_op *pair = &ops[i * OPS_PER_CHECKPOINT];
-        const char *folder = loaded[i].folder;
-
-        pair[METADATA].kind = CKPT_OP_STAT;
-        pair[MANIFEST].kind = CKPT_OP_FETCH;
-        pair[MANIFEST].length = CKPT_MANIFEST_SIZE_LIMIT;
-        if (!folder || !(pair[METADATA].url = ckpt_url_child(folder, CKPT_METADATA)) ||
-            !(pair[MANIFEST].url = ckpt_url_child(folder, CKPT_MANIFEST)))
-            status = ckpt_no_memory(error);
+    /* A store may refuse to read what it will describe. Leave that to whoever reads it. */
+    for (size_t i = 0; (status == CKPT_DENIED || status == CKPT_REJECTED) && i < count; i++) {
+        has_read_ahead |= loaded[i].content != NULL;
+        loaded[i].wants_content = false;
+        drop_content(&loaded[i]);
     }
-    if (status == CKPT_OK)
-        status = ckpt_store_run_all(store, ops, count * OPS_PER_CHECKPOINT, deadline, error);
-    for (size_t i = 0; status == CKPT_OK && i < count; i++) {
-        ckpt_op *pair = &ops[i * OPS_PER_CHECKPOINT];
-
-        if (ckpt_op_status(&pair[METADATA]) != CKPT_NOT_FOUND)
-            status = ckpt_error_copy(pair[METADATA].error, error);
-        if (status == CKPT_OK)
-            status = classify(store, &loaded[i], pair, deadline, error);
+    if (has_read_ahead) {
+        ckpt_error_clear(error);
+        status = load_together(store, loaded, count, deadline, error);
     }
-    ckpt_ops_release(ops, count * OPS_PER_CHECKPOINT);
-    free(ops);
+
+    /* One that has changed since the listing is loaded as if there had been none. */
+    for (size_t i = 0; i < count; i++) {
+        bool has_changed = loaded[i].foreign && !loaded[i].complete;
+
+        loaded[i].foreign = NULL;
+        if (status == CKPT_OK && has_changed)
+            status = load_together(store, &loaded[i], 1, deadline, error);
+    }
     return status;
 }
 
@@ -287,6 +354,7 @@ void
 ckpt_stored_clear(ckpt_stored *stored)
 {
     free(stored->folder);
+    ckpt_handle_release(stored->content);
     ckpt_manifest_clear(&stored->manifest);
     ckpt_error_free(stored->damage);
     *stored = (ckpt_stored){0};

@@ -5,10 +5,16 @@
 #include "checkpoint/format/manifest.h"
 #include "store/store.h"
 
-/* Starts zeroed except for its first two members. It owns `folder`. */
+/* Starts zeroed except for its first four members. It owns `folder`. */
 typedef struct {
     char *folder;
     bool has_no_claim; /* The caller may set this too, to save a request. */
+    /* Its `_metadata` in a listing that shows no manifest and no claim, or NULL. That saves more
+     * requests; see foreign.h. It is borrowed until the load returns. */
+    const ckpt_entry *foreign;
+    bool wants_content; /* Of a foreign `_metadata`, which is then read into memory. */
+
+    ckpt_handle *content; /* Inline, or NULL if it was not wanted or must be read by a reader. */
     bool has_metadata;
     ckpt_object metadata;
     bool has_manifest;

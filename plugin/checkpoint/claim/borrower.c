@@ -106,8 +106,7 @@ ckpt_borrowers_read(ckpt_store *store, const char *lender, const ckpt_listing *c
     ckpt_status status = CKPT_OK;
 
     for (size_t i = ckpt_listing_seek(claims, PREFIX);
-         status == CKPT_OK && i < claims->entries.count &&
-         ckpt_starts_with(entries[i].name, PREFIX);
+         status == CKPT_OK && i < claims->entries.count && ckpt_is_borrower_mark(entries[i].name);
          i++)
         status = read_mark(store, lender, entries[i].name, jobs, deadline, error);
     return status;

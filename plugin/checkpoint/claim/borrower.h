@@ -13,6 +13,9 @@
 ckpt_status ckpt_borrower_mark(ckpt_store *store, const char *lender, const char *borrower,
                                bool is_required, const ckpt_deadline *deadline, ckpt_error **error);
 
+/* Whether `name`, in a job's `_claims/`, is a borrower's mark. */
+bool ckpt_is_borrower_mark(const char *name);
+
 /* Adds the URL of each borrower to the set `jobs`. `claims` is the lender's ckpt_claims_list(). */
 ckpt_status ckpt_borrowers_read(ckpt_store *store, const char *lender, const ckpt_listing *claims,
                                 ckpt_index *jobs, const ckpt_deadline *deadline,
@@ -20,7 +23,6 @@ ckpt_status ckpt_borrowers_read(ckpt_store *store, const char *lender, const ckp
 
 /* The same in steps, to read many marks at once. `name` is one in the lender's `_claims`. The op's
  * URL is NULL when out of memory. */
-bool ckpt_is_borrower_mark(const char *name);
 ckpt_op ckpt_borrower_fetch_op(const char *lender, const char *name);
 ckpt_status ckpt_borrower_from_op(ckpt_store *store, const char *lender, ckpt_op *op,
                                   ckpt_index *jobs, const ckpt_deadline *deadline,

@@ -2,8 +2,8 @@
 
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/claim/epoch.h"
-#include "checkpoint/collect/purge.h"
 #include "checkpoint/collect/scan.h"
+#include "checkpoint/collect/shared_garbage.h"
 #include "checkpoint/collect/verdict.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/format/names.h"
@@ -50,57 +50,6 @@ sweep_uploads(ckpt_sweep *gc, ckpt_error **error)
     return status;
 }
 
-/* The length of "<job>/shared/" if `path` is one of our names in such a folder, or else 0. */
-static size_t
-shared_folder_length(const char *path)
-{
-    const char *name = ckpt_last_segment(path);
-
-    return ckpt_name_is_ours(name) ? (size_t)(name - path) : 0;
-}
-
-/* Purges the garbage that has our names, a job at a time. That may change its verdicts. */
-static ckpt_status
-purge_our_garbage(ckpt_sweep *gc, const char **verdicts, ckpt_error **error)
-{
-    ckpt_marks *marks = &gc->marks;
-    const ckpt_listing *objects = &marks->candidates.listing;
-    const ckpt_purge_plan plan = {marks->storage,
-                                  CKPT_AS_OPERATOR,
-                                  objects->store_time_us,
-                                  !gc->deleting,
-                                  !marks->has_unscanned_writer,
-                                  marks->deadline};
-    ckpt_purge_item *items = calloc(objects->entries.count + 1, sizeof *items);
-    ckpt_status status = items ? CKPT_OK : ckpt_no_memory(error);
-
-    for (size_t i = 0; status == CKPT_OK && i < objects->entries.count;) {
-        const char *first = objects->entries.items[i].name;
-        size_t length = verdicts[i] == ckpt_verdict_garbage ? shared_folder_length(first) : 0;
-        size_t count = 0;
-
-        for (i += length == 0; length > 0 && i < objects->entries.count &&
-                               strncmp(objects->entries.items[i].name, first, length) == 0;
-             i++) {
-            const char *path = objects->entries.items[i].name;
-
-            if (verdicts[i] == ckpt_verdict_garbage && shared_folder_length(path) == length)
-                items[count++] = (ckpt_purge_item){path + length, &verdicts[i]};
-        }
-        if (count == 0)
-            continue;
-
-        char *job =
-            ckpt_format("%s/%.*s", marks->url, (int)(length - strlen(CKPT_SHARED "/")), first);
-        if (job)
-            job[strlen(job) - 1] = '\0';
-        status = job ? ckpt_purge_shared(&plan, job, items, count, error) : ckpt_no_memory(error);
-        free(job);
-    }
-    free(items);
-    return status;
-}
-
 static ckpt_status
 sweep_objects(ckpt_sweep *gc, ckpt_error **error)
 {
@@ -118,11 +67,12 @@ sweep_objects(ckpt_sweep *gc, ckpt_error **error)
             (status = ckpt_sweep_set_url(gc, &objects[i], error)) == CKPT_OK &&
             !ckpt_is_folder_marker(gc->url.data))
             verdicts[i] = ckpt_classify_key(gc, false, objects[i].time_us);
-        if (verdicts[i] == ckpt_verdict_garbage && shared_folder_length(objects[i].name) == 0)
+        if (verdicts[i] == ckpt_verdict_garbage &&
+            !ckpt_name_is_ours(ckpt_last_segment(objects[i].name)))
             garbage[garbage_count++] = objects[i].name;
     }
     if (status == CKPT_OK)
-        status = purge_our_garbage(gc, verdicts, error);
+        status = ckpt_purge_garbage(gc, verdicts, error);
     if (status == CKPT_OK && gc->deleting)
         status = ckpt_folder_delete(marks->storage->store, marks->url, garbage, garbage_count,
                                     marks->deadline, error);

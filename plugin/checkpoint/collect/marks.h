@@ -17,6 +17,7 @@ typedef struct {
 /* What was learnt of a checkpoint's folder. */
 typedef struct {
     bool complete;
+    bool is_declared; /* Its manifest lists its references. */
     bool claim_is_live;
     bool has_state_outside;
     bool needs_archived;

@@ -1,5 +1,6 @@
 #include "checkpoint/collect/references.h"
 
+#include "checkpoint/catalog/completed.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/format/resolver.h"
 #include "store/batch.h"
@@ -165,18 +166,23 @@ add_reference(ckpt_inquiry *inquiry, const char *text, uint64_t least, uint64_t 
 }
 
 static ckpt_status
-ask_host(mark_state *state, ckpt_error **error)
+ask_host(mark_state *state, const ckpt_stored *stored, ckpt_error **error)
 {
     const ckpt_collection *collection = state->marks->collection;
     const char *folder = state->entry->folder;
     ckpt_inquiry *inquiry = &state->inquiry;
     ckpt_marking *found = state->found;
+    ckpt_completed *completed = NULL;
 
-    *inquiry = (ckpt_inquiry){.size = sizeof *inquiry, .pointer = folder, .add = add_reference};
+    if (stored->content && !(completed = ckpt_completed_of_foreign(state->marks->storage, stored)))
+        return ckpt_no_memory(error);
+    *inquiry = (ckpt_inquiry){
+        .size = sizeof *inquiry, .pointer = folder, .add = add_reference, .completed = completed};
     ckpt_status status = collection->references
                              ? collection->references(collection->context, inquiry)
                              : CKPT_UNSUPPORTED;
 
+    ckpt_completed_release(completed);
     inquiry->message[sizeof inquiry->message - 1] = '\0';
     ckpt_text_make_printable(inquiry->message);
     if (state->refusal)
@@ -257,7 +263,7 @@ ckpt_mark_references(ckpt_marks *marks, const ckpt_listing *listing,
 
     /* Mark from a manifest even if there is no `_metadata` yet: the commit may be in flight. */
     ckpt_status status = stored->complete && !stored->manifest.declared
-                             ? ask_host(&state, error)
+                             ? ask_host(&state, stored, error)
                              : mark_manifest(&state, stored, error);
     if (status == CKPT_OK && !found->obstacle && !found->has_vanished)
         status = check_unlisted(&state, error);

@@ -176,6 +176,7 @@ visit(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stored,
     if (ckpt_index_get(&state->read, entry->folder))
         return CKPT_OK;
     folder->complete = stored->complete;
+    folder->is_declared = stored->manifest.declared;
     for (size_t i = 0; i < stored->manifest.references.count; i++)
         state->marks->has_borrower |= stored->manifest.references.items[i].path != NULL;
 
@@ -291,6 +292,7 @@ mark_checkpoints(ckpt_marks *marks, int64_t *began_us, ckpt_error **error)
     for (int passes = 0; status == CKPT_OK && again && passes < MAX_PASSES; passes++) {
         pass state = {.marks = marks, .vanished = &vanished};
 
+        state.catalog.reads_foreign = marks->collection->references != NULL;
         clear_obstacles(marks);
         status = ckpt_catalog_load(marks->storage->store, marks->url, &state.catalog,
                                    marks->deadline, error);
@@ -358,7 +360,20 @@ classify_claim(ckpt_marks *marks, const ckpt_catalog_entry *entry, const ckpt_cl
 }
 
 static ckpt_status
-classify_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error **error)
+remember_claim(ckpt_index *known, const char *folder, const ckpt_claim *claim, ckpt_error **error)
+{
+    ckpt_claim *kept = entry_of(known, folder, sizeof *kept);
+
+    if (!kept)
+        return ckpt_no_memory(error);
+    *kept = *claim;
+    return CKPT_OK;
+}
+
+/* `known` keeps the claims by folder, so that a second call reads only those that have changed. */
+static ckpt_status
+classify_claims(ckpt_marks *marks, int64_t began_us, ckpt_index *known, size_t *count,
+                ckpt_error **error)
 {
     ckpt_catalog catalog = {0};
     ckpt_claim *claims = NULL;
@@ -368,13 +383,15 @@ classify_claims(ckpt_marks *marks, int64_t began_us, size_t *count, ckpt_error *
     *count = 0;
     clear_writers(marks);
     if (status == CKPT_OK)
-        status = ckpt_catalog_read_claims(marks->storage->store, &catalog, &claims, marks->deadline,
-                                          error);
+        status = ckpt_catalog_update_claims(marks->storage->store, &catalog, known, &claims,
+                                            marks->deadline, error);
     for (size_t i = 0; status == CKPT_OK && i < catalog.entries.count; i++) {
         if (!catalog.entries.items[i].claimed_us)
             continue;
         ++*count;
         status = classify_claim(marks, &catalog.entries.items[i], &claims[i], began_us, error);
+        if (status == CKPT_OK && !marks->only_in)
+            status = remember_claim(known, catalog.entries.items[i].folder, &claims[i], error);
     }
     free(claims);
     ckpt_catalog_clear(&catalog);
@@ -386,6 +403,7 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
 {
     const ckpt_listing *objects = &marks->candidates.listing;
     int64_t began_us = 0;
+    ckpt_index known = {0};
     size_t claims = 0;
     const char *folder = marks->only_in ? marks->only_in : marks->url;
     ckpt_status status = ckpt_catalog_load(marks->storage->store, folder, &marks->candidates,
@@ -400,12 +418,14 @@ ckpt_marks_scan(ckpt_marks *marks, ckpt_error **error)
     if (status == CKPT_OK)
         status = mark_checkpoints(marks, &began_us, error);
     if (status == CKPT_OK)
-        status = pass_over_denial(marks, classify_claims(marks, began_us, &claims, error), error);
+        status = pass_over_denial(marks, classify_claims(marks, began_us, &known, &claims, error),
+                                  error);
 
     /* A listing is not atomic. It can miss both an old claim, deleted before the listing reaches
      * it, and a new claim, created at a key already passed. A second listing sees the new one. */
     if (status == CKPT_OK && claims > 0 && !marks->has_unscanned_writer && !marks->only_in)
-        status = classify_claims(marks, began_us, &claims, error);
+        status = classify_claims(marks, began_us, &known, &claims, error);
+    ckpt_index_clear(&known, true);
     return status;
 }
 

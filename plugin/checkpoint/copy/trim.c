@@ -114,7 +114,8 @@ static ckpt_status
 ask(trim_run *run, ckpt_status (*host)(void *, ckpt_inquiry *), const char *pointer,
     ckpt_error **error)
 {
-    run->inquiry = (ckpt_inquiry){sizeof run->inquiry, pointer, add_reference, "it is not known"};
+    run->inquiry =
+        (ckpt_inquiry){sizeof run->inquiry, pointer, add_reference, .message = "it is not known"};
     run->is_sound = true;
 
     ckpt_status status = host ? host(run->retention->context, &run->inquiry) : CKPT_UNSUPPORTED;

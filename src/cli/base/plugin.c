@@ -12,7 +12,7 @@ is_new_enough(const ckpt_plugin *plugin)
     return CKPT_HAS(ckpt_error_api, plugin->error, reason) &&
            CKPT_HAS(ckpt_completed_api, plugin->completed, metadata_sha256) &&
            CKPT_HAS(ckpt_handle_api, plugin->handle, compare) &&
-           CKPT_HAS(ckpt_storage_api, plugin->storage, find_latest) &&
+           CKPT_HAS(ckpt_storage_api, plugin->storage, list_opened) &&
            plugin->metadata->version >= 2 && plugin->version >= 3;
 }
 

@@ -78,6 +78,7 @@ stored_confirm(cli_session *session, const ckpt_completed *completed, cli_failur
 
 typedef struct visitor {
     stored_fn visit;
+    stored_opened_fn visit_opened;
     void *context;
     ckpt_status status;
     cli_failure *failure;
@@ -92,21 +93,45 @@ visit_one(void *context, const ckpt_checkpoint_info *info)
     return each->status != CKPT_OK;
 }
 
+static int
+visit_one_opened(void *context, const ckpt_checkpoint_info *info, ckpt_completed *completed)
+{
+    visitor *each = context;
+
+    each->status = each->visit_opened(each->context, info, completed, each->failure);
+    return each->status != CKPT_OK;
+}
+
+static ckpt_status
+walk(cli_session *session, const char *url, visitor *each)
+{
+    ckpt_error *error = NULL;
+    ckpt_status status =
+        each->visit != NULL
+            ? ckpt->storage->list(session->storage, url, visit_one, each, &session->call, &error)
+            : ckpt->storage->list_opened(session->storage, url, visit_one_opened, each,
+                                         &session->call, &error);
+
+    if (each->status != CKPT_OK) {
+        ckpt->error->free(error);
+        return each->status;
+    }
+    each->failure->cause = error;
+    return status;
+}
+
 ckpt_status
 stored_each(cli_session *session, const char *url, stored_fn visit, void *context,
             cli_failure *failure)
 {
-    visitor each = {visit, context, CKPT_OK, failure};
-    ckpt_error *error = NULL;
-    ckpt_status status =
-        ckpt->storage->list(session->storage, url, visit_one, &each, &session->call, &error);
+    return walk(session, url, &(visitor){visit, NULL, context, CKPT_OK, failure});
+}
 
-    if (each.status != CKPT_OK) {
-        ckpt->error->free(error);
-        return each.status;
-    }
-    failure->cause = error;
-    return status;
+ckpt_status
+stored_each_opened(cli_session *session, const char *url, stored_opened_fn visit, void *context,
+                   cli_failure *failure)
+{
+    return walk(session, url, &(visitor){NULL, visit, context, CKPT_OK, failure});
 }
 
 bool

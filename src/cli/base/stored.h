@@ -31,6 +31,14 @@ typedef ckpt_status (*stored_fn)(void *context, const ckpt_checkpoint_info *info
 ckpt_status stored_each(cli_session *session, const char *url, stored_fn visit, void *context,
                         cli_failure *failure);
 
+/* It frees `completed`, which is NULL for an incomplete or damaged checkpoint. */
+typedef ckpt_status (*stored_opened_fn)(void *context, const ckpt_checkpoint_info *info,
+                                        ckpt_completed *completed, cli_failure *failure);
+
+/* stored_each(), with the checkpoints opened and Flink's `_metadata` read, many at a time. */
+ckpt_status stored_each_opened(cli_session *session, const char *url, stored_opened_fn visit,
+                               void *context, cli_failure *failure);
+
 /* Whether `status`, from opening a checkpoint, means that its content cannot be read, rather than
  * that the store failed. */
 bool stored_is_unreadable(ckpt_status status);

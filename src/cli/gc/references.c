@@ -75,9 +75,12 @@ ckpt_status
 gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
 {
     cli_failure failure = {0};
-    ckpt_completed *completed = NULL;
+    ckpt_completed *resolved = NULL;
     flink_checkpoint checkpoint = {0};
-    ckpt_status status = stored_resolve(session, inquiry->pointer, &completed, &failure);
+    ckpt_status status = inquiry->completed == NULL
+                             ? stored_resolve(session, inquiry->pointer, &resolved, &failure)
+                             : CKPT_OK;
+    const ckpt_completed *completed = resolved != NULL ? resolved : inquiry->completed;
 
     if (status == CKPT_OK)
         status = flink_checkpoint_open(session, completed, &checkpoint, &failure);
@@ -95,7 +98,7 @@ gc_give_references(cli_session *session, ckpt_inquiry *inquiry)
     free(message);
     failure_clear(&failure);
     flink_checkpoint_close(&checkpoint);
-    ckpt->completed->free(completed);
+    ckpt->completed->free(resolved);
 
     /* CKPT_CONFLICT means that `_metadata` was replaced during the read. To the collector, the old
      * checkpoint has vanished. */

@@ -90,7 +90,7 @@ visit(void *context, const ckpt_checkpoint_info *info, cli_failure *failure)
     if (!is_complete || (info->flags & CKPT_CHECKPOINT_DECLARED) != 0)
         return CKPT_OK;
 
-    state->inquiry = (ckpt_inquiry){sizeof state->inquiry, info->pointer, note_reference, ""};
+    state->inquiry = (ckpt_inquiry){sizeof state->inquiry, info->pointer, .add = note_reference};
     status = gc_give_references(state->heirs->target, &state->inquiry);
     return status == CKPT_OK
                ? status

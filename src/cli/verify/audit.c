@@ -145,9 +145,17 @@ ckpt_status
 audit_run(cli_session *session, verify_memo *memo, const char *pointer, audit *result,
           cli_failure *failure)
 {
-    *result = (audit){.session = session, .memo = memo, .pointer = pointer};
+    return audit_run_opened(session, memo, pointer, NULL, result, failure);
+}
 
-    ckpt_status status = stored_resolve(session, pointer, &result->completed, failure);
+ckpt_status
+audit_run_opened(cli_session *session, verify_memo *memo, const char *pointer,
+                 ckpt_completed *completed, audit *result, cli_failure *failure)
+{
+    *result = (audit){.session = session, .memo = memo, .pointer = pointer, .completed = completed};
+
+    ckpt_status status =
+        completed == NULL ? stored_resolve(session, pointer, &result->completed, failure) : CKPT_OK;
     if (status == CKPT_OK)
         status = inventory_take(session, result->completed, &result->found, failure);
 

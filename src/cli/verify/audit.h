@@ -8,6 +8,10 @@
  * refuses. Clear `result` whatever the status. */
 ckpt_status audit_run(cli_session *session, verify_memo *memo, const char *pointer, audit *result,
                       cli_failure *failure);
+
+/* The same for `completed`, which passes to `result`. With NULL, it opens `pointer`. */
+ckpt_status audit_run_opened(cli_session *session, verify_memo *memo, const char *pointer,
+                             ckpt_completed *completed, audit *result, cli_failure *failure);
 void audit_clear(audit *result);
 
 #endif

@@ -145,7 +145,7 @@ lookup_tree(cli_session *session, verify_memo *memo, const char *folder, cli_fai
     char *with_slash;
     bool is_listed;
 
-    if (asprintf(&with_slash, "%s/", folder) < 0)
+    if (asprintf(&with_slash, "%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/") < 0)
         return fail_no_memory(failure);
     return list_folder(session, memo, with_slash, true, &is_listed, failure);
 }
