@@ -6,69 +6,16 @@ largest scenario needs 11 GiB.
 """
 
 import argparse
-import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
+import fleet
 import flink_format
-import measure
 import processes
-import s3
-import servers
+from scenario import Bench, Cost, Steps, new_bench
 
 FILES_PER_FOLDER = 1000
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    requests: int
-    peak_mib: float
-
-
-@dataclass(frozen=True)
-class Bench:
-    """One scenario at one size, with a store and a scratch folder to itself."""
-
-    build: Path
-    scratch: Path
-    job: str
-    environment: dict[str, str]
-    size: int
-
-    def cost(self, command: list[str | Path], counts_own_requests: bool) -> Cost:
-        run = measure.run(command, self.environment)
-        lines = run.lines
-        requests = int(lines[-1]) if counts_own_requests else sum("://" in x for x in lines[:-1])
-        return Cost(run.seconds, run.cpu_seconds, requests, run.peak_mib)
-
-    def step(self, name: str) -> Cost:
-        program = self.build / "test/bench/.libs/step"
-        return self.cost([program, name, self.job, str(self.size)], counts_own_requests=True)
-
-    def ckpt(self, *arguments: str | Path) -> Cost:
-        """--verbose prints a line for each request. Every file becomes an object."""
-        options = ["--verbose", "-o", "inline_threshold=0", "-o", "pack_size=0"]
-        program = self.build / "src/cli/.libs/ckpt"
-        return self.cost([program, *options, *arguments], counts_own_requests=False)
-
-    def put(self, name: str, body: bytes) -> None:
-        """Write an object of the job as another program would."""
-        if self.job.startswith("file://"):
-            path = Path(self.job.removeprefix("file://"), name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(body)
-        else:
-            s3.Client.from_environment(self.environment).put(
-                f"{self.job.split('/', 3)[3]}/{name}", body
-            )
-
-
-Steps = Iterator[tuple[str, Cost]]
+ROUND_TRIPS = "round-trips"
 
 
 def files(bench: Bench) -> Steps:
@@ -127,6 +74,7 @@ SCENARIOS = {
     "files": (files, 100_000, "files"),
     "checkpoints": (checkpoints, 10_000, "checkpoints"),
     "flink": (flink, 100_000, "objects of a Flink job"),
+    "jobs": (fleet.jobs, 1000, "jobs"),
     "streams": (streams, 1000, "open streams"),
     "copies": (copies, 20_000, "server-side copies"),
     "stream": (stream, 10 * 1024, "MiB in one stream"),
@@ -134,15 +82,17 @@ SCENARIOS = {
 
 
 def run(name: str, size: int, store: str, build: Path) -> Steps:
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ckpt-scale-")))
-        if store == "minio":
-            environment = stack.enter_context(servers.running()).client_environment()
-            job = f"{environment['CKPT_TEST_S3_URL']}/job"
-        else:
-            environment, job = servers.isolated_environment(), f"file://{scratch}/job"
-        environment = measure.uninstalled(build, environment)
-        yield from SCENARIOS[name][0](Bench(build, scratch, job, environment, size))
+    with new_bench(size, store, build) as bench:
+        yield from SCENARIOS[name][0](bench)
+
+
+def print_growth(name: str, store: str, build: Path) -> None:
+    _, size, unit = SCENARIOS[name]
+    print(f"\n| {size:,} {unit} ({store}) | Time | CPU | Requests | Peak MiB |")
+    print("|---|---|---|---|---|", flush=True)
+    tenths = dict(run(name, size // 10, store, build))
+    for label, full in run(name, size, store, build):
+        print(row(label, tenths[label], full), flush=True)
 
 
 def row(label: str, tenth: Cost, full: Cost) -> str:
@@ -160,20 +110,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="ci/scale", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--store", choices=("minio", "file"), default="minio")
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
+    names = [*SCENARIOS, ROUND_TRIPS]
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(names))
     arguments = parser.parse_args()
-    if unknown := set(arguments.scenarios) - set(SCENARIOS):
-        parser.error(f"no scenario {min(unknown)}; choose from: {', '.join(SCENARIOS)}")
+    if unknown := set(arguments.scenarios) - set(names):
+        parser.error(f"no scenario {min(unknown)}; choose from: {', '.join(names)}")
+    if arguments.store != "minio" and ROUND_TRIPS in arguments.scenarios:
+        parser.error(f"{ROUND_TRIPS} needs --store minio")
 
     processes.unwind_on_signals()
     build = arguments.build.resolve()
-    for name in arguments.scenarios or SCENARIOS:
-        _, size, unit = SCENARIOS[name]
-        print(f"\n| {size:,} {unit} ({arguments.store}) | Time | CPU | Requests | Peak MiB |")
-        print("|---|---|---|---|---|", flush=True)
-        tenths = dict(run(name, size // 10, arguments.store, build))
-        for label, full in run(name, size, arguments.store, build):
-            print(row(label, tenths[label], full), flush=True)
+    for name in arguments.scenarios or (names if arguments.store == "minio" else SCENARIOS):
+        if name == ROUND_TRIPS:
+            fleet.print_round_trips(build)
+        else:
+            print_growth(name, arguments.store, build)
 
 
 if __name__ == "__main__":

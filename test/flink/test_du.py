@@ -241,7 +241,9 @@ class HealthTest(DuCase):
         self.assertEqual(allowed["job"]["garbage_size"], 30 * KIB)
         jobs = self.du(self.s3_root, env=denying("/secret/"))
         self.assertEqual([name for name in jobs if not jobs[name]["newest_sound"]], ["secret"])
-        self.assertEqual((jobs["job"]["size"], jobs["job"]["garbage_size"]), (allowed["job"]["size"], 0))
+        self.assertEqual(
+            (jobs["job"]["size"], jobs["job"]["garbage_size"]), (allowed["job"]["size"], 0)
+        )
         self.assertIn("403", self.report["obstacles"][0]["reason"])
 
         listed = self.listed_jobs(env=denying(r"/_claims/|/shared/|\?uploads|&uploads"))
@@ -260,7 +262,9 @@ class HealthTest(DuCase):
         self.assertIn("chk-1", self.ckpt("ls", self.s3_root, env=env))
         output, errors = self.finish(self.start("ls", self.s3_root, "--json", env=env))
         self.assertIn("Odd", errors)
-        self.assertEqual((len(json.loads(output)["checkpoints"]), json.loads(output)["jobs"]), (1, None))
+        self.assertEqual(
+            (len(json.loads(output)["checkpoints"]), json.loads(output)["jobs"]), (1, None)
+        )
         self.assertIn("Odd", self.ckpt_fails(FAILED, "du", self.s3_root, "--prometheus", env=env))
 
     def test_ages_are_by_the_stores_clock_and_an_archived_checkpoint_is_not_sound(self):
@@ -272,7 +276,10 @@ class HealthTest(DuCase):
         def rule(exchange):
             reply = exchange.forward()
             if "list-type" in exchange.path:
-                headers = [*without(reply.headers, "date"), ("Date", formatdate(now_s, usegmt=True))]
+                headers = [
+                    *without(reply.headers, "date"),
+                    ("Date", formatdate(now_s, usegmt=True)),
+                ]
                 state = rb"(chk-2/[0-9a-f]{32}</Key>.*?)>STANDARD<"
                 body = re.sub(state, rb"\1>GLACIER<", reply.body)
                 reply = replace(reply, headers=headers, body=body)

@@ -188,7 +188,9 @@ class StoreTest(LatestCase):
                 refuse(403, "AccessDenied")(exchange) if is_hidden else exchange.reply()
 
             with self.subTest(hidden), Proxy(rule) as proxy:
-                errors = self.ckpt_fails(FAILED, "latest", *self.roots, *BOTH, env=proxy.environment)
+                errors = self.ckpt_fails(
+                    FAILED, "latest", *self.roots, *BOTH, env=proxy.environment
+                )
                 self.assertIn("403", errors)
         self.ckpt_fails(FAILED, "latest", *self.roots, "s3://no-such-bucket/savepoints", *BOTH)
 
@@ -265,7 +267,9 @@ class RealStateTest(LatestCase):
                 )
                 os.remove(min(new - old).removeprefix("file://"))
                 found = self.latest(folder, *BOTH)
-                self.assertEqual((found["pointer"], found["skipped"][0]["pointer"]), (older, newest))
+                self.assertEqual(
+                    (found["pointer"], found["skipped"][0]["pointer"]), (older, newest)
+                )
 
     def test_a_checkpoint_that_flink_wrote_broken_gives_way_to_its_savepoint(self):
         folder = CASES["v220-broken-claim-savepoint"].copy_to(self.scratch)

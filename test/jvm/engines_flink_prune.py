@@ -61,7 +61,9 @@ class PruneTest(JobCase):
         heir = self.start_job(ROCKSDB | RETAINING | CLAIM, source)
         pointer = heir.checkpoint()
         heir.cancel()
-        self.assertTrue(any(each["outside_job"] for each in self.ckpt_json("inspect", pointer)["files"]))
+        self.assertTrue(
+            any(each["outside_job"] for each in self.ckpt_json("inspect", pointer)["files"])
+        )
 
         self.assertGreater(self.prune(lender.url, "--keep", "0")["garbage_size"], 0)
         self.prune(self.s3_root)
