@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-enum { CKPT_PARALLEL_MAX = 64 };
+enum { CKPT_PARALLEL_MAX = 128 };
 
 /* It must not call the host back: that is for the calling thread. `error` is never NULL. */
 typedef ckpt_status (*ckpt_step_fn)(void *context, size_t index, ckpt_error **error);

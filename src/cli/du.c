@@ -139,5 +139,6 @@ const cli_verb verb_du = {
         "and SOUND are the ages of the last write and of the newest sound checkpoint.\n",
     .examples = "  ckpt du s3://bucket/checkpoints\n"
                 "  ckpt du s3://bucket/checkpoints --prometheus\n",
+    .default_options = session_survey_options,
     .run = run,
 };

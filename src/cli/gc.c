@@ -99,5 +99,6 @@ const cli_verb verb_gc = {
     .examples = "  ckpt gc s3://bucket/checkpoints\n"
                 "  ckpt gc s3://bucket/checkpoints --older-than 7d --list\n"
                 "  ckpt gc s3://bucket/checkpoints --delete\n",
+    .default_options = session_survey_options,
     .run = run,
 };

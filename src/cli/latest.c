@@ -161,5 +161,6 @@ const cli_verb verb_latest = {
     .examples =
         "  ckpt latest s3://bucket/job\n"
         "  ckpt latest s3://bucket/checkpoints s3://bucket/savepoints --savepoints --sound\n",
+    .default_options = session_survey_options,
     .run = run,
 };

@@ -1,4 +1,5 @@
 /* ckpt ls URL: shows every checkpoint under it, complete or not. */
+#include "cli/base/interrupt.h"
 #include "cli/base/output.h"
 #include "cli/base/stored.h"
 #include "cli/base/text.h"
@@ -7,12 +8,22 @@
 #include "cli/verify/inventory.h"
 
 #include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
 
 typedef struct listing {
     cli_session *session;
     size_t count;
     cJSON *array; /* NULL when the output is a table. */
 } listing;
+
+/* What an alert needs. It takes a scan of its own, which runs beside the listing. */
+typedef struct health {
+    cli_session session;
+    usage_report report;
+    ckpt_status status;
+    cli_failure failure;
+} health;
 
 static const char *
 state_name(uint64_t flags, bool is_readable)
@@ -84,54 +95,78 @@ visit(void *context, const ckpt_checkpoint_info *listed, ckpt_completed *complet
     return ferror(stdout) ? output_flush(failure) : CKPT_OK;
 }
 
-/* Adds what an alert needs. That takes reading more than the list does, so a failure leaves the
- * list standing: `jobs` is then null. */
-static ckpt_status
-add_health(cli_session *session, const char *url, cJSON *result, cli_failure *failure)
+static void *
+measure_health(void *context)
 {
-    usage_report report;
-    ckpt_status status = usage_measure(session, url, CKPT_USAGE_NO_UPLOADS, &report, failure);
-    bool is_built = true;
+    health *jobs = context;
 
-    if (status == CKPT_OK) {
-        cJSON *jobs = cJSON_AddArrayToObject(result, "jobs");
+    jobs->status = usage_measure(&jobs->session, jobs->session.command->operands[0],
+                                 CKPT_USAGE_NO_UPLOADS, &jobs->report, &jobs->failure);
+    return NULL;
+}
 
-        is_built = jobs != NULL && usage_add_obstacles(result, &report);
-        for (size_t i = 0; is_built && i < report.job_count; i++) {
-            if (report.jobs[i].kind == CKPT_FOLDER_JOB)
-                is_built = usage_add_health(json_add_entry(jobs), &report.jobs[i]);
-        }
-    } else if (status != CKPT_CANCELLED && status != CKPT_NO_MEMORY) {
-        fail(failure, status, "the health of the jobs is not known");
-        output_warning(failure);
-        status = failure_dismiss(failure);
-        is_built = json_add_text(result, "jobs", NULL) && json_add_text(result, "obstacles", NULL);
+/* The scan reads more than the listing does, so its failure leaves the list standing. */
+static bool
+add_health(cJSON *result, health *jobs)
+{
+    if (jobs->status != CKPT_OK) {
+        fail(&jobs->failure, jobs->status, "the health of the jobs is not known");
+        output_warning(&jobs->failure);
+        return json_add_text(result, "jobs", NULL) && json_add_text(result, "obstacles", NULL);
     }
-    usage_clear(&report);
-    return is_built ? status : fail_no_memory(failure);
+
+    cJSON *array = cJSON_AddArrayToObject(result, "jobs");
+    bool is_built = array != NULL && usage_add_obstacles(result, &jobs->report);
+    for (size_t i = 0; is_built && i < jobs->report.job_count; i++) {
+        if (jobs->report.jobs[i].kind == CKPT_FOLDER_JOB)
+            is_built = usage_add_health(json_add_entry(array), &jobs->report.jobs[i]);
+    }
+    return is_built;
+}
+
+static ckpt_status
+print_json(cli_session *session, cli_failure *failure)
+{
+    health jobs = {.session = *session};
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, measure_health, &jobs);
+
+    if (code != 0)
+        return fail(failure, CKPT_NO_MEMORY, "cannot start a thread: %s", strerror(code));
+
+    cJSON *result = cJSON_CreateObject();
+    listing found = {session, .array = cJSON_AddArrayToObject(result, "checkpoints")};
+    ckpt_status status =
+        found.array != NULL
+            ? stored_each_opened(session, session->command->operands[0], visit, &found, failure)
+            : fail_no_memory(failure);
+
+    pthread_join(thread, NULL);
+    if (status == CKPT_OK)
+        status = interrupt_check(failure);
+    if (status == CKPT_OK)
+        status = output_json(result, jobs.status != CKPT_NO_MEMORY && add_health(result, &jobs),
+                             failure);
+    else
+        cJSON_Delete(result);
+    usage_clear(&jobs.report);
+    failure_clear(&jobs.failure);
+    return status;
 }
 
 static ckpt_status
 run(cli_session *session, cli_failure *failure)
 {
     const char *url = session->command->operands[0];
-    cJSON *result = output_is_json() ? cJSON_CreateObject() : NULL;
-    listing found = {session, .array = cJSON_AddArrayToObject(result, "checkpoints")};
-    ckpt_status status = output_is_json() && found.array == NULL
-                             ? fail_no_memory(failure)
-                             : stored_each_opened(session, url, visit, &found, failure);
+    listing found = {.session = session};
 
-    if (status == CKPT_OK && output_is_json())
-        status = add_health(session, url, result, failure);
-    if (status != CKPT_OK) {
-        cJSON_Delete(result);
-        return status;
-    }
     if (output_is_json())
-        return output_json(result, true, failure);
-    if (found.count == 0)
+        return print_json(session, failure);
+
+    ckpt_status status = stored_each_opened(session, url, visit, &found, failure);
+    if (status == CKPT_OK && found.count == 0)
         output_note("no checkpoints under '%s'", url);
-    return output_flush(failure);
+    return status == CKPT_OK ? output_flush(failure) : status;
 }
 
 const cli_verb verb_ls = {
@@ -146,5 +181,6 @@ const cli_verb verb_ls = {
         "newest sound checkpoint and its garbage, as 'ckpt du' does.\n",
     .examples = "  ckpt ls s3://bucket/job\n"
                 "  ckpt ls s3://bucket --json\n",
+    .default_options = session_survey_options,
     .run = run,
 };

@@ -105,5 +105,6 @@ const cli_verb verb_prune = {
     .examples = "  ckpt prune s3://bucket/checkpoints --older-than 30d\n"
                 "  ckpt prune s3://bucket/checkpoints --older-than 30d --delete\n"
                 "  ckpt prune s3://bucket/checkpoints --older-than 180d --keep 0 --delete\n",
+    .default_options = session_survey_options,
     .run = run,
 };

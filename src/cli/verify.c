@@ -306,6 +306,12 @@ run(cli_session *session, cli_failure *failure)
     return status == CKPT_OK ? conclude(all.counts, url, failure) : status;
 }
 
+static const char *const *
+default_options(unsigned flags)
+{
+    return (flags & FLAG_DEEP) != 0 ? NULL : session_survey_options(flags);
+}
+
 const cli_verb verb_verify = {
     .name = "verify",
     .operand_names = "POINTER|URL",
@@ -320,5 +326,6 @@ const cli_verb verb_verify = {
         "checked.\n",
     .examples = "  ckpt verify s3://bucket/job/chk-7 --deep\n"
                 "  ckpt verify s3://bucket/checkpoints --json\n",
+    .default_options = default_options,
     .run = run,
 };

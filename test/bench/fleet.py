@@ -73,7 +73,7 @@ def jobs(bench: Bench) -> Steps:
 
 
 def print_round_trips(build: Path) -> None:
-    """A command's time behind a slow link, in multiples of its latency. It includes all CPU time."""
+    """A command's time behind a slow link, in multiples of its latency, CPU time included."""
     cells: dict[str, list[str]] = {}
     with (
         new_bench(DISTANT_JOBS, "minio", build) as bench,

@@ -90,7 +90,7 @@ class DuCase(CliCase):
                 self.assertEqual(sample and sample[1], families[-1], line)
                 values = [re.sub(r"\\(.)", r"\1", v) for _, v in re.findall(LABEL, sample[2])]
                 self.assertNotIn((sample[1], *values), found)
-                found[sample[1], *values] = float(sample["value"])
+                found[(sample[1], *values)] = float(sample["value"])
         return found
 
 

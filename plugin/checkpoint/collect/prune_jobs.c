@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char ckpt_prune_changed[] = "it has changed since prune began";
+
 /* The job whose path is the first `length` bytes of `path`, or NULL. */
 static ckpt_prune_job *
 find_job(ckpt_prune_run *run, const char *path, size_t length)
@@ -358,7 +360,7 @@ judge_job(const ckpt_prune_run *run, const ckpt_prune_job *job)
     ckpt_activity activity = ckpt_prune_activity(job);
 
     if (activity.has_changed)
-        return "it has changed since prune began";
+        return ckpt_prune_changed;
     if (activity.written_us >= run->cutoff_us)
         return "it was written to recently";
     if (job->has_live_claim)

@@ -4,6 +4,8 @@
 
 #include "checkpoint/collect/prune_run.h"
 
+extern const char ckpt_prune_changed[];
+
 /* Makes the jobs, locations and items from the listings of run->marks. */
 ckpt_status ckpt_prune_find_jobs(ckpt_prune_run *run, ckpt_error **error);
 

@@ -19,22 +19,25 @@ static const char IN_USE[] = "its folder holds something that has to stay";
 
 /* As retention does, where the listing left a doubt. */
 static ckpt_status
-check_in_full(const ckpt_prune_run *run, const ckpt_prune_location *location, ckpt_error **error)
+check_in_full(const ckpt_prune_run *run, ckpt_prune_job *job, const ckpt_prune_location *location,
+              ckpt_error **error)
 {
     static const ckpt_listing no_listing;
     ckpt_stored stored = {0};
     ckpt_status status = ckpt_stored_load(run->storage->store, location->entry->folder, &stored,
                                           run->deadline, error);
 
-    if (status == CKPT_OK && !stored.complete)
-        status = ckpt_fail_at(error, CKPT_NOT_FOUND, location->entry->folder, "has been removed");
     if (status == CKPT_OK)
-        status = ckpt_check_soundness(run->storage, &no_listing, location->entry, &stored,
-                                      run->deadline, error);
+        status = stored.complete ? ckpt_check_soundness(run->storage, &no_listing, location->entry,
+                                                        &stored, run->deadline, error)
+                                 : CKPT_NOT_FOUND;
     ckpt_stored_clear(&stored);
-    if (status != CKPT_DAMAGED && status != CKPT_UNSUPPORTED && status != CKPT_NOT_FOUND)
+    if (status == CKPT_NOT_FOUND)
+        job->activity.has_changed = true;
+    else if (status == CKPT_DAMAGED || status == CKPT_UNSUPPORTED)
+        ckpt_error_copy(*error, &location->reading->damage);
+    else
         return status;
-    ckpt_error_copy(*error, &location->reading->damage);
     return CKPT_OK;
 }
 
@@ -61,7 +64,7 @@ static ckpt_status
 choose_in_job(void *context, size_t index, ckpt_error **error)
 {
     const ckpt_prune_run *run = context;
-    const ckpt_prune_job *job = run->jobs.items[index];
+    ckpt_prune_job *job = run->jobs.items[index];
     ckpt_status status = CKPT_OK;
     uint64_t sound = 0;
 
@@ -77,12 +80,18 @@ choose_in_job(void *context, size_t index, ckpt_error **error)
             location->kept = "its format is not known";
         } else if (sound < run->keep) {
             if (!reading->damage && reading->needs_check)
-                status = check_in_full(run, location, error);
+                status = check_in_full(run, job, location, error);
             location->is_passed_over = reading->damage != NULL;
             location->kept = reading->damage ? "it is damaged, and newer than those that count"
                                              : "it is among the newest";
             sound += !reading->damage;
         }
+    }
+
+    /* Someone else has removed one that was to stay, so the count above is void. */
+    for (size_t i = 0; job->activity.has_changed && i < job->location_count; i++) {
+        if (!job->locations[i].kept)
+            job->locations[i].kept = ckpt_prune_changed;
     }
     if (run->keep > 0)
         keep_last_written(job);

@@ -25,6 +25,15 @@ log_line(void *context, int32_t level, const char *message)
     output_note("%s%s", level == CKPT_LOG_WARNING ? "warning: " : "", message);
 }
 
+const char *const *
+session_survey_options(unsigned flags)
+{
+    static const char *const options[] = {"max_connections", "192", NULL};
+
+    (void)flags;
+    return options;
+}
+
 ckpt_config
 session_config(const cli_command *command, const char *url)
 {

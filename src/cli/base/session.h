@@ -14,6 +14,9 @@ struct cli_session {
 
 ckpt_status session_load_plugin(cli_failure *failure);
 
+/* The `default_options` of the verbs that survey many jobs, whose requests are small. */
+const char *const *session_survey_options(unsigned flags);
+
 /* The configuration for a storage on `url`, with the command line's options. */
 ckpt_config session_config(const cli_command *command, const char *url);
 
