@@ -11,20 +11,21 @@ BACKENDS = {
     "rocksdb": ROCKSDB,
     "forst": ROCKSDB | {"state.backend.type": "forst"},
 }
+RETAINING = {"execution.checkpointing.num-retained": 2}
 
 
 class LatestTest(JobCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.host = cls.installation().start_cluster(cls.s3_settings)
+        cls.host = cls.installation().start_cluster(cls.s3_settings | RETAINING)
         cls.addClassCleanup(cls.host.kill)
 
     def latest(self, *arguments, **options):
         return json.loads(self.finish(self.start("latest", "--json", *arguments), **options)[0])
 
     def run_through_a_stop(self, name, savepoint_format):
-        backend = BACKENDS[name] | {"execution.checkpointing.num-retained": 2}
+        backend = BACKENDS[name]
         checkpoints, savepoints = f"{self.s3_root}/checkpoints", f"{self.s3_root}/savepoints"
         recipe = (checkpoints, savepoints, "--savepoints", "--sound")
 

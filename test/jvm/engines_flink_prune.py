@@ -15,13 +15,13 @@ class PruneTest(JobCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        settings = cls.s3_settings | {"s3.entropy.key": "_entropy_"}
+        settings = cls.s3_settings | RETAINING | {"s3.entropy.key": "_entropy_"}
         cls.host = cls.installation().start_cluster(settings)
         cls.addClassCleanup(cls.host.kill)
 
     def run_job(self, settings, source=None, **where):
         """Gives the stopped job and the last of its checkpoints, which has 1000 numbers more."""
-        job = self.start_job(settings | RETAINING, source, **where)
+        job = self.start_job(settings, source, **where)
         for step in (500, 1000):
             job.feed(job.first_number + step)
             pointer = job.checkpoint()
@@ -41,7 +41,9 @@ class PruneTest(JobCase):
     def test_each_backend_and_entropy_injection(self):
         cases = [(HEAP, "heap"), (FORST, "forst"), (ROCKSDB, "_entropy_/rocksdb")]
         pointers = [self.run_job(each, folder=f"{self.s3_root}/{name}")[1] for each, name in cases]
+        usage = self.ckpt_json("du", self.s3_root)
         report = self.prune(self.s3_root)
+        self.assertEqual(report["garbage_size"], usage["size"] - usage["latest"]["size"])
         self.assertEqual([len(job["checkpoints_removed"]) for job in report["jobs"]], [1, 1, 1])
         self.assert_holds_only(*pointers)
         for (backend, _), pointer in zip(cases, pointers, strict=True):
@@ -51,14 +53,14 @@ class PruneTest(JobCase):
         self.assert_holds_only()
 
     def test_an_heir_and_a_savepoint_outlive_their_job(self):
-        lender = self.start_job(ROCKSDB | RETAINING)
+        lender = self.start_job(ROCKSDB)
         lender.feed(500)
         lender.checkpoint()
         savepoint = self.host.call("savepoint", lender.id, f"{lender.url}/saved", "NATIVE")
         lender.feed(1000)
         source = lender.checkpoint()
         lender.cancel()
-        heir = self.start_job(ROCKSDB | RETAINING | CLAIM, source)
+        heir = self.start_job(ROCKSDB | CLAIM, source)
         pointer = heir.checkpoint()
         heir.cancel()
         self.assertTrue(
