@@ -54,6 +54,7 @@ typedef struct parser {
     const cli_verb *const *verbs;
     cli_command *command;
     size_t glob_count;
+    const char *keep; /* Its least value depends on the verb, which may come later. */
     char letters[3 + 2 * FLAG_COUNT];
     struct option names[FLAG_COUNT + 1];
 } parser;
@@ -89,7 +90,7 @@ find_flag(int code)
 }
 
 static ckpt_status
-take_number(const cli_flag_info *info, const char *text, int64_t least, int64_t *number,
+take_number(const char *flag, const char *text, int64_t least, int64_t *number,
             cli_failure *failure)
 {
     char *end;
@@ -98,8 +99,8 @@ take_number(const cli_flag_info *info, const char *text, int64_t least, int64_t 
     *number = strtoll(text, &end, 10);
     if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0 || *number < least)
         return fail(failure, CKPT_INVALID,
-                    "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
-                    info->name, least, INT64_MAX, text);
+                    "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", flag,
+                    least, INT64_MAX, text);
     return CKPT_OK;
 }
 
@@ -231,9 +232,9 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
     if (code >= FIRST_LONG_CODE && !text_starts_with(word + strlen("--"), info->name))
         return refuse_name(word, failure);
     if (info->flag == FLAG_ID)
-        return take_number(info, optarg, 0, &state->command->id, failure);
+        return take_number(info->name, optarg, 0, &state->command->id, failure);
     if (info->flag == FLAG_KEEP)
-        return take_number(info, optarg, 0, &state->command->keep, failure);
+        state->keep = optarg;
     if (info->flag == FLAG_OLDER_THAN)
         return take_duration(info, optarg, &state->command->older_than_ms, failure);
     if (info->flag == FLAG_IMMUTABLE)
@@ -254,7 +255,7 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
 static ckpt_status
 check_against_verb(const parser *state, cli_failure *failure)
 {
-    const cli_command *command = state->command;
+    cli_command *command = state->command;
     const cli_verb *verb = command->verb;
     ckpt_status status = CKPT_OK;
 
@@ -266,9 +267,9 @@ check_against_verb(const parser *state, cli_failure *failure)
     }
     if ((command->flags & (FLAG_IMMUTABLE | FLAG_INCREMENTAL)) == FLAG_IMMUTABLE)
         return fail(failure, CKPT_INVALID, "--immutable needs --incremental");
-    if ((command->flags & FLAG_KEEP) != 0 && command->keep == 0 && !verb->may_keep_none)
-        return fail(failure, CKPT_INVALID, "--keep takes a whole number from 1 for '%s', not '0'",
-                    verb->name);
+    if (state->keep != NULL && take_number("keep", state->keep, verb->may_keep_none ? 0 : 1,
+                                           &command->keep, failure) != CKPT_OK)
+        return CKPT_INVALID;
     if (command->operand_count < verb->operand_count ||
         (command->operand_count > verb->operand_count && !verb->repeats_operand))
         return fail(failure, CKPT_INVALID, "usage: ckpt %s %s", verb->name, verb->operand_names);
