@@ -5,9 +5,11 @@ EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs packaging/debian \
 	.clang-format .clang-tidy .gitignore m4/.gitignore mypy.ini ruff.toml \
 	$(srcdir)/test/*/*.py \
 	test/bench/crt_peer.c \
+	test/cloud/requirements.txt test/stores/requirements.txt \
 	test/compatibility/stored test/compatibility/v1/commands.txt test/compatibility/v1/include \
 	test/flink/cases \
 	test/fuzz \
+	test/harness/servers \
 	test/jvm/kafka-pom.xml \
 	test/jvm/java test/jvm/log4j2.properties test/jvm/pom.xml test/jvm/stored \
 	test/jvm/suites-pom.xml \

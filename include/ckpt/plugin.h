@@ -1116,8 +1116,9 @@ typedef struct ckpt_objects_api {
 
     /** Delete all under the folder `url`: any `_metadata` first, then unfinished uploads and the
      *  rest. Resumable uploads and other clients' stay, unless they are named as state or
-     * `_metadata` is. Of a symbolic link, only the link goes. If the store forbids listing uploads,
-     * they stay, with a warning. The root of a store is CKPT_INVALID. `removed` may be NULL. */
+     *  `_metadata` is. Of a symbolic link, only the link goes. If the store forbids listing
+     *  uploads, they stay, with a warning. The root of a store is CKPT_INVALID. `removed` may be
+     *  NULL. */
     ckpt_status (*remove_prefix)(ckpt_storage *storage, const char *url, const ckpt_call *call,
                                  uint64_t *removed, ckpt_error **error);
 

@@ -377,8 +377,8 @@ spare_foreign_uploads(ckpt_listing *uploads, const ckpt_listing *objects, ckpt_n
 
         if (!record)
             status = ckpt_no_memory(error);
-        if (record &&
-            (ckpt_listing_find(objects, record) || is_ours(ckpt_last_segment(upload.name)))) {
+        if (record && (upload.is_own_upload || ckpt_listing_find(objects, record) ||
+                       is_ours(ckpt_last_segment(upload.name)))) {
             uploads->entries.items[kept++] = upload;
         } else {
             free(upload.name);

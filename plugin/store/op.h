@@ -80,6 +80,7 @@ typedef struct {
     char *upload_id;
     uint64_t version; /* ckpt_etag_version() of its ETag, or 0 if the listing has none. */
     bool is_archived;
+    bool is_own_upload;   /* It is known to be ours and not resumable, even with no record. */
     bool may_be_archived; /* Only a stat can tell. The listings of folder.h settle it. */
 } ckpt_entry;
 

@@ -30,12 +30,12 @@ s/^    stored->complete = !is_debris;/    is_debris |= without("lost_manifest_as
 
 # catalog/dispose.c
 s/return has_revoked ?/return has_revoked \&\& !without("fence_wait") ?/
-s/^    if (run->disposal->abandoned)$/    if (run->disposal->abandoned \&\& !without("foreign_names_in_locations"))/
+s/^    if (run->disposal->abandoned ||/    if ((run->disposal->abandoned \&\& !without("foreign_names_in_locations")) ||/
 
 # collect/
 s/^        status = rescan(run, error);/        status = without("second_read_of_manifests") ? CKPT_OK : rescan(run, error);/
 s/= spare_uncommitted(/= without("sparing_of_open_claims") ? CKPT_OK : spare_uncommitted(/
-s/= check_soundness(/= without("soundness_check") ? CKPT_OK : check_soundness(/
+s/= ckpt_check_soundness(/= without("soundness_check") ? CKPT_OK : ckpt_check_soundness(/
 s/!ckpt_is_shared_path(place.rest)/& \&\& !without("foreign_names_in_shared")/
 s/holds = is_sound(/holds = without("steady_soundness_check") || is_sound(/
 s/holds = expects(/holds = without("search_for_other_writers") || expects(/

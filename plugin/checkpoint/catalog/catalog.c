@@ -389,8 +389,10 @@ report(void *context, const ckpt_catalog_entry *entry, ckpt_stored *stored, bool
     if (host->visit_opened && stored->complete && !stored->damage &&
         !(completed = ckpt_completed_take(host->storage, stored)))
         return ckpt_no_memory(error);
-    *stop = (host->visit_opened ? host->visit_opened(host->context, &info, completed)
-                                : host->visit(host->context, &info)) != 0;
+    if (host->visit_opened)
+        *stop = host->visit_opened(host->context, &info, completed) != 0;
+    else if (host->visit)
+        *stop = host->visit(host->context, &info) != 0;
     return CKPT_OK;
 }
 

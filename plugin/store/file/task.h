@@ -10,10 +10,10 @@
 
 /*
  * An unfinished upload is a file ".<16 random digits>.<name>.ckpt-upload" beside its target. That
- * file name is the upload's id.
+ * file name is the upload's id. A resumable one has CKPT_FILE_RESUMABLE for its first digit.
  */
 #define CKPT_FILE_UPLOAD_SUFFIX ".ckpt-upload"
-enum { CKPT_FILE_UPLOAD_NAME_AT = 18 };
+enum { CKPT_FILE_UPLOAD_NAME_AT = 18, CKPT_FILE_RESUMABLE = 'r' };
 
 /* The extended attribute that holds an object's labels, as "<token> <manifest>". */
 #define CKPT_FILE_LABELS "user.ckpt.labels"

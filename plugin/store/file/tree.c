@@ -72,6 +72,7 @@ add_entry(walk *state, const char *name, const struct stat *facts)
         return ckpt_no_memory(&op->error);
     entry->size = is_folder ? 0 : (uint64_t)facts->st_size;
     entry->time_us = ckpt_file_time_us(facts);
+    entry->is_own_upload = upload && name[1] != CKPT_FILE_RESUMABLE;
     return CKPT_OK;
 }
 

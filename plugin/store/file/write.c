@@ -95,6 +95,8 @@ create(staging *file)
 
     if (status != CKPT_OK)
         return status;
+    if (task->op->is_resumable)
+        digits[0] = CKPT_FILE_RESUMABLE;
     (void)snprintf(file->path, sizeof file->path, "%s.%s.%.*s" CKPT_FILE_UPLOAD_SUFFIX,
                    task->folder, digits, LONGEST_KEPT_NAME, task->path + strlen(task->folder));
     for (int tries = 0; tries < MAX_CREATE_TRIES; tries++) {

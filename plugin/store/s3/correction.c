@@ -110,7 +110,7 @@ renew_session(ckpt_s3_call *call, const ckpt_http_exchange *exchange, const char
 static bool
 take_rotated_keys(ckpt_s3_call *call, long http_status)
 {
-    return (http_status == 400 || http_status == 401 || http_status == 403) &&
+    return (http_status == 400 || http_status == 401 || http_status == 403) && call->credentials &&
            ckpt_credential_cache_reject_if_rotated(call->s3->credential_cache, call->credentials);
 }
 
