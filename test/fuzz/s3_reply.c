@@ -77,6 +77,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ckpt_op op = {
         .kind = (ckpt_op_kind)((uint8_t)(data[0] - 'a') % KINDS),
         .url = "s3://bucket/job/",
+        .source = "s3://bucket/source",
         .offset = READ_OFFSET,
         .length = READ_LENGTH,
         .consume = consume,
