@@ -22,6 +22,7 @@ CKPT_REQUIRE([CRYPTO], [libcrypto >= 3.0], [libssl-dev])
 CKPT_REQUIRE([CJSON], [libcjson >= 1.7.13], [libcjson-dev])
 CKPT_REQUIRE([EXPAT], [expat], [libexpat1-dev])
 CKPT_REQUIRE([ISAL], [libisal], [libisal-dev])
+CKPT_REQUIRE([ZSTD], [libzstd >= 1.4], [libzstd-dev])
 
 dnl Only the tests need these two, so their absence fails `make check` and not the build.
 missing_test_packages=

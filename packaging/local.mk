@@ -5,7 +5,7 @@ EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs packaging/debian \
 	.clang-format .clang-tidy .gitignore m4/.gitignore mypy.ini ruff.toml \
 	$(srcdir)/test/*/*.py \
 	test/bench/crt_peer.c \
-	test/cloud/requirements.txt test/stores/requirements.txt \
+	test/cloud/requirements.txt test/examples/requirements.txt test/stores/requirements.txt \
 	test/compatibility/stored test/compatibility/v1/commands.txt test/compatibility/v1/include \
 	test/flink/cases \
 	test/fuzz \

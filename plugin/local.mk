@@ -1,15 +1,16 @@
 # Unit and fault tests link the plugin's code directly, so it is a library first.
 PLUGIN_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/plugin \
-	$(CURL_CFLAGS) $(CRYPTO_CFLAGS) $(CJSON_CFLAGS) $(EXPAT_CFLAGS) $(ISAL_CFLAGS)
+	$(CURL_CFLAGS) $(CRYPTO_CFLAGS) $(CJSON_CFLAGS) $(EXPAT_CFLAGS) $(ISAL_CFLAGS) $(ZSTD_CFLAGS)
 
 noinst_LTLIBRARIES += plugin/libplugin.la
 plugin_libplugin_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugin_libplugin_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 plugin_libplugin_la_LIBADD = common/libcommon.la \
-	$(CURL_LIBS) $(CRYPTO_LIBS) $(CJSON_LIBS) $(EXPAT_LIBS) $(ISAL_LIBS)
+	$(CURL_LIBS) $(CRYPTO_LIBS) $(CJSON_LIBS) $(EXPAT_LIBS) $(ISAL_LIBS) $(ZSTD_LIBS)
 plugin_libplugin_la_SHORTNAME = p
 plugin_libplugin_la_SOURCES =
 include plugin/abi/local.mk
+include plugin/tree/local.mk
 include plugin/checkpoint/local.mk
 include plugin/objects/local.mk
 include plugin/storage/local.mk

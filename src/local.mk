@@ -1,9 +1,15 @@
-pkginclude_HEADERS += include/ckpt/host.h
+pkginclude_HEADERS += include/ckpt/host.h include/ckpt/job.h
 
 lib_LTLIBRARIES += src/host/libckpt.la
-src_host_libckpt_la_SOURCES = src/host/load.c
-src_host_libckpt_la_CPPFLAGS = $(AM_CPPFLAGS) -DCKPT_PLUGIN_DIR='"$(pkglibdir)"'
-src_host_libckpt_la_LDFLAGS = -version-info 1:0:0 -no-undefined
+src_host_libckpt_la_SOURCES = \
+	src/host/job.c src/host/job.h \
+	src/host/load.c \
+	src/host/restore.c \
+	src/host/result.c src/host/result.h \
+	src/host/save.c \
+	src/host/task.c src/host/task.h
+src_host_libckpt_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src -DCKPT_PLUGIN_DIR='"$(pkglibdir)"'
+src_host_libckpt_la_LDFLAGS = -version-info 2:0:1 -no-undefined -export-symbols-regex '^ckpt_'
 src_host_libckpt_la_LIBADD = -ldl
 
 noinst_LTLIBRARIES += src/flinkmeta/libflinkmeta.la
@@ -43,6 +49,7 @@ src_cli_ckpt_SOURCES = \
 	src/cli/base/help.c src/cli/base/help.h \
 	src/cli/base/interrupt.c src/cli/base/interrupt.h \
 	src/cli/base/json.c src/cli/base/json.h \
+	src/cli/base/keep.c src/cli/base/keep.h \
 	src/cli/base/newest.c src/cli/base/newest.h \
 	src/cli/base/operand.c src/cli/base/operand.h \
 	src/cli/base/output.c src/cli/base/output.h \
@@ -75,35 +82,15 @@ src_cli_ckpt_SOURCES = \
 	src/cli/mirror/jobs.c src/cli/mirror/jobs.h \
 	src/cli/mirror/report.c src/cli/mirror/report.h \
 	src/cli/mirror/round.c src/cli/mirror/round.h \
-	src/cli/tree/attributes.c src/cli/tree/attributes.h \
-	src/cli/tree/delta.c src/cli/tree/delta.h \
-	src/cli/tree/download.c src/cli/tree/download.h \
-	src/cli/tree/emptiness.c src/cli/tree/emptiness.h \
-	src/cli/tree/exclusion.c src/cli/tree/exclusion.h \
-	src/cli/tree/format.c src/cli/tree/format.h \
-	src/cli/tree/hasher.c src/cli/tree/hasher.h \
-	src/cli/tree/immutable.c src/cli/tree/immutable.h \
-	src/cli/tree/increment.c src/cli/tree/increment.h \
-	src/cli/tree/keep.c src/cli/tree/keep.h \
-	src/cli/tree/links.c src/cli/tree/links.h \
-	src/cli/tree/merge.c src/cli/tree/merge.h \
-	src/cli/tree/reader.c src/cli/tree/reader.h \
-	src/cli/tree/salvage.c src/cli/tree/salvage.h \
-	src/cli/tree/scan.c src/cli/tree/scan.h \
-	src/cli/tree/scratch.c src/cli/tree/scratch.h \
-	src/cli/tree/staging.c src/cli/tree/staging.h \
-	src/cli/tree/stamps.c src/cli/tree/stamps.h \
-	src/cli/tree/upload.c src/cli/tree/upload.h \
-	src/cli/tree/walk.c src/cli/tree/walk.h \
 	src/cli/verify/audit.c src/cli/verify/audit.h \
 	src/cli/verify/deep.c src/cli/verify/deep.h \
 	src/cli/verify/inventory.c src/cli/verify/inventory.h \
 	src/cli/verify/lookup.c src/cli/verify/lookup.h \
 	src/cli/verify/memo.c src/cli/verify/memo.h \
 	src/cli/verify/result.c src/cli/verify/result.h
-src_cli_ckpt_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(CJSON_CFLAGS) $(CRYPTO_CFLAGS) $(ISAL_CFLAGS)
+src_cli_ckpt_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(CJSON_CFLAGS) $(CRYPTO_CFLAGS)
 src_cli_ckpt_LDADD = src/host/libckpt.la src/flinkmeta/libflinkmeta.la common/libcommon.la \
-	$(CJSON_LIBS) $(CRYPTO_LIBS) $(ISAL_LIBS)
+	$(CJSON_LIBS) $(CRYPTO_LIBS)
 
 # libtool gives no run path for /usr/local/lib, where libckpt is not found until ldconfig has run.
 # A path relative to the program serves there, and also when the installed tree is moved.

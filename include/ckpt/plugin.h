@@ -80,6 +80,7 @@ typedef struct ckpt_reader ckpt_reader;
 typedef struct ckpt_tasks ckpt_tasks;
 typedef struct ckpt_snapshot ckpt_snapshot;
 typedef struct ckpt_output ckpt_output;
+typedef struct ckpt_parts ckpt_parts;
 
 /* ---- Errors, deadlines and cancellation ------------------------------------------------------ */
 
@@ -218,6 +219,15 @@ typedef struct ckpt_counters {
     /** Since version 4 of the objects table: the bytes of plain objects that were read unchecked.
      */
     uint64_t unchecked_bytes;
+
+    /* The rest are since version 9 of the storage table. Each of the last three is 0 until then. */
+    /** Checkpoints that were given up, or whose commit failed or was left unsettled, each once. */
+    uint64_t failed_commits;
+    uint64_t last_commit_ms; /**< Unix time on this machine's clock. */
+    /** From the claim of a location to its commit, or the whole of the tree table's save() or
+     * save_part(). */
+    uint64_t last_save_us;
+    uint64_t last_restore_us; /**< Of the last read_into(), or the tree table's restore(). */
 } ckpt_counters;
 
 enum {
@@ -246,9 +256,8 @@ typedef struct ckpt_checkpoint_info {
 typedef int (*ckpt_checkpoint_fn)(void *context, const ckpt_checkpoint_info *info);
 
 /** The same, with the checkpoint as resolve() would have opened it when it was listed, or NULL if
- * it is incomplete or damaged. The host frees `completed`, then or later. If the plugin has read
- * its
- *  `_metadata` already, the handle of that is inline. */
+ *  it is incomplete or damaged. The host frees `completed`, then or later. If the plugin has read
+ *  its `_metadata` already, the handle of that is inline. */
 typedef int (*ckpt_opened_fn)(void *context, const ckpt_checkpoint_info *info,
                               ckpt_completed *completed);
 
@@ -395,7 +404,10 @@ typedef struct ckpt_usage {
 
 enum {
     CKPT_QUERY_SAVEPOINTS = 1 << 0, /**< Complete savepoints count too. */
-    CKPT_QUERY_SOUND = 1 << 1 /**< Pass over those that are not sound, as retain() means it. */
+    CKPT_QUERY_SOUND = 1 << 1, /**< Pass over those that are not sound, as retain() means it. */
+    /** Since version 9, alone: the one root is a job or a pointer. A folder of jobs is
+       CKPT_INVALID. */
+    CKPT_QUERY_ONE_JOB = 1 << 2
 };
 
 typedef struct ckpt_query {
@@ -738,6 +750,13 @@ typedef struct ckpt_metadata_api {
 
     /** Free the stream. Before finalize() that aborts it; afterwards it changes nothing stored. */
     void (*close)(ckpt_metadata *metadata);
+
+    /** Since version 3. Declare `handle` as by declare(), and write it: the length of its stored
+     * form in 4 bytes, big-endian, and then that form. NULL, as of an empty stream, is written as
+     * the length 0. It does not wait until the state is durable. The reader's read_handle() is the
+     * reverse. */
+    ckpt_status (*write_handle)(ckpt_metadata *metadata, const ckpt_completed *origin,
+                                ckpt_handle *handle, const ckpt_call *call, ckpt_error **error);
 } ckpt_metadata_api;
 
 /* ---- Completed checkpoints ------------------------------------------------------------------- */
@@ -910,6 +929,12 @@ typedef struct ckpt_reader_api {
      * leaves unchecked what only a whole part could check. */
     ckpt_status (*read_at)(ckpt_reader *reader, uint64_t position, void *buffer, size_t size,
                            const ckpt_call *call, size_t *count, ckpt_error **error);
+
+    /** Since version 3. Read what the metadata's write_handle() wrote, which may be NULL.
+     * CKPT_DAMAGED if the bytes at the position are anything else. After a failure the position is
+     * unchanged. */
+    ckpt_status (*read_handle)(ckpt_reader *reader, const ckpt_call *call, ckpt_handle **handle,
+                               ckpt_error **error);
 } ckpt_reader_api;
 
 /* ---- Task checkpoints: the last small record of each task ------------------------------------ */
@@ -1288,6 +1313,159 @@ typedef struct ckpt_mirror_api {
                           ckpt_error **error);
 } ckpt_mirror_api;
 
+/* ---- Trees: a local folder or a blob as a checkpoint ----------------------------------------- */
+
+/** A blob is saved as a tree with this one file. */
+#define CKPT_BLOB_NAME "blob"
+
+enum {
+    CKPT_SAVE_INCREMENTAL = 1 << 0, /**< Send only what the job's latest checkpoint lacks. */
+    CKPT_SAVE_COMPRESS = 1 << 1,
+    /** Without this, a folder with no files is CKPT_INVALID after one that had some. */
+    CKPT_SAVE_ALLOW_EMPTY = 1 << 2,
+    CKPT_SAVE_WITH_ID = 1 << 3, /**< Claim the request's `id`, and not the next. */
+    CKPT_SAVE_CLEAR_DEBRIS =
+        1 << 4 /**< Around a save that failed, remove what retain() would with a count of 0. */
+};
+
+enum {
+    CKPT_RESTORE_DELTA =
+        1 << 0, /**< The folder may hold an older tree. What the checkpoint lacks is removed. */
+    CKPT_RESTORE_SYNC = 1 << 1,  /**< The tree is on disk on return. */
+    CKPT_RESTORE_SOUND = 1 << 2, /**< Fall back as find_latest() does with CKPT_QUERY_SOUND. */
+    CKPT_RESTORE_IF_EXISTS =
+        1 << 3,                /**< For a job that has no checkpoint, succeed and give NULL. */
+    CKPT_RESTORE_BLOB = 1 << 4 /**< With no `folder`: restore the blob into `blob_fd`. */
+};
+
+/** ckpt_tree_progress's `stage`. A restore that starts over repeats its two. */
+enum {
+    CKPT_STAGE_CLAIMED = 1,
+    CKPT_STAGE_WRITING = 2,
+    CKPT_STAGE_COMMITTING = 3,
+    CKPT_STAGE_CLEANING_UP = 4, /**< The save has failed, and published nothing. */
+    CKPT_STAGE_FOUND = 5,
+    CKPT_STAGE_READING = 6,
+    CKPT_STAGE_LEFT_BEHIND = 7 /**< Cleaning up has failed too, so `pointer` needs a dispose. */
+};
+
+/** The plugin fills it in. The bytes done in a stage are `skipped_bytes` plus the growth of the
+ * storage's `bytes_sent` or `bytes_received`, which another thread can watch. */
+typedef struct ckpt_tree_progress {
+    size_t size;
+    const char *pointer;
+    uint64_t total_bytes;
+    uint64_t skipped_bytes; /**< Reused, kept, or saved by compression. */
+    int64_t stage;
+} ckpt_tree_progress;
+
+/** The caller sets `size`. Holes do not count, and the bytes of a file with several names count
+ * once. */
+typedef struct ckpt_tree_totals {
+    size_t size;
+    uint64_t files; /**< In a restore, a file with several names counts once. */
+    uint64_t bytes;
+    uint64_t reused_files; /**< Those of which nothing was sent or fetched. */
+    uint64_t reused_bytes;
+    uint64_t unread_bytes;  /**< Reused by a save with no read, since they are immutable. */
+    uint64_t removed_files; /**< By a delta restore: all but folders. */
+} ckpt_tree_totals;
+
+/** Gets one named string of a tree. Both live until it returns. */
+typedef void (*ckpt_meta_fn)(void *context, const char *name, const char *value);
+
+typedef struct ckpt_save_request {
+    size_t size;
+    uint64_t flags;     /**< CKPT_SAVE_* */
+    const char *folder; /**< If NULL, the blob is saved. */
+    const void *blob;
+    size_t blob_size;
+    int64_t id;
+    /** Name, value, ..., NULL: UTF-8 strings that commit with the state, 64 KiB at most. May be
+     * NULL. */
+    const char *const *meta;
+    /** Globs, then NULL, of files that are never rewritten, so that an incremental save need not
+     * read them again. May be NULL. */
+    const char *const *immutable;
+    void *context;
+    /** Both may be NULL. `report` gets the debris that was removed. */
+    void (*progress)(void *context, const ckpt_tree_progress *progress);
+    void (*report)(void *context, const ckpt_finding *finding);
+} ckpt_save_request;
+
+typedef struct ckpt_restore_request {
+    size_t size;
+    uint64_t flags;  /**< CKPT_RESTORE_* */
+    const char *url; /**< A job or a pointer. NULL means the storage's job. */
+    const char
+        *folder; /**< With neither this nor CKPT_RESTORE_BLOB, only the named strings are read. */
+    /** Parts, or paths of folders in the tree, then NULL. Each goes to that path under `folder`,
+     * and the rest of `folder` is left alone. With NULL, the whole tree takes the place of
+     * `folder`. */
+    const char *const *only;
+    int64_t
+        blob_fd; /**< A regular file that is open for reading and writing. It is emptied first. */
+    void *context;
+    /** All may be NULL. `report` is that of ckpt_query, and `take_meta` is called only on success.
+     */
+    void (*progress)(void *context, const ckpt_tree_progress *progress);
+    void (*report)(void *context, const ckpt_finding *finding);
+    ckpt_meta_fn take_meta;
+} ckpt_restore_request;
+
+/** These read and write what `ckpt save` and `ckpt restore` do. They need a `checkpoint_url`, and
+ * no initialize(). `totals` may be NULL. An unknown outcome is settled as the call asks, and the
+ * cleaning up after a failure watches its `settle_cancel`. */
+typedef struct ckpt_tree_api {
+    uint32_t size;
+    uint32_t version;
+
+    /** Commit the job's next checkpoint. After any failure but CKPT_OUTCOME_UNKNOWN, it has been
+     * disposed. A file that changes meanwhile is CKPT_IO. `completed` may be NULL. */
+    ckpt_status (*save)(ckpt_storage *storage, const ckpt_save_request *request,
+                        const ckpt_call *call, ckpt_tree_totals *totals, ckpt_completed **completed,
+                        ckpt_error **error);
+
+    /** Restore the latest checkpoint at the request's `url`, and its successor if that is removed
+     * meanwhile. CKPT_UNSUPPORTED if it is no tree. CKPT_INVALID for a folder of jobs, and for a
+     * target that is not absent or empty unless it is a delta. After a failure the folder is as it
+     * was, unless the message says otherwise. */
+    ckpt_status (*restore)(ckpt_storage *storage, const ckpt_restore_request *request,
+                           const ckpt_call *call, ckpt_tree_totals *totals,
+                           ckpt_completed **completed, ckpt_error **error);
+
+    /** Visit a tree's named strings, if `visit` is not NULL. That reads only the start of its
+     * `_metadata`. With `totals` it reads all of it, to count the files and bytes. CKPT_UNSUPPORTED
+     * if it is no tree. */
+    ckpt_status (*describe)(const ckpt_completed *completed, ckpt_meta_fn visit, void *context,
+                            const ckpt_call *call, ckpt_tree_totals *totals, ckpt_error **error);
+
+    /** Claim the job's next checkpoint, to be made of the parts in `names`, which ends with NULL. A
+     * name is that of a folder. */
+    ckpt_status (*begin)(ckpt_storage *storage, const char *const *names, const ckpt_call *call,
+                         ckpt_parts **parts, ckpt_error **error);
+
+    /** What a worker needs to save a part: one short line of ASCII, which holds no secret. */
+    const char *(*ticket)(const ckpt_parts *parts);
+
+    /** On a storage of the same job, in any process: store the request's folder or blob as the part
+     * `name`, durably on return. Doing so again replaces it. The request has no `id` or `meta`.
+     * CKPT_CONFLICT if the checkpoint has been given up. */
+    ckpt_status (*save_part)(ckpt_storage *storage, const char *ticket, const char *name,
+                             const ckpt_save_request *request, const ckpt_call *call,
+                             ckpt_tree_totals *totals, ckpt_error **error);
+
+    /** Commit the parts as one tree, with a folder for each. CKPT_INVALID if one has not been
+     * saved, or another has. It can be called once, and cleans up as save() does. `meta` and
+     * `completed` may be NULL. */
+    ckpt_status (*commit)(ckpt_parts *parts, const char *const *meta, const ckpt_call *call,
+                          ckpt_completed **completed, ckpt_error **error);
+
+    /** Free `parts`, whatever the result. Unless commit() was called, it first disposes the
+     * checkpoint. */
+    ckpt_status (*close)(ckpt_parts *parts, const ckpt_call *call, ckpt_error **error);
+} ckpt_tree_api;
+
 /* ---- The entry point ------------------------------------------------------------------------- */
 
 /** Constant, and valid for the life of the process: the plugin is never unloaded. */
@@ -1309,6 +1487,7 @@ typedef struct ckpt_plugin {
     const ckpt_objects_api *objects;
     const ckpt_unclaimed_api *unclaimed; /**< Since version 2. */
     const ckpt_mirror_api *mirror;       /**< Since version 3. */
+    const ckpt_tree_api *tree;           /**< Since version 4. */
 } ckpt_plugin;
 
 /** The type of the one exported symbol. It cannot fail, and starts nothing. */

@@ -63,15 +63,6 @@ check_process(ckpt_frame *frame, const ckpt_storage *storage)
            REFUSE(frame, "this object was made before a fork; open a new storage in the child");
 }
 
-static ckpt_deadline
-deadline_after(uint64_t start_ms, uint64_t timeout_ms, ckpt_cancel *cancel)
-{
-    return (ckpt_deadline){
-        .at_ms = timeout_ms ? start_ms + ckpt_min(timeout_ms, INT64_MAX / 2000) : 0,
-        .cancel = cancel,
-    };
-}
-
 bool
 ckpt_begin(ckpt_frame *frame, const ckpt_call *call)
 {
@@ -81,7 +72,7 @@ ckpt_begin(ckpt_frame *frame, const ckpt_call *call)
     if (!ckpt_take_struct(frame, "ckpt_call", call, CKPT_SIZE_THROUGH(ckpt_call, cancel),
                           &frame->call, sizeof frame->call))
         return false;
-    frame->deadline = deadline_after(frame->started_ms, frame->call.timeout_ms, frame->call.cancel);
+    frame->deadline = ckpt_deadline_after(frame->call.timeout_ms, frame->call.cancel);
     return true;
 }
 
@@ -94,7 +85,7 @@ ckpt_should_repeat(ckpt_frame *frame)
         ckpt_deadline_check(&(ckpt_deadline){.cancel = call->settle_cancel}, NULL) != CKPT_OK)
         return false;
     call->settle_attempts--;
-    frame->deadline = deadline_after(ckpt_clock_ms(), call->timeout_ms, call->settle_cancel);
+    frame->deadline = ckpt_deadline_after(call->timeout_ms, call->settle_cancel);
     ckpt_error_clear(&frame->error);
     return true;
 }

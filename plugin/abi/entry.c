@@ -81,7 +81,7 @@ ckpt_plugin_v1(void)
 {
     static const ckpt_plugin plugin = {
         .size = sizeof plugin,
-        .version = 3,
+        .version = 4,
         .release = PACKAGE_VERSION,
         .error = &error_table,
         .cancel = &cancel_table,
@@ -97,6 +97,7 @@ ckpt_plugin_v1(void)
         .objects = &ckpt_objects_table,
         .unclaimed = &ckpt_unclaimed_table,
         .mirror = &ckpt_mirror_table,
+        .tree = &ckpt_tree_table,
     };
 
     return &plugin;

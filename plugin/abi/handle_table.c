@@ -1,6 +1,7 @@
 /* The table for handles: checks the host's arguments, and passes each call on. */
 #include "abi/call.h"
 #include "abi/tables.h"
+#include "base/clock.h"
 #include "checkpoint/restore/compare.h"
 #include "checkpoint/restore/reader.h"
 #include "checkpoint/save/pending.h"
@@ -78,11 +79,13 @@ read_into(ckpt_handle *const *handles, size_t count, const ckpt_origin *origin,
     ckpt_frame frame;
     ckpt_resolver resolver;
     ckpt_sink ours;
+    uint64_t started_us = ckpt_clock_us();
 
     if (ckpt_begin(&frame, call) && ckpt_check_handles(&frame, handles, count, false) &&
-        ckpt_take_origin(&frame, origin, &resolver) && ckpt_take_sink(&frame, sink, &ours))
-        frame.status =
-            ckpt_handles_read_into(&resolver, handles, count, &ours, &frame.deadline, &frame.error);
+        ckpt_take_origin(&frame, origin, &resolver) && ckpt_take_sink(&frame, sink, &ours) &&
+        ckpt_step(&frame, ckpt_handles_read_into(&resolver, handles, count, &ours, &frame.deadline,
+                                                 &frame.error)))
+        resolver.storage->observer.last_restore_us = ckpt_clock_us() - started_us;
     return ckpt_end(&frame, error);
 }
 

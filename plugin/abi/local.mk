@@ -13,4 +13,5 @@ plugin_libplugin_la_SOURCES += \
 	plugin/abi/stream_table.c \
 	plugin/abi/tables.h \
 	plugin/abi/tasks_table.c \
+	plugin/abi/tree_table.c \
 	plugin/abi/unclaimed_table.c

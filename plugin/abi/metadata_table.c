@@ -85,9 +85,22 @@ metadata_close(ckpt_metadata *metadata)
         ckpt_metadata_close(metadata);
 }
 
+static ckpt_status
+write_handle(ckpt_metadata *metadata, const ckpt_completed *origin, ckpt_handle *handle,
+             const ckpt_call *call, ckpt_error **error)
+{
+    ckpt_frame frame;
+
+    if (ckpt_begin_on(&frame, storage_of(metadata), call) &&
+        ckpt_check_handles(&frame, &handle, 1, true))
+        frame.status =
+            ckpt_metadata_write_handle(metadata, origin, handle, &frame.deadline, &frame.error);
+    return ckpt_end(&frame, error);
+}
+
 const ckpt_metadata_api ckpt_metadata_table = {
     .size = sizeof ckpt_metadata_table,
-    .version = 2,
+    .version = 3,
     .write = metadata_write,
     .position = position,
     .flush = metadata_flush,
@@ -95,4 +108,5 @@ const ckpt_metadata_api ckpt_metadata_table = {
     .declare = declare,
     .finalize = finalize,
     .close = metadata_close,
+    .write_handle = write_handle,
 };

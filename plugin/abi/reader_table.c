@@ -65,13 +65,25 @@ reader_close(ckpt_reader *reader)
         ckpt_reader_close(reader);
 }
 
+static ckpt_status
+read_handle(ckpt_reader *reader, const ckpt_call *call, ckpt_handle **handle, ckpt_error **error)
+{
+    ckpt_frame frame;
+
+    ckpt_clear_output(handle);
+    if (ckpt_begin_on(&frame, storage_of(reader), call) && ckpt_need(&frame, handle))
+        frame.status = ckpt_reader_read_handle(reader, &frame.deadline, handle, &frame.error);
+    return ckpt_end(&frame, error);
+}
+
 const ckpt_reader_api ckpt_reader_table = {
     .size = sizeof ckpt_reader_table,
-    .version = 2,
+    .version = 3,
     .read = reader_read,
     .seek = seek,
     .position = position,
     .length = length,
     .close = reader_close,
     .read_at = read_at,
+    .read_handle = read_handle,
 };

@@ -5,7 +5,7 @@
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/catalog/initialize.h"
-#include "checkpoint/catalog/latest.h"
+#include "checkpoint/catalog/one_job.h"
 #include "checkpoint/collect/collect.h"
 #include "checkpoint/collect/prune.h"
 #include "checkpoint/collect/retention.h"
@@ -197,23 +197,36 @@ take_roots(ckpt_frame *frame, const ckpt_query *query, ckpt_search *search)
     return true;
 }
 
+static bool
+is_one_job(const ckpt_query *query)
+{
+    return (query->flags & CKPT_QUERY_ONE_JOB) && query->root_count <= 1;
+}
+
 static ckpt_status
 find_latest(ckpt_storage *storage, const ckpt_query *query, const ckpt_call *call,
             ckpt_completed **completed, ckpt_error **error)
 {
     ckpt_frame frame;
     ckpt_query ours;
-    ckpt_search search = {.query = &ours};
+    ckpt_search search = {0};
 
     ckpt_clear_output(completed);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, query) &&
         ckpt_need(&frame, completed) &&
         ckpt_take_struct(&frame, "ckpt_query", query, CKPT_SIZE_THROUGH(ckpt_query, references),
                          &ours, sizeof ours) &&
-        ckpt_check_flags(&frame, ours.flags, CKPT_QUERY_SAVEPOINTS | CKPT_QUERY_SOUND) &&
+        ckpt_check_flags(&frame, ours.flags,
+                         is_one_job(&ours) ? CKPT_QUERY_ONE_JOB
+                                           : CKPT_QUERY_SAVEPOINTS | CKPT_QUERY_SOUND) &&
         take_roots(&frame, &ours, &search)) {
         search.check = ours.flags & CKPT_QUERY_SOUND ? ckpt_check_candidate : NULL;
-        frame.status = ckpt_latest(storage, &search, &frame.deadline, completed, &frame.error);
+        search.query = is_one_job(&ours) ? NULL : &ours;
+        frame.status =
+            is_one_job(&ours)
+                ? ckpt_latest_of_one_job(storage, &search, &frame.deadline, completed,
+                                         &(bool){false}, &frame.error)
+                : ckpt_latest(storage, &search, &frame.deadline, completed, &frame.error);
     }
     for (size_t i = 0; i < search.root_count; i++)
         free(search.roots[i]);
@@ -394,7 +407,7 @@ acquire(ckpt_storage *storage, const ckpt_call *call, uint64_t *epoch, ckpt_erro
 
     ckpt_clear_output(epoch);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, epoch))
-        frame.status = ckpt_job_acquire(storage, &frame.deadline, epoch, &frame.error);
+        frame.status = ckpt_acquire_job(storage, &frame.deadline, epoch, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -426,7 +439,7 @@ session_keys(ckpt_storage *storage, ckpt_session_keys_fn take, void *context, co
 
 const ckpt_storage_api ckpt_storage_table = {
     .size = sizeof ckpt_storage_table,
-    .version = 8,
+    .version = 9,
     .open = storage_open,
     .close = storage_close,
     .initialize = initialize,

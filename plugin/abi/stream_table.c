@@ -9,22 +9,14 @@ storage_of(const ckpt_stream *stream)
     return stream ? stream->storage : NULL;
 }
 
-static bool
-check_writable(ckpt_frame *frame, ckpt_stream *stream, uint64_t more)
-{
-    return ckpt_step(frame, ckpt_stream_check_writable(stream, more, &frame->error));
-}
-
 static ckpt_status
 stream_write(ckpt_stream *stream, const void *data, size_t size, const ckpt_call *call,
              ckpt_error **error)
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(stream), call) && (size == 0 || ckpt_need(&frame, data)) &&
-        check_writable(&frame, stream, size))
-        frame.status =
-            ckpt_writer_write(&stream->writer, data, size, &frame.deadline, &frame.error);
+    if (ckpt_begin_on(&frame, storage_of(stream), call) && (size == 0 || ckpt_need(&frame, data)))
+        frame.status = ckpt_stream_write(stream, data, size, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -34,9 +26,9 @@ write_file(ckpt_stream *stream, int fd, uint64_t offset, uint64_t length, const 
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(stream), call) && check_writable(&frame, stream, length))
-        frame.status = ckpt_writer_write_file(&stream->writer, fd, offset, length, &frame.deadline,
-                                              &frame.error);
+    if (ckpt_begin_on(&frame, storage_of(stream), call))
+        frame.status =
+            ckpt_stream_write_file(stream, fd, offset, length, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }
 
@@ -51,7 +43,8 @@ wait_for(ckpt_stream *stream, ckpt_upload_stage stage, const ckpt_call *call, ck
 {
     ckpt_frame frame;
 
-    if (ckpt_begin_on(&frame, storage_of(stream), call) && check_writable(&frame, stream, 0))
+    if (ckpt_begin_on(&frame, storage_of(stream), call) &&
+        ckpt_step(&frame, ckpt_stream_check_writable(stream, 0, &frame.error)))
         frame.status = ckpt_writer_wait(&stream->writer, stage, &frame.deadline, &frame.error);
     return ckpt_end(&frame, error);
 }

@@ -16,6 +16,7 @@ extern const ckpt_snapshot_api ckpt_snapshot_table;
 extern const ckpt_objects_api ckpt_objects_table;
 extern const ckpt_unclaimed_api ckpt_unclaimed_table;
 extern const ckpt_mirror_api ckpt_mirror_table;
+extern const ckpt_tree_api ckpt_tree_table;
 
 __attribute__((visibility("default"))) const ckpt_plugin *ckpt_plugin_v1(void);
 

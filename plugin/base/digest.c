@@ -93,13 +93,19 @@ ckpt_digest_end(ckpt_digest *digest, uint8_t *result, ckpt_error **error)
 }
 
 ckpt_status
+ckpt_sha256(const void *data, size_t size, uint8_t hash[CKPT_SHA256_BYTES], ckpt_error **error)
+{
+    return outcome(GUARDED(EVP_Digest(data, size, hash, NULL, EVP_sha256(), NULL)), error);
+}
+
+ckpt_status
 ckpt_sha256_hex(const void *data, size_t size, char hex[CKPT_SHA256_HEX], ckpt_error **error)
 {
     uint8_t hash[CKPT_SHA256_BYTES] = {0};
-    bool succeeded = GUARDED(EVP_Digest(data, size, hash, NULL, EVP_sha256(), NULL));
+    ckpt_status status = ckpt_sha256(data, size, hash, error);
 
     ckpt_hex_encode(hash, sizeof hash, hex);
-    return outcome(succeeded, error);
+    return status;
 }
 
 ckpt_status

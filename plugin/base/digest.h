@@ -23,6 +23,8 @@ void ckpt_digest_add(ckpt_digest *digest, const void *data, size_t size);
 /* Writes the hash to `result`, unless that is NULL, and frees the state. */
 ckpt_status ckpt_digest_end(ckpt_digest *digest, uint8_t *result, ckpt_error **error);
 
+ckpt_status ckpt_sha256(const void *data, size_t size, uint8_t hash[CKPT_SHA256_BYTES],
+                        ckpt_error **error);
 ckpt_status ckpt_sha256_hex(const void *data, size_t size, char hex[CKPT_SHA256_HEX],
                             ckpt_error **error);
 ckpt_status ckpt_hmac_sha256(const void *key, size_t key_size, const char *text,

@@ -57,5 +57,9 @@ ckpt_observer_counters(const ckpt_observer *observer)
         .held_back_bytes = observer->held_back_bytes,
         .passed_over = observer->passed_over,
         .unchecked_bytes = observer->unchecked_bytes,
+        .failed_commits = observer->failed_commits,
+        .last_commit_ms = observer->last_commit_ms,
+        .last_save_us = observer->last_save_us,
+        .last_restore_us = observer->last_restore_us,
     };
 }

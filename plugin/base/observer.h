@@ -26,6 +26,10 @@ typedef struct {
     _Atomic uint64_t held_back_bytes;
     _Atomic uint64_t passed_over;
     _Atomic uint64_t unchecked_bytes;
+    _Atomic uint64_t failed_commits;
+    _Atomic uint64_t last_commit_ms;
+    _Atomic uint64_t last_save_us;
+    _Atomic uint64_t last_restore_us;
 
     pthread_mutex_t fault_mutex;
     char last_fault[512];

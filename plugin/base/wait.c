@@ -21,6 +21,15 @@ struct ckpt_cancel {
     pid_t process;
 };
 
+ckpt_deadline
+ckpt_deadline_after(uint64_t timeout_ms, ckpt_cancel *cancel)
+{
+    return (ckpt_deadline){
+        .at_ms = timeout_ms ? ckpt_clock_ms() + ckpt_min(timeout_ms, INT64_MAX / 2000) : 0,
+        .cancel = cancel,
+    };
+}
+
 ckpt_status
 ckpt_deadline_check(const ckpt_deadline *deadline, ckpt_error **error)
 {

@@ -11,6 +11,9 @@ typedef struct {
     ckpt_cancel *cancel;
 } ckpt_deadline;
 
+/* From now. A `timeout_ms` of 0 sets no time. */
+ckpt_deadline ckpt_deadline_after(uint64_t timeout_ms, ckpt_cancel *cancel);
+
 /* CKPT_OK, CKPT_CANCELLED or CKPT_TIMED_OUT. */
 ckpt_status ckpt_deadline_check(const ckpt_deadline *deadline, ckpt_error **error);
 

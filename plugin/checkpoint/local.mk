@@ -7,6 +7,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/catalog/history.c plugin/checkpoint/catalog/history.h \
 	plugin/checkpoint/catalog/initialize.c plugin/checkpoint/catalog/initialize.h \
 	plugin/checkpoint/catalog/latest.c plugin/checkpoint/catalog/latest.h \
+	plugin/checkpoint/catalog/one_job.c plugin/checkpoint/catalog/one_job.h \
 	plugin/checkpoint/catalog/order.c plugin/checkpoint/catalog/order.h \
 	plugin/checkpoint/catalog/seize.c plugin/checkpoint/catalog/seize.h \
 	plugin/checkpoint/catalog/stored.c plugin/checkpoint/catalog/stored.h \

@@ -3,7 +3,6 @@
 #include "cli/base/output.h"
 #include "cli/base/text.h"
 #include "cli/base/url.h"
-#include "cli/tree/reader.h"
 #include "cli/verbs.h"
 #include "cli/verify/inventory.h"
 
@@ -21,8 +20,8 @@ typedef struct inspection {
     operator_size *operators; /* The largest first. */
     size_t operator_count;
     bool is_tree;
-    uint64_t tree_files;
-    uint64_t tree_bytes;
+    ckpt_tree_totals tree;
+    json_meta meta;
 } inspection;
 
 static uint64_t
@@ -66,21 +65,15 @@ measure_operators(inspection *seen, cli_failure *failure)
 static ckpt_status
 measure_tree(cli_session *session, inspection *seen, cli_failure *failure)
 {
-    tree_reader reader;
-    tree_entry entry;
-    ckpt_status status = tree_reader_open(session, seen->found.completed, &reader, failure);
-    bool is_foreign = status == CKPT_UNSUPPORTED && reader.parser.fault != NULL;
+    seen->tree.size = sizeof seen->tree;
+    seen->meta.object = cJSON_CreateObject();
 
+    ckpt_status status = ckpt->tree->describe(seen->found.completed, json_take_meta, &seen->meta,
+                                              &session->call, &seen->tree, &failure->cause);
     seen->is_tree = status == CKPT_OK;
-    seen->tree_bytes = reader.parser.total_bytes;
-    while (status == CKPT_OK && !reader.parser.is_finished) {
-        status = tree_parse_entry(&reader.parser, &entry);
-        seen->tree_files += status == CKPT_OK && tree_is_file(&entry);
-    }
-    tree_reader_close(&reader);
-    if (!is_foreign)
-        return status;
-    return failure_dismiss(failure);
+    if (status == CKPT_UNSUPPORTED)
+        return failure_dismiss(failure);
+    return status == CKPT_OK && seen->meta.object == NULL ? fail_no_memory(failure) : status;
 }
 
 /* Look up the sizes of packs and merged files. They are optional, so a failure only warns. */
@@ -220,8 +213,9 @@ print_json(const inspection *seen, cli_failure *failure)
             json_add_integer(result, "inline_size", inline_bytes(seen)) &&
             json_add_operators(result, seen);
     if (is_built && seen->is_tree)
-        is_built = json_add_integer(result, "tree_file_count", seen->tree_files) &&
-                   json_add_integer(result, "tree_size", seen->tree_bytes);
+        is_built = json_add_integer(result, "tree_file_count", seen->tree.files) &&
+                   json_add_integer(result, "tree_size", seen->tree.bytes) &&
+                   cJSON_AddItemReferenceToObject(result, "meta", seen->meta.object);
     return output_json(result, is_built && json_add_files(result, found), failure);
 }
 
@@ -249,7 +243,7 @@ print_summary(const inspection *seen)
         printf("format      Flink, version %" PRId32 "\n", found->flink.metadata.version);
     else if (seen->is_tree)
         printf("format      a tree from 'ckpt save': %s in %" PRIu64 " file%s\n",
-               text_size(seen->tree_bytes).text, seen->tree_files, text_plural(seen->tree_files));
+               text_size(seen->tree.bytes).text, seen->tree.files, text_plural(seen->tree.files));
     else
         puts("format      another application's");
 
@@ -262,6 +256,19 @@ print_summary(const inspection *seen)
     if (found->is_known) {
         print_files(found, "exclusive", false);
         print_files(found, "shared", true);
+    }
+}
+
+static void
+print_meta(const inspection *seen)
+{
+    const cJSON *each;
+
+    cJSON_ArrayForEach (each, seen->meta.object) {
+        fputs("meta        ", stdout);
+        text_put_printable(each->string, stdout);
+        putchar('=');
+        text_put_line(each->valuestring, stdout);
     }
 }
 
@@ -310,6 +317,7 @@ static ckpt_status
 print_text(const inspection *seen, cli_failure *failure)
 {
     print_summary(seen);
+    print_meta(seen);
     print_operators(seen);
     print_outside_files(&seen->found);
     return output_flush(failure);
@@ -332,6 +340,7 @@ inspect(cli_session *session, const ckpt_completed *completed, void *context, cl
     else
         fail(failure, status, "inspecting '%s'", ckpt->completed->info(completed)->pointer);
 
+    cJSON_Delete(seen.meta.object);
     free(seen.operators);
     inventory_clear(&seen.found);
     return status;

@@ -33,12 +33,7 @@ note_finding(void *context, const ckpt_finding *finding)
     remarks *found = context;
 
     if (finding->kind == CKPT_FOUND_DAMAGED) {
-        cJSON *entry = json_add_entry(found->skipped);
-
-        found->has_memory &= json_add_text(entry, "pointer", finding->url) &&
-                             json_add_text(entry, "reason", finding->reason);
-        output_note("warning: skipped '%s', which cannot be restored: %s", finding->url,
-                    finding->reason);
+        found->has_memory &= output_skipped(found->skipped, finding);
     } else if (finding->kind == CKPT_FOUND_SAVEPOINT) {
         found->has_memory &= (found->newer_savepoint = strdup(finding->url)) != NULL;
         output_note("warning: passed over the newer savepoint '%s'; --savepoints counts it",
@@ -89,6 +84,29 @@ add_remarks(cJSON *result, const remarks *found)
            cJSON_AddItemReferenceToObject(result, "skipped", found->skipped);
 }
 
+/* Adds null for another program's checkpoint, and for a tree whose start cannot be read. */
+static ckpt_status
+add_meta(cli_session *session, const ckpt_completed *completed, cJSON *result, cli_failure *failure)
+{
+    json_meta meta = {cJSON_CreateObject()};
+    bool may_be_tree = (ckpt->completed->info(completed)->flags & CKPT_CHECKPOINT_DECLARED) != 0;
+    ckpt_status status = may_be_tree ? ckpt->tree->describe(completed, json_take_meta, &meta,
+                                                            &session->call, NULL, &failure->cause)
+                                     : CKPT_UNSUPPORTED;
+
+    if (status == CKPT_OK && cJSON_AddItemToObject(result, "meta", meta.object))
+        return CKPT_OK;
+    cJSON_Delete(meta.object);
+    if (status == CKPT_DAMAGED) {
+        fail(failure, status, "its metadata is not known");
+        output_warning(failure);
+    } else if (status != CKPT_UNSUPPORTED) {
+        return status == CKPT_OK ? fail_no_memory(failure) : status;
+    }
+    failure_clear(failure);
+    return json_add_text(result, "meta", NULL) ? CKPT_OK : fail_no_memory(failure);
+}
+
 static ckpt_status
 print_checkpoint(cli_session *session, const ckpt_completed *completed, void *context,
                  cli_failure *failure)
@@ -115,6 +133,10 @@ print_checkpoint(cli_session *session, const ckpt_completed *completed, void *co
 
     cJSON *result = json_checkpoint(&info);
     bool is_savepoint = (info.flags & CKPT_CHECKPOINT_SAVEPOINT) != 0;
+    if ((status = add_meta(session, completed, result, failure)) != CKPT_OK) {
+        cJSON_Delete(result);
+        return status;
+    }
     return output_json(result,
                        cJSON_AddBoolToObject(result, "savepoint", is_savepoint) &&
                            add_remarks(result, found),
@@ -154,10 +176,9 @@ const cli_verb verb_latest = {
     .flags = FLAG_SAVEPOINTS | FLAG_SOUND,
     .summary = "print the pointer of the newest complete checkpoint",
     .description =
-        "Prints the pointer of a job's highest complete checkpoint. Among several jobs or roots "
-        "it\n"
-        "takes the newest, and warns if that is in doubt. Without --savepoints it only warns of a\n"
-        "newer savepoint. The exit status is 3 only when every root answered and has none.\n",
+        "Prints the pointer of a job's highest complete checkpoint. Among several jobs or roots\n"
+        "it takes the newest, and warns if that is in doubt. Without --savepoints it only warns\n"
+        "of a newer savepoint. The exit status is 3 only when every root answered and has none.\n",
     .examples =
         "  ckpt latest s3://bucket/job\n"
         "  ckpt latest s3://bucket/checkpoints s3://bucket/savepoints --savepoints --sound\n",

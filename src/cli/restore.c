@@ -1,170 +1,136 @@
-/* ckpt restore JOB|POINTER DIR: finds the checkpoint, has it downloaded, and puts it in place. */
-#include "cli/base/interrupt.h"
-#include "cli/base/newest.h"
+/* ckpt restore JOB|POINTER DIR: has the plugin restore the tree, and says which it was. */
 #include "cli/base/output.h"
+#include "cli/base/progress.h"
+#include "cli/base/stored.h"
 #include "cli/flink/checkpoint.h"
-#include "cli/tree/delta.h"
-#include "cli/tree/staging.h"
 #include "cli/verbs.h"
 
-#include <sys/stat.h>
+typedef struct restoring {
+    json_meta meta; /* First, so that the context also serves json_take_meta(). */
+    cli_session *session;
+    progress_bar *bar;
+    cJSON *skipped;
+    bool lacks_memory;
+    char pointer[CKPT_URL_SIZE]; /* The last that was tried. */
+} restoring;
+
+static void
+follow(void *context, const ckpt_tree_progress *progress)
+{
+    restoring *state = context;
+
+    if (progress->stage == CKPT_STAGE_FOUND)
+        snprintf(state->pointer, sizeof state->pointer, "%s", progress->pointer);
+    progress_follow(&state->bar, state->session->storage, progress);
+}
+
+static void
+note_finding(void *context, const ckpt_finding *finding)
+{
+    restoring *state = context;
+
+    if (finding->kind == CKPT_FOUND_DAMAGED)
+        state->lacks_memory |= !output_skipped(state->skipped, finding);
+    else if (finding->kind == CKPT_FOUND_SAVEPOINT)
+        output_note("warning: passed over the newer savepoint '%s'", finding->url);
+}
 
 /* Give a better reason than "not written by 'ckpt save'", if there is one. */
 static ckpt_status
-explain_refusal(cli_session *session, const ckpt_completed *completed, cli_failure *failure)
+explain_refusal(const restoring *state, cli_failure *failure)
 {
-    flink_checkpoint flink;
+    ckpt_completed *completed = NULL;
+    flink_checkpoint flink = {0};
     cli_failure other = {0};
-    ckpt_status status = flink_checkpoint_open(session, completed, &flink, &other);
+    ckpt_status status = stored_resolve(state->session, state->pointer, &completed, &other);
 
-    if (status == CKPT_DAMAGED) {
-        failure_clear(failure);
-        *failure = other;
-        other = (cli_failure){0};
-    } else if (status == CKPT_OK && flink.bytes != NULL) {
-        failure_clear(failure);
-        fail(failure, CKPT_UNSUPPORTED, "it is a checkpoint of Apache Flink, not a saved folder");
-        failure_advise(failure, "start a Flink job from it, or download it with 'ckpt cp'");
+    if (status == CKPT_OK)
+        status = flink_checkpoint_open(state->session, completed, &flink, &other);
+    if (status == CKPT_OK && flink.bytes != NULL) {
+        status = fail(&other, CKPT_UNSUPPORTED,
+                      "it is a checkpoint of Apache Flink, not a saved folder");
+        failure_advise(&other, "start a Flink job from it, or download it with 'ckpt cp'");
+    } else if (status != CKPT_DAMAGED) {
+        status = failure_dismiss(&other);
     }
     flink_checkpoint_close(&flink);
-    failure_clear(&other);
-    return status == CKPT_DAMAGED ? status : CKPT_UNSUPPORTED;
-}
-
-static ckpt_status
-open_staging(const cli_session *session, staging_folder *staging, cli_failure *failure)
-{
-    const char *target = session->command->operands[1];
-    ckpt_status status = staging_open(target, staging, failure);
-
-    return status == CKPT_OK ? status : fail(failure, status, "restoring into '%s'", target);
-}
-
-/* Drop what came from a checkpoint that has been removed, to make room for its successor. */
-static ckpt_status
-start_over(const cli_session *session, staging_folder *staging, cli_failure *failure)
-{
-    cli_failure other = {0};
-
-    staging_close(staging);
-
-    ckpt_status status = open_staging(session, staging, &other);
+    ckpt->completed->free(completed);
     if (status == CKPT_OK)
-        return CKPT_NOT_FOUND;
+        return CKPT_UNSUPPORTED;
     failure_clear(failure);
     *failure = other;
-    return status;
-}
-
-static bool
-wants_sync(const cli_session *session)
-{
-    return (session->command->flags & FLAG_SYNC) != 0;
+    return fail(failure, status, "restoring '%s'", state->pointer);
 }
 
 static ckpt_status
-print_result(const ckpt_checkpoint_info *info, const restore_result *result, cli_failure *failure)
+print_result(const restoring *state, const ckpt_checkpoint_info *info,
+             const ckpt_tree_totals *totals, cli_failure *failure)
 {
     if (!output_is_json())
         return output_checkpoint(info, failure);
 
     cJSON *object = json_checkpoint(info);
-    bool is_built = json_add_integer(object, "files_fetched", result->files_fetched) &&
-                    json_add_integer(object, "bytes_fetched", result->bytes_fetched) &&
-                    json_add_integer(object, "files_kept", result->files_kept) &&
-                    json_add_integer(object, "bytes_kept", result->bytes_kept) &&
-                    json_add_integer(object, "files_removed", result->files_removed);
+    bool is_built =
+        json_add_integer(object, "files_fetched", totals->files - totals->reused_files) &&
+        json_add_integer(object, "bytes_fetched", totals->bytes - totals->reused_bytes) &&
+        json_add_integer(object, "files_kept", totals->reused_files) &&
+        json_add_integer(object, "bytes_kept", totals->reused_bytes) &&
+        json_add_integer(object, "files_removed", totals->removed_files) &&
+        cJSON_AddItemReferenceToObject(object, "meta", state->meta.object) &&
+        cJSON_AddItemReferenceToObject(object, "skipped", state->skipped) && !state->lacks_memory;
     return output_json(object, is_built, failure);
 }
 
 static ckpt_status
-report(cli_session *session, const ckpt_completed *completed, ckpt_status status,
-       const restore_result *result, cli_failure *failure)
+print_none(const char *url, cli_failure *failure)
 {
-    const ckpt_checkpoint_info *info = ckpt->completed->info(completed);
+    if (!output_is_json()) {
+        output_note("'%s' has no checkpoint yet, so nothing is restored", url);
+        return CKPT_OK;
+    }
 
-    if (status == CKPT_UNSUPPORTED)
-        status = explain_refusal(session, completed, failure);
-    if (status != CKPT_OK)
-        return fail(failure, status, "restoring '%s'", info->pointer);
-
-    attributes_warn(&result->refusals);
-    status = print_result(info, result, failure);
-    if (status != CKPT_OK)
-        failure_advise(failure, "the tree is restored all the same");
-    return status;
-}
-
-static ckpt_status
-restore_whole(cli_session *session, const ckpt_completed *completed, void *context,
-              cli_failure *failure)
-{
-    staging_folder *staging = context;
-    restore_result result = {0};
-    ckpt_status status =
-        download_tree(session, completed, staging->scratch.fd, NULL, &result, failure);
-
-    if (status == CKPT_NOT_FOUND)
-        status = start_over(session, staging, failure);
-    if (status == CKPT_OK)
-        status = interrupt_check(failure);
-    if (status == CKPT_OK)
-        status =
-            staging_publish(staging, &result.root, &result.refusals, wants_sync(session), failure);
-    return report(session, completed, status, &result, failure);
-}
-
-static ckpt_status
-restore_delta(cli_session *session, const ckpt_completed *completed, void *target,
-              cli_failure *failure)
-{
-    restore_result result = {0};
-    ckpt_status status =
-        delta_restore(session, completed, target, wants_sync(session), &result, failure);
-
-    return report(session, completed, status, &result, failure);
-}
-
-static ckpt_status
-run_whole(cli_session *session, cli_failure *failure)
-{
-    const char *url = session->command->operands[0];
-    staging_folder staging;
-    ckpt_status status = open_staging(session, &staging, failure);
-
-    if (status == CKPT_OK)
-        status = newest_use(session, url, NEWEST_OF_JOB, restore_whole, &staging, failure);
-    staging_close(&staging);
-    return status;
-}
-
-static ckpt_status
-run_delta(cli_session *session, cli_failure *failure)
-{
-    const char *url = session->command->operands[0];
-    const char *folder = session->command->operands[1];
-    delta_target target;
-    ckpt_status status = delta_open(folder, &target, failure);
-
-    if (status != CKPT_OK)
-        fail(failure, status, "restoring into '%s'", folder);
-    else if (target.has_entries)
-        status = newest_use(session, url, NEWEST_OF_JOB, restore_delta, &target, failure);
-    else
-        status = run_whole(session, failure);
-    delta_close(&target);
-    return status;
+    cJSON *object = cJSON_CreateObject();
+    return output_json(
+        object, json_add_text(object, "pointer", NULL) && json_add_text(object, "meta", NULL),
+        failure);
 }
 
 static ckpt_status
 run(cli_session *session, cli_failure *failure)
 {
-    /* Entries get their stored modes last. Until then they must be private, and writable by us
-     * whatever the caller's umask. */
-    umask(077);
+    const cli_command *command = session->command;
+    restoring state = {{cJSON_CreateObject()}, session, .skipped = cJSON_CreateArray()};
+    const ckpt_restore_request request = {
+        .size = sizeof request,
+        .flags = ((command->flags & FLAG_DELTA) != 0 ? CKPT_RESTORE_DELTA : 0) |
+                 ((command->flags & FLAG_SYNC) != 0 ? CKPT_RESTORE_SYNC : 0) |
+                 ((command->flags & FLAG_SOUND) != 0 ? CKPT_RESTORE_SOUND : 0) |
+                 ((command->flags & FLAG_IF_EXISTS) != 0 ? CKPT_RESTORE_IF_EXISTS : 0),
+        .url = command->operands[0],
+        .folder = command->operands[1],
+        .only = command->only,
+        .context = &state,
+        .progress = follow,
+        .report = note_finding,
+        .take_meta = json_take_meta,
+    };
+    ckpt_tree_totals totals = {.size = sizeof totals};
+    ckpt_completed *completed = NULL;
+    ckpt_status status = ckpt->tree->restore(session->storage, &request, &session->call, &totals,
+                                             &completed, &failure->cause);
 
-    return (session->command->flags & FLAG_DELTA) != 0 ? run_delta(session, failure)
-                                                       : run_whole(session, failure);
+    progress_stop(state.bar);
+    if (status == CKPT_UNSUPPORTED && state.pointer[0] != '\0')
+        status = explain_refusal(&state, failure);
+    else if (status == CKPT_OK && completed == NULL)
+        status = print_none(request.url, failure);
+    else if (status == CKPT_OK && (status = print_result(&state, ckpt->completed->info(completed),
+                                                         &totals, failure)) != CKPT_OK)
+        failure_advise(failure, "the tree is restored all the same");
+    ckpt->completed->free(completed);
+    cJSON_Delete(state.meta.object);
+    cJSON_Delete(state.skipped);
+    return status;
 }
 
 const cli_verb verb_restore = {
@@ -172,7 +138,7 @@ const cli_verb verb_restore = {
     .operand_names = "JOB|POINTER DIR",
     .operand_count = 2,
     .has_folder = true,
-    .flags = FLAG_DELTA | FLAG_SYNC,
+    .flags = FLAG_DELTA | FLAG_ONLY | FLAG_IF_EXISTS | FLAG_SOUND | FLAG_SYNC,
     .summary = "restore a checkpoint into a folder",
     .description =
         "Restores the job's latest checkpoint, or the one at POINTER, into DIR, which must be\n"
@@ -185,10 +151,15 @@ const cli_verb verb_restore = {
         "differ are fetched, and ALL THAT THE CHECKPOINT LACKS IS REMOVED. A DIR that has files\n"
         "but shares no path with the checkpoint is refused. If it is interrupted, run it again.\n"
         "\n"
+        "--only can be repeated. All that is said of DIR then holds for each DIR/PATH, and the\n"
+        "rest of DIR is left alone. --if-exists still fails if the store cannot tell, as for a\n"
+        "missing bucket, or if the job's checkpoints are damaged.\n"
+        "\n"
         "A volume's own folders in DIR, such as lost+found, stay. Where modes or times cannot be\n"
         "set, the contents are restored with a warning.\n",
     .examples = "  ckpt restore s3://bucket/job ./state\n"
                 "  ckpt restore s3://bucket/job ./state --delta\n"
+                "  ckpt restore s3://bucket/job /data --delta --sound --if-exists\n"
                 "  ckpt restore s3://bucket/job/chk-7 /mnt/volume --sync\n",
     .run = run,
 };

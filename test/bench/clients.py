@@ -31,6 +31,10 @@ class Client:
         self.build = build
         self.options = options
 
+    def prepare(self, job: Job) -> float:
+        """Get ready for the first save. Gives the CPU seconds to leave out of each run."""
+        return 0
+
     def save(self, job: Job) -> measure.Run:
         raise NotImplementedError
 
@@ -52,6 +56,33 @@ class Ckpt(Client):
 
     def restore(self, job: Job) -> measure.Run:
         return self._run(job, "restore", job.url, job.target)
+
+
+class Compressing(Ckpt):
+    def save(self, job: Job) -> measure.Run:
+        return self._run(job, "save", job.source, job.url, "--incremental", "--compress")
+
+
+class Restic(Client):
+    name = "restic"
+
+    def _run(self, job: Job, *arguments: str | Path) -> measure.Run:
+        repository = f"s3:{job.environment['AWS_ENDPOINT_URL']}/{job.bucket}/{job.prefix}"
+        cache = job.source.with_suffix(".cache")
+        command: Command = [servers.TOOLS / "restic/bin/restic", f"--cache-dir={cache}", *arguments]
+        settings = {"RESTIC_REPOSITORY": repository, "RESTIC_PASSWORD": "benchmark"}
+        return measure.run(command, job.environment | settings)
+
+    def prepare(self, job: Job) -> float:
+        """Each run derives a key from the password, which is slow on purpose, whatever the data."""
+        self._run(job, "init")
+        return self._run(job, "cat", "config").cpu_seconds
+
+    def save(self, job: Job) -> measure.Run:
+        return self._run(job, "backup", job.source)
+
+    def restore(self, job: Job) -> measure.Run:
+        return self._run(job, "restore", f"latest:{job.source}", "--target", job.target)
 
 
 class AwsCS3(Client):

@@ -20,6 +20,7 @@ from statistics import median
 import chart
 import clients
 import flink_race
+import in_place
 import measure
 import one_loop
 import processes
@@ -63,6 +64,12 @@ class Site:
             with (self.scratch / "in" / f"{number:04}").open("wb") as file:
                 for done in range(0, size, MIB):
                     file.write(os.urandom(min(MIB, size - done)))
+
+    def stored_bytes(self) -> int:
+        direct = replace(self, link=None).job("")
+        return int(
+            clients.S5cmd(self.build).run(direct, "du", f"{direct.url}*").lines[-1].split()[0]
+        )
 
     def empty(self) -> None:
         direct = replace(self, link=None).job("")
@@ -283,6 +290,7 @@ WORKS = {
         frequent,
         loop,
         incremental,
+        in_place.in_place,
         random_reads,
         tls,
         flink,
@@ -292,6 +300,7 @@ WORKS = {
 }
 COLUMNS: dict[str, tuple[str, ...]] = {
     "loop": one_loop.CLIENTS,
+    "in_place": in_place.CLIENTS,
     "flink": flink_race.CLIENTS,
     "flink_tls": flink_race.CLIENTS,
     "sink": flink_race.SINK_CLIENTS,

@@ -162,11 +162,11 @@ class BadBaseTest(IncrementalCase):
         self.assertEqual(self.save_with_warning("2 of the shared objects")["files_reused"], 1)
         self.assert_restores()
 
-    def test_files_past_the_end_of_a_shortened_pack_are_sent_again(self):
+    def test_all_files_of_a_shortened_pack_are_sent_again(self):
         self.save()
         (pack,) = self.stored_keys("shared/")
         self.bucket.put(pack, self.bucket.get(pack)[:-1])
-        self.assertEqual(self.save_with_warning("1 of the shared objects")["files_reused"], 1)
+        self.assertEqual(self.save_with_warning("1 of the shared objects")["files_reused"], 0)
         self.assert_restores()
 
     def test_overwritten_object_is_sent_again(self):
@@ -247,12 +247,14 @@ class BadBaseTest(IncrementalCase):
 class ChangingFileTest(IncrementalCase):
     """The budget holds little more than a part, so the file's end is unread while that is held."""
 
+    WHOLE = ("--immutable", "file")
+
     def setUp(self):
         super().setUp()
         self.file = self.write("file", 16 * MIB)
 
-    def save_while_the_end_changes(self):
-        flags = ["-o", "part_size=5MiB", "-o", "memory_budget=6MiB"]
+    def save_while_the_end_changes(self, *flags):
+        flags = [*flags, "-o", "part_size=5MiB", "-o", "memory_budget=6MiB"]
         process = self.start_until(
             lambda exchange: "partNumber=" in exchange.path, *self.arguments(*flags)
         )
@@ -261,15 +263,22 @@ class ChangingFileTest(IncrementalCase):
         return process
 
     def test_digest_describes_the_stored_bytes(self):
-        self.finish(self.save_while_the_end_changes())
+        self.finish(self.save_while_the_end_changes(*self.WHOLE))
         self.assert_restores()
         stored = hashlib.sha256((self.target / "file").read_bytes()).digest()
         self.assertEqual(self.records("chk-1")[b"file"].digest, stored)
 
+    def test_digests_of_chunks_describe_the_stored_bytes(self):
+        self.finish(self.save_while_the_end_changes())
+        self.assert_restores()
+        _, runs = tree_format.decode_chunks(self.records("chk-1")[b"file"].payload)
+        last = (self.target / "file").read_bytes()[-256 * KIB :]
+        self.assertEqual(runs[-1][1][-1][0], hashlib.sha256(last).digest())
+
     def test_change_between_hashing_and_sending_fails_the_save(self):
-        self.save()
+        self.save(*self.WHOLE)
         alter(self.file, 0)
-        errors = self.finish(self.save_while_the_end_changes(), FAILED)[1]
+        errors = self.finish(self.save_while_the_end_changes(*self.WHOLE), FAILED)[1]
         self.assertIn("'file' changed during the save", errors)
         self.assertEqual(self.ids(), [1])
 

@@ -213,4 +213,4 @@ class StoredFormatTest(CliCase):
         for metadata in (b"ckpt", b"\x49\x60\x67\x2d" + bytes(100)):
             self.assert_refused(metadata, "not written by 'ckpt save'", FAILED)
         self.assert_refused(b"", "is empty")
-        self.assert_refused(encode([END], version=4), "needs a newer ckpt", FAILED)
+        self.assert_refused(encode([END], version=5), "needs a newer ckpt", FAILED)

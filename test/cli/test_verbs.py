@@ -117,10 +117,11 @@ class OutputTest(CliCase):
         os.mkfifo(self.source / os.fsdecode("é\x1b[2J\n\x7f\x9b\u202e".encode() + b"\xff\xed\xa0"))
         arguments = ["save", self.source, self.file_job]
         text = self.ckpt_fails(FAILED, *arguments)
-        self.assertIn(r"'é\x1b[2J\x0a\x7f\xc2\x9b\xe2\x80\xae\xff\xed\xa0'", text)
+        shown = r"'é\x1b[2J\x0a\x7f\xc2\x9b\xe2\x80\xae\xff\xed\xa0'"
+        self.assertIn(shown, text)
         line = self.ckpt_fails(FAILED, *arguments, "--json")
         self.assertNotRegex(line, CONTROL_CODE)
-        self.assertIn("'é\x1b[2J\n\x7f\x9b\u202e\ufffd\ufffd\ufffd'", json.loads(line)["message"])
+        self.assertIn(shown, json.loads(line)["message"])
 
     def test_listed_names_bring_no_control_codes(self):
         checkpoint = self.scratch / "store/\x1b[2Jjob/chk-1"

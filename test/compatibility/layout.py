@@ -7,7 +7,6 @@ lays out both, so no offset is written down and the result holds for whatever it
 import re
 from pathlib import Path
 
-HEADERS = ("plugin.h", "host.h")
 
 PREAMBLE = r"""
 #define SAME_TYPE(a, b) __builtin_types_compatible_p(__typeof__(a) *, __typeof__(b) *)
@@ -25,7 +24,8 @@ class Headers:
     """The macros and declarations under an include folder. C that is new to it is an error."""
 
     def __init__(self, folder):
-        text = "".join((Path(folder) / "ckpt" / name).read_text() for name in HEADERS)
+        self.names = sorted(path.name for path in Path(folder, "ckpt").glob("*.h"))
+        text = "".join(Path(folder, "ckpt", name).read_text() for name in self.names)
         text = re.sub(r"/\*.*?\*/|\\\n", " ", text, flags=re.DOTALL)
         text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
         # Include guards have no value, and are left out.
@@ -40,6 +40,8 @@ class Headers:
                 self.enums.append(match[1])
             elif match := re.fullmatch(r"typedef struct (\w+) \1", declaration):
                 self.opaque.append(match[1])
+            elif re.fullmatch(r"struct \w+", declaration):
+                pass  # Only a tag, which the functions' types cover.
             elif declaration.startswith("typedef "):
                 self.typedefs[declared_name(declaration)] = declaration
             else:
@@ -62,7 +64,7 @@ def renamed(text, names):
 
 
 def assertions(frozen):
-    lines = [f"#include <ckpt/{name}>" for name in HEADERS] + [PREAMBLE]
+    lines = [f"#include <ckpt/{name}>" for name in frozen.names] + [PREAMBLE]
     for name, rest in frozen.macros.items():
         # C lets a macro be defined again only with the same text.
         lines += [f"#ifndef {name}", f"#error {name} is gone", "#endif", f"#define {name}{rest}"]

@@ -26,6 +26,7 @@ extern const test_case read_into_tests[];
 extern const test_case handles_tests[];
 extern const test_case claims_tests[];
 extern const test_case workers_tests[];
+extern const test_case trees_tests[];
 extern const test_case races_tests[];
 extern const test_case commit_tests[];
 extern const test_case declare_tests[];

@@ -192,7 +192,61 @@ shared_state_behind_another_endpoint_is_refused(fixture *f)
                     "endpoint");
 }
 
+static ckpt_reader *
+open_metadata_reader(fixture *f, const ckpt_completed *completed)
+{
+    ckpt_handle *handle = NULL;
+
+    SUCCEEDS(ckpt->completed->metadata, completed, &handle);
+    return open_reader(f, own(f, handle), AT_CHECKPOINT(completed));
+}
+
+static void
+write_handle_declares_what_read_handle_gives_back(fixture *f)
+{
+    const bytes states[] = {small_state(f, 1), pattern(f, 2, 10)};
+    ckpt_location *location = claim(f, f->storage, 1);
+    ckpt_metadata *metadata = open_metadata(f, location);
+    ckpt_handle *handle = UNSET;
+
+    SUCCEEDS(ckpt->metadata->write_handle, metadata, NULL, NULL, NULL);
+    for (size_t i = 0; i < COUNT(states); i++)
+        SUCCEEDS(ckpt->metadata->write_handle, metadata, NULL, write_shared(f, location, states[i]),
+                 NULL);
+    finalize(f, metadata);
+
+    ckpt_completed *completed = latest(f, NULL);
+    ckpt_reader *reader = open_metadata_reader(f, completed);
+    assert_int_equal(ckpt->completed->handle_count(completed), 1);
+    SUCCEEDS(ckpt->reader->read_handle, reader, NULL, &handle);
+    assert_null(handle);
+    for (size_t i = 0; i < COUNT(states); i++) {
+        SUCCEEDS(ckpt->reader->read_handle, reader, NULL, &handle);
+        assert_state(f, own(f, handle), AT_CHECKPOINT(completed), states[i]);
+    }
+    FAILS(CKPT_DAMAGED, ckpt->reader->read_handle, reader, NULL, &handle);
+}
+
+static void
+read_handle_refuses_other_bytes_and_stays_in_place(fixture *f)
+{
+    const bytes others[] = {copy_bytes(f, "\0\0\0\4junk", 8), copy_bytes(f, "\377\0\0\0junk", 8)};
+
+    for (size_t i = 0; i < COUNT(others); i++) {
+        ckpt_metadata *metadata = open_metadata(f, claim_next(f, f->storage));
+        ckpt_handle *handle = UNSET;
+
+        append_metadata(metadata, others[i]);
+        ckpt_reader *reader = open_metadata_reader(f, finalize(f, metadata));
+        FAILS(CKPT_DAMAGED, ckpt->reader->read_handle, reader, NULL, &handle);
+        assert_null(handle);
+        assert_reads(f, reader, others[i]);
+    }
+}
+
 const test_case declare_tests[] = {
+    ON_ALL_STORES(write_handle_declares_what_read_handle_gives_back),
+    ON_ALL_STORES(read_handle_refuses_other_bytes_and_stays_in_place),
     ON_ALL_STORES(declaring_nothing_differs_from_not_declaring),
     ON_ALL_STORES(a_checkpoint_gives_back_each_declared_object_once),
     ON_ALL_STORES(another_checkpoints_exclusive_state_is_refused),

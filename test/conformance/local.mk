@@ -71,6 +71,7 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/streams.c \
 	test/conformance/task_owned.c \
 	test/conformance/tasks.c \
+	test/conformance/trees.c \
 	test/conformance/unclaimed.c \
 	test/conformance/usage.c \
 	test/conformance/workers.c

@@ -23,6 +23,7 @@ main(int argc, char **argv)
         {"handles", handles_tests},
         {"claims", claims_tests},
         {"workers", workers_tests},
+        {"trees", trees_tests},
         {"races", races_tests},
         {"commit", commit_tests},
         {"declare", declare_tests},

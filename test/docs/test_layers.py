@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # Highest first. A folder that is not named here counts as its parent.
 LAYERS = [
     "abi",
+    "tree",
     "checkpoint/copy",
     "checkpoint/collect",
     "checkpoint/save",
@@ -28,7 +29,7 @@ LAYERS = [
     "config",
     "base",
 ]
-COMMAND_LAYERS = ["du", "mirror", "gc", "doctor", "verify", "flink", "tree", "base"]
+COMMAND_LAYERS = ["du", "mirror", "gc", "doctor", "verify", "flink", "base"]
 BACK_ENDS = ("store/file/", "store/memory/", "store/s3/")
 PICKER = "store/store.c"
 
@@ -122,7 +123,7 @@ class LayersTest(unittest.TestCase):
     def test_the_commands_folders_use_only_those_below(self):
         files = {path: text.replace('"cli/', '"') for path, text in sources("src/cli").items()}
         pairs = sorted(uses(files))
-        self.assertIn(("tree/scan.c", "tree/scan.h"), pairs)
+        self.assertIn(("du/table.c", "du/table.h"), pairs)
         self.assertEqual(upward(pairs, COMMAND_LAYERS), [])
         self.assertIsNone(cycle(p for p in pairs if p[0][-1] == "c"))
 

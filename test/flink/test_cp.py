@@ -99,7 +99,8 @@ class FlinkCopyTest(GatedCase):
         result = self.ckpt_json("cp", source, f"{job}/chk-1", env=proxy.environment)
         self.assertEqual(result["pointer"], f"{job}/chk-1")
         remarks = {"savepoint": False, "skipped": [], "newer_savepoint": None, "rival": None}
-        self.assertEqual(result | remarks, result | self.ckpt_json("latest", job))
+        latest = self.ckpt_json("latest", job)
+        self.assertEqual(result | remarks | {"meta": None}, result | latest)
         self.assertEqual(result["bytes_copied"], sum(each["size"] for each in metadata["files"]))
         written = [each.key for each in proxy.log if each.method == "PUT"]
         self.assertEqual(written[-1], f"{self.prefix}/chk-1/_metadata")

@@ -2,7 +2,7 @@
 # clang and other flags, and so that a new target or source file is found without being listed.
 CC = clang
 OUT = build-fuzz
-PACKAGES = libcurl libcrypto libcjson expat libisal
+PACKAGES = libcurl libcrypto libcjson expat libisal libzstd
 CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPACKAGE_VERSION='"0"' \
 	-I. -Iinclude -Iplugin -Isrc \
 	$(shell pkg-config --cflags $(PACKAGES))
@@ -11,7 +11,7 @@ CFLAGS = -std=c11 -pthread -O1 -gline-tables-only -Wall -Wextra -Wno-missing-fie
 LDLIBS := $(shell pkg-config --libs $(PACKAGES))
 
 # Of src/, only the parsers: the rest is a program.
-SOURCES := $(shell find common plugin test/fuzz/support -name '*.c') src/cli/tree/format.c \
+SOURCES := $(shell find common plugin test/fuzz/support -name '*.c') \
 	$(wildcard src/flinkmeta/*.c)
 TARGETS := $(basename $(notdir $(wildcard test/fuzz/*.c)))
 OBJECTS = $(SOURCES:%.c=$(OUT)/%.o)

@@ -220,3 +220,13 @@ ckpt_latest(ckpt_storage *storage, const ckpt_search *search, const ckpt_deadlin
     ckpt_walk_clear(&run.walk);
     return status;
 }
+
+ckpt_status
+ckpt_latest_of_own_job(ckpt_storage *storage, const ckpt_deadline *deadline,
+                       ckpt_completed **completed, ckpt_error **error)
+{
+    char *job = storage->job_url;
+
+    return ckpt_latest(storage, &(ckpt_search){.roots = &job, .root_count = 1}, deadline, completed,
+                       error);
+}

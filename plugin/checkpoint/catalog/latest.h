@@ -22,4 +22,8 @@ ckpt_status ckpt_latest(ckpt_storage *storage, const ckpt_search *search,
                         const ckpt_deadline *deadline, ckpt_completed **completed,
                         ckpt_error **error);
 
+/* The storage must have a job. */
+ckpt_status ckpt_latest_of_own_job(ckpt_storage *storage, const ckpt_deadline *deadline,
+                                   ckpt_completed **completed, ckpt_error **error);
+
 #endif

@@ -41,14 +41,30 @@ compare_objects(const void *extent, const void *reference)
     return a->scope != b->scope ? (int)a->scope - (int)b->scope : strcmp(a->name, b->name);
 }
 
+/* Of those that start at one offset, the whole object comes first, and then the longest. */
 static int
 compare_extents(const ckpt_reference *a, const ckpt_reference *b)
 {
-    uint64_t offset = a->handle->extent.offset;
-    uint64_t other_offset = b->handle->extent.offset;
-    int order = compare_objects(&a->handle->extent, b);
+    const ckpt_extent *x = &a->handle->extent;
+    const ckpt_extent *y = &b->handle->extent;
+    int order = compare_objects(x, b);
 
-    return order ? order : (offset > other_offset) - (offset < other_offset);
+    if (order == 0)
+        order = (x->offset > y->offset) - (x->offset < y->offset);
+    if (order == 0)
+        order = (int)x->kind - (int)y->kind;
+    return order ? order : (x->length < y->length) - (x->length > y->length);
+}
+
+/* Whether `earlier` has all the bytes of `later`, which sorts after it. */
+static bool
+covers(const ckpt_reference *earlier, const ckpt_reference *later)
+{
+    const ckpt_extent *x = &earlier->handle->extent;
+    const ckpt_extent *y = &later->handle->extent;
+
+    return compare_objects(x, later) == 0 &&
+           (x->kind != CKPT_HANDLE_PACKED || x->offset + x->length >= y->offset + y->length);
 }
 
 /* Among duplicates, a handle with a pending write sorts first. It is then the one kept, so the
@@ -73,7 +89,7 @@ ckpt_manifest_sort(ckpt_manifest *manifest)
         return;
     qsort(all, manifest->references.count, sizeof *all, compare_references);
     for (size_t i = 1; i < manifest->references.count; i++) {
-        if (compare_extents(&all[kept - 1], &all[i]) == 0)
+        if (covers(&all[kept - 1], &all[i]))
             drop(&all[i]);
         else
             all[kept++] = all[i];

@@ -39,8 +39,8 @@ ckpt_status ckpt_manifest_add(ckpt_manifest *manifest, ckpt_handle *handle, cons
 /* Drops the references from `count` on. */
 void ckpt_manifest_truncate(ckpt_manifest *manifest, size_t count);
 
-/* Sorts the references by object and offset, and drops duplicates. The functions below require a
- * sorted manifest. */
+/* Sorts the references by object and offset, and drops those that another covers. The
+ * functions below require a sorted manifest. */
 void ckpt_manifest_sort(ckpt_manifest *manifest);
 
 /* Any one of the references to the object that contains `extent`, or NULL. */

@@ -1,5 +1,6 @@
 #include "checkpoint/restore/reader.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,6 +105,32 @@ ckpt_reader_read_at(ckpt_reader *reader, uint64_t position, void *data, size_t s
                     const ckpt_deadline *deadline, size_t *count, ckpt_error **error)
 {
     return read_bytes(reader, position, true, data, size, deadline, count, error);
+}
+
+ckpt_status
+ckpt_reader_read_handle(ckpt_reader *reader, const ckpt_deadline *deadline, ckpt_handle **handle,
+                        ckpt_error **error)
+{
+    uint64_t start = reader->position;
+    uint32_t prefix = 0;
+    size_t count = 0;
+    char *bytes = NULL;
+    ckpt_status status = ckpt_reader_read(reader, &prefix, sizeof prefix, deadline, &count, error);
+    size_t size = be32toh(prefix);
+
+    if (status == CKPT_OK &&
+        (count < sizeof prefix || size > reader->prefetcher.source.length - reader->position))
+        status = ckpt_fail(error, CKPT_DAMAGED, "there is no whole handle at byte %" PRIu64, start);
+    if (status == CKPT_OK && size > 0)
+        status = (bytes = malloc(size))
+                     ? ckpt_reader_read(reader, bytes, size, deadline, &count, error)
+                     : ckpt_no_memory(error);
+    if (status == CKPT_OK && size > 0)
+        status = ckpt_handle_decode(bytes, size, handle, error);
+    if (status != CKPT_OK)
+        reader->position = start;
+    free(bytes);
+    return status;
 }
 
 ckpt_status

@@ -30,6 +30,8 @@ ckpt_status ckpt_reader_read(ckpt_reader *reader, void *data, size_t size,
                              const ckpt_deadline *deadline, size_t *count, ckpt_error **error);
 ckpt_status ckpt_reader_read_at(ckpt_reader *reader, uint64_t position, void *data, size_t size,
                                 const ckpt_deadline *deadline, size_t *count, ckpt_error **error);
+ckpt_status ckpt_reader_read_handle(ckpt_reader *reader, const ckpt_deadline *deadline,
+                                    ckpt_handle **handle, ckpt_error **error);
 ckpt_status ckpt_reader_seek(ckpt_reader *reader, uint64_t position, ckpt_error **error);
 void ckpt_reader_close(ckpt_reader *reader);
 

@@ -187,7 +187,7 @@ prepare(ckpt_storage *storage, const ckpt_deadline *deadline, ckpt_error **error
 }
 
 ckpt_status
-ckpt_job_acquire(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t *epoch,
+ckpt_acquire_job(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t *epoch,
                  ckpt_error **error)
 {
     uint64_t ours = 0;

@@ -5,7 +5,7 @@
 #include "storage/storage.h"
 
 /* `error` is not NULL. */
-ckpt_status ckpt_job_acquire(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t *epoch,
+ckpt_status ckpt_acquire_job(ckpt_storage *storage, const ckpt_deadline *deadline, uint64_t *epoch,
                              ckpt_error **error);
 
 #endif

@@ -287,6 +287,8 @@ note_success(ckpt_metadata *metadata, uint64_t started_us)
     location->has_committed = true;
     ckpt_lease_stop(location->lease);
     observer->commits++;
+    observer->last_commit_ms = (uint64_t)stored->metadata.time_us / 1000;
+    observer->last_save_us = ckpt_clock_us() - location->started_us;
     observer->commit_time_us += ckpt_clock_us() - started_us;
 }
 
@@ -326,6 +328,8 @@ ckpt_metadata_finalize(ckpt_metadata *metadata, const ckpt_deadline *deadline,
 {
     ckpt_status status = metadata->finalized ? CKPT_OK : commit(metadata, deadline, error);
 
+    if (status != CKPT_OK && status != CKPT_OUTCOME_UNKNOWN)
+        ckpt_location_count_failure(metadata->location);
     if (status == CKPT_OK && completed)
         *completed = ckpt_completed_retain(metadata->result);
     return status;

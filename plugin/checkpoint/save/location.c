@@ -1,6 +1,7 @@
 #include "checkpoint/save/location.h"
 
 #include "base/assert.h"
+#include "base/clock.h"
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/claim/epoch.h"
 #include "checkpoint/format/layout.h"
@@ -40,6 +41,7 @@ ckpt_location_new(ckpt_storage *storage, int64_t id, const char *folder, bool sa
     made->resolver.folder = folder ? strdup(folder) : NULL;
     made->resolver.job = folder ? ckpt_url_parent(folder) : NULL;
     made->id = id;
+    made->started_us = ckpt_clock_us();
     made->discards = storage->discards;
     made->owner = ++storage->last_owner;
     made->packer = ckpt_packer_new(&made->resolver, made->owner);
@@ -184,11 +186,21 @@ ckpt_location_explain(const ckpt_location *location, ckpt_status status,
                               deadline, error);
 }
 
+void
+ckpt_location_count_failure(ckpt_location *location)
+{
+    if (location->is_holder && !location->has_committed &&
+        !atomic_exchange(&location->has_failed, true))
+        location->resolver.storage->observer.failed_commits++;
+}
+
 ckpt_status
 ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline, ckpt_error **error)
 {
     ckpt_storage *storage = location->resolver.storage;
     ckpt_status status = ckpt_location_check_holder(location, "dispose it", error);
+
+    ckpt_location_count_failure(location);
 
     for (bool moved = false; status == CKPT_OK && !moved;) {
         ckpt_location_state state = location->state;

@@ -38,6 +38,8 @@ struct ckpt_location {
     char *pending_url;
     ckpt_token pending;
     _Atomic ckpt_location_state state;
+    uint64_t started_us;
+    atomic_bool has_failed; /* It counts in `failed_commits`. */
     atomic_bool has_committed;
     atomic_bool has_disposed; /* An earlier dispose by this holder may have moved the claim. */
 
@@ -84,6 +86,9 @@ ckpt_status ckpt_location_check_claim(const ckpt_location *location, const ckpt_
 /* ckpt_epoch_explain() for this location's writer. */
 ckpt_status ckpt_location_explain(const ckpt_location *location, ckpt_status status,
                                   const ckpt_deadline *deadline, ckpt_error **error);
+
+/* Counts it as a failed commit, unless it has been counted or has committed. */
+void ckpt_location_count_failure(ckpt_location *location);
 
 ckpt_status ckpt_location_dispose(ckpt_location *location, const ckpt_deadline *deadline,
                                   ckpt_error **error);

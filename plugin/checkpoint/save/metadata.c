@@ -2,6 +2,7 @@
 
 #include "checkpoint/format/layout.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -217,10 +218,31 @@ ckpt_metadata_declare(ckpt_metadata *metadata, const ckpt_completed *origin,
     return status;
 }
 
+/* It declares before it writes, so that a refused handle leaves no bytes behind. */
+ckpt_status
+ckpt_metadata_write_handle(ckpt_metadata *metadata, const ckpt_completed *origin,
+                           ckpt_handle *handle, const ckpt_deadline *deadline, ckpt_error **error)
+{
+    const void *bytes = NULL;
+    size_t size = 0;
+    ckpt_status status = handle ? ckpt_handle_wait(handle, true, deadline, error) : CKPT_OK;
+
+    if (status == CKPT_OK && handle)
+        status = ckpt_handle_encode(handle, &bytes, &size, error);
+    if (status == CKPT_OK)
+        status = ckpt_metadata_declare(metadata, origin, &handle, 1, error);
+    if (status == CKPT_OK)
+        status = ckpt_metadata_write(metadata, &(uint32_t){htobe32((uint32_t)size)},
+                                     sizeof(uint32_t), deadline, error);
+    return status == CKPT_OK ? ckpt_metadata_write(metadata, bytes, size, deadline, error) : status;
+}
+
 void
 ckpt_metadata_close(ckpt_metadata *metadata)
 {
-    if (!metadata->finalizing)
+    if (metadata->finalizing)
+        ckpt_location_count_failure(metadata->location);
+    else
         ckpt_location_move(metadata->location, CKPT_LOCATION_WRITING_METADATA, CKPT_LOCATION_OPEN);
     ckpt_writer_clear(&metadata->writer);
     ckpt_digest_end(&metadata->digest, NULL, NULL);

@@ -33,6 +33,9 @@ ckpt_status ckpt_metadata_write(ckpt_metadata *metadata, const void *data, size_
                                 const ckpt_deadline *deadline, ckpt_error **error);
 ckpt_status ckpt_metadata_declare(ckpt_metadata *metadata, const ckpt_completed *origin,
                                   ckpt_handle *const *handles, size_t count, ckpt_error **error);
+ckpt_status ckpt_metadata_write_handle(ckpt_metadata *metadata, const ckpt_completed *origin,
+                                       ckpt_handle *handle, const ckpt_deadline *deadline,
+                                       ckpt_error **error);
 ckpt_status ckpt_metadata_finalize(ckpt_metadata *metadata, const ckpt_deadline *deadline,
                                    ckpt_completed **completed, ckpt_error **error);
 void ckpt_metadata_close(ckpt_metadata *metadata);

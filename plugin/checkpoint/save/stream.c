@@ -113,6 +113,27 @@ ckpt_stream_check_writable(ckpt_stream *stream, uint64_t more, ckpt_error **erro
     return ckpt_writer_result(writer, error);
 }
 
+ckpt_status
+ckpt_stream_write(ckpt_stream *stream, const void *data, size_t size, const ckpt_deadline *deadline,
+                  ckpt_error **error)
+{
+    ckpt_status status = ckpt_stream_check_writable(stream, size, error);
+
+    return status == CKPT_OK ? ckpt_writer_write(&stream->writer, data, size, deadline, error)
+                             : status;
+}
+
+ckpt_status
+ckpt_stream_write_file(ckpt_stream *stream, int fd, uint64_t offset, uint64_t length,
+                       const ckpt_deadline *deadline, ckpt_error **error)
+{
+    ckpt_status status = ckpt_stream_check_writable(stream, length, error);
+
+    return status == CKPT_OK
+               ? ckpt_writer_write_file(&stream->writer, fd, offset, length, deadline, error)
+               : status;
+}
+
 static void
 send_as_object(ckpt_stream *stream, ckpt_handle **handle)
 {

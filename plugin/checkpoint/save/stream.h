@@ -26,6 +26,10 @@ ckpt_status ckpt_stream_open_task_owned(ckpt_storage *storage, ckpt_stream **str
 /* Fails unless the stream can take `more` bytes. Call it before using the writer. */
 ckpt_status ckpt_stream_check_writable(ckpt_stream *stream, uint64_t more, ckpt_error **error);
 
+ckpt_status ckpt_stream_write(ckpt_stream *stream, const void *data, size_t size,
+                              const ckpt_deadline *deadline, ckpt_error **error);
+ckpt_status ckpt_stream_write_file(ckpt_stream *stream, int fd, uint64_t offset, uint64_t length,
+                                   const ckpt_deadline *deadline, ckpt_error **error);
 ckpt_status ckpt_stream_finish(ckpt_stream *stream, bool wait, const ckpt_deadline *deadline,
                                ckpt_handle **handle, ckpt_error **error);
 void ckpt_stream_close(ckpt_stream *stream);

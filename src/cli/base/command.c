@@ -18,9 +18,13 @@ const cli_flag_info cli_flags[] = {
      "send only content that the latest checkpoint lacks"},
     {FLAG_IMMUTABLE, 0, "immutable", "GLOB",
      "files of such names never change: do not read them again"},
+    {FLAG_COMPRESS, 0, "compress", NULL, "compress with zstd whatever shrinks"},
+    {FLAG_META, 0, "meta", "KEY=VALUE", "commit a named string, such as an offset, with the tree"},
     {FLAG_KEEP, 0, "keep", "N", "remove all but a job's newest N checkpoints"},
     {FLAG_ALLOW_EMPTY, 0, "allow-empty", NULL, "save a tree with no files after one that had some"},
     {FLAG_DELTA, 0, "delta", NULL, "update an older tree in DIR, fetching only what differs"},
+    {FLAG_ONLY, 0, "only", "PATH", "restore just this part or subfolder, as DIR/PATH"},
+    {FLAG_IF_EXISTS, 0, "if-exists", NULL, "succeed if the job has no checkpoint yet"},
     {FLAG_SYNC, 0, "sync", NULL, "flush the restored tree to disk before reporting success"},
     {FLAG_SAVEPOINTS, 0, "savepoints", NULL, "count complete savepoints too"},
     {FLAG_SOUND, 0, "sound", NULL, "check that its files are there, or else take an older one"},
@@ -53,7 +57,7 @@ enum {
 typedef struct parser {
     const cli_verb *const *verbs;
     cli_command *command;
-    size_t glob_count;
+
     const char *keep; /* Its least value depends on the verb, which may come later. */
     char letters[3 + 2 * FLAG_COUNT];
     struct option names[FLAG_COUNT + 1];
@@ -116,21 +120,28 @@ take_duration(const cli_flag_info *info, const char *text, uint64_t *duration_ms
 }
 
 static ckpt_status
+add_word(const char ***list, const char *word, cli_failure *failure)
+{
+    size_t count = 0;
+
+    while (*list != NULL && (*list)[count] != NULL)
+        count++;
+
+    const char **words = reallocarray(*list, count + 2, sizeof *words);
+    if (words == NULL)
+        return fail_no_memory(failure);
+    words[count] = word;
+    words[count + 1] = NULL;
+    *list = words;
+    return CKPT_OK;
+}
+
+static ckpt_status
 add_option(const char ***list, const char *name, const char *value, cli_failure *failure)
 {
-    size_t words = 0;
+    ckpt_status status = add_word(list, name, failure);
 
-    while (*list != NULL && (*list)[words] != NULL)
-        words++;
-
-    const char **options = reallocarray(*list, words + 3, sizeof *options);
-    if (options == NULL)
-        return fail_no_memory(failure);
-    options[words++] = name;
-    options[words++] = value;
-    options[words] = NULL;
-    *list = options;
-    return CKPT_OK;
+    return status == CKPT_OK ? add_word(list, value, failure) : status;
 }
 
 static ckpt_status
@@ -143,27 +154,6 @@ take_option(const char ***list, const char *flag, char *text, cli_failure *failu
         return fail(failure, CKPT_INVALID, "%s takes KEY=VALUE", flag);
     *equals = '\0';
     return add_option(list, text, equals + 1, failure);
-}
-
-/* A glob that no path can match would silently cost a full read at each save. */
-static ckpt_status
-take_glob(parser *state, const char *glob, cli_failure *failure)
-{
-    const char **globs;
-
-    if (glob[0] == '\0' || glob[0] == '/' || text_starts_with(glob, "./") ||
-        glob[strlen(glob) - 1] == '/')
-        return fail(failure, CKPT_INVALID,
-                    "--immutable takes a name or a path from DIR, as in '*.sst' or 'db/*.sst', "
-                    "not '%s'",
-                    glob);
-    globs = reallocarray(state->command->immutable, state->glob_count + 2, sizeof *globs);
-    if (globs == NULL)
-        return fail_no_memory(failure);
-    globs[state->glob_count++] = glob;
-    globs[state->glob_count] = NULL;
-    state->command->immutable = globs;
-    return CKPT_OK;
 }
 
 static ckpt_status
@@ -238,7 +228,11 @@ take(parser *state, int code, char *const *last, cli_failure *failure)
     if (info->flag == FLAG_OLDER_THAN)
         return take_duration(info, optarg, &state->command->older_than_ms, failure);
     if (info->flag == FLAG_IMMUTABLE)
-        return take_glob(state, optarg, failure);
+        return add_word(&state->command->immutable, optarg, failure);
+    if (info->flag == FLAG_ONLY)
+        return add_word(&state->command->only, optarg, failure);
+    if (info->flag == FLAG_META)
+        return take_option(&state->command->meta, "--meta", optarg, failure);
     if (info->flag == FLAG_OPTION)
         return take_option(&state->command->options, "-o", optarg, failure);
     if (info->flag == FLAG_TARGET_OPTION)
@@ -328,5 +322,7 @@ command_free(cli_command *command)
     free(command->operands);
     free(command->options);
     free(command->target_options);
+    free(command->meta);
     free(command->immutable);
+    free(command->only);
 }

@@ -28,6 +28,10 @@ typedef enum cli_flag {
     FLAG_DELTA = 1 << 18,
     FLAG_SAVEPOINTS = 1 << 19,
     FLAG_SOUND = 1 << 20,
+    FLAG_META = 1 << 21,
+    FLAG_COMPRESS = 1 << 22,
+    FLAG_IF_EXISTS = 1 << 23,
+    FLAG_ONLY = 1 << 24,
     FLAG_PROMETHEUS = 1 << 25,
     FLAG_TARGET_OPTION = 1 << 26,
     FLAG_EVERY = 1 << 27,
@@ -74,7 +78,9 @@ typedef struct cli_command {
     uint64_t every_ms;
     const char **target_options; /* As `options`. */
     const char **options;        /* For ckpt_config. */
+    const char **meta;           /* As `options`. */
     const char **immutable;      /* Globs, and then NULL. NULL if there are none. */
+    const char **only;           /* Paths, likewise. */
 } cli_command;
 
 extern const cli_flag_info cli_flags[]; /* Ends with a NULL name. */

@@ -45,6 +45,17 @@ json_add_entry(cJSON *array)
     return NULL;
 }
 
+void
+json_take_meta(void *meta, const char *name, const char *value)
+{
+    cJSON **object = &((json_meta *)meta)->object;
+
+    if (!json_add_text(*object, name, value)) {
+        cJSON_Delete(*object);
+        *object = NULL;
+    }
+}
+
 cJSON *
 json_checkpoint(const ckpt_checkpoint_info *info)
 {

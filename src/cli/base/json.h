@@ -24,6 +24,14 @@ bool json_add_time(cJSON *object, int64_t time_ms);
 /* Add an empty object to `array`, which may be NULL. NULL on failure. */
 cJSON *json_add_entry(cJSON *array);
 
+/* A tree's named strings. Start with `object` as a new one, or NULL without memory. */
+typedef struct json_meta {
+    cJSON *object;
+} json_meta;
+
+/* A ckpt_meta_fn whose context is a json_meta. If memory runs out, it makes `object` NULL. */
+void json_take_meta(void *meta, const char *name, const char *value);
+
 /* Make an object that describes a checkpoint. NULL without memory. */
 cJSON *json_checkpoint(const ckpt_checkpoint_info *info);
 

@@ -121,6 +121,17 @@ output_note(const char *format, ...)
     va_end(arguments);
 }
 
+bool
+output_skipped(cJSON *array, const ckpt_finding *finding)
+{
+    cJSON *entry = json_add_entry(array);
+
+    output_note("warning: skipped '%s', which cannot be restored: %s", finding->url,
+                finding->reason);
+    return json_add_text(entry, "pointer", finding->url) &&
+           json_add_text(entry, "reason", finding->reason);
+}
+
 void
 output_warning(const cli_failure *failure)
 {

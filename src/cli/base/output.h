@@ -25,6 +25,10 @@ ckpt_status output_flush(cli_failure *failure);
 
 __attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
 
+/* Warn of a damaged checkpoint that --sound passed over, and add it to `array`. False without
+ * memory. */
+bool output_skipped(cJSON *array, const ckpt_finding *finding);
+
 /* Print a failure that does not end the command. */
 void output_warning(const cli_failure *failure);
 

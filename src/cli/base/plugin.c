@@ -11,9 +11,8 @@ is_new_enough(const ckpt_plugin *plugin)
 {
     return CKPT_HAS(ckpt_error_api, plugin->error, reason) &&
            CKPT_HAS(ckpt_completed_api, plugin->completed, metadata_sha256) &&
-           CKPT_HAS(ckpt_handle_api, plugin->handle, compare) &&
-           CKPT_HAS(ckpt_storage_api, plugin->storage, list_opened) &&
-           plugin->metadata->version >= 2 && plugin->version >= 3;
+           CKPT_HAS(ckpt_handle_api, plugin->handle, compare) && plugin->storage->version >= 9 &&
+           plugin->metadata->version >= 2 && plugin->version >= 4;
 }
 
 bool

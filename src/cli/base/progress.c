@@ -130,10 +130,20 @@ progress_start(ckpt_storage *storage, progress_direction direction, uint64_t tot
 }
 
 void
-progress_skip(progress_bar *bar, uint64_t bytes)
+progress_follow(progress_bar **bar, ckpt_storage *storage, const ckpt_tree_progress *progress)
 {
-    if (bar != NULL)
-        bar->skipped_bytes += bytes;
+    bool is_reading = progress->stage == CKPT_STAGE_READING;
+
+    if (progress->stage == CKPT_STAGE_FOUND || progress->stage == CKPT_STAGE_CLEANING_UP) {
+        progress_stop(*bar);
+        *bar = NULL;
+    } else if (*bar != NULL) {
+        (*bar)->skipped_bytes = progress->skipped_bytes;
+    } else if ((is_reading || progress->stage == CKPT_STAGE_WRITING) &&
+               progress->skipped_bytes == 0) {
+        *bar = progress_start(storage, is_reading ? PROGRESS_RESTORING : PROGRESS_SAVING,
+                              progress->total_bytes);
+    }
 }
 
 void

@@ -20,8 +20,8 @@ typedef struct progress_bar progress_bar;
 progress_bar *progress_start(ckpt_storage *storage, progress_direction direction,
                              uint64_t total_bytes);
 
-/* Count `bytes` as done although they were not transferred. Accepts NULL. */
-void progress_skip(progress_bar *bar, uint64_t bytes);
+/* Start, advance or stop *bar, as a tree's save or restore reports its progress. */
+void progress_follow(progress_bar **bar, ckpt_storage *storage, const ckpt_tree_progress *progress);
 
 /* Erase the bar and free it. Accepts NULL. */
 void progress_stop(progress_bar *bar);

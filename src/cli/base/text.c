@@ -1,46 +1,20 @@
 /* Escapes names, and formats sizes and ages. */
 #include "cli/base/text.h"
 
-#include "common/utf8.h"
+#include "common/escape.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
-enum { REPLACEMENT_CHARACTER = 0xFFFD };
-
-/* The C0 and C1 controls, and the Unicode separators and direction overrides, which can disguise a
- * line. */
-static bool
-is_control(uint32_t code_point)
-{
-    return code_point < 0x20 || (code_point >= 0x7F && code_point <= 0x9F) ||
-           (code_point >= 0x2028 && code_point <= 0x202E) ||
-           (code_point >= 0x2066 && code_point <= 0x2069);
-}
-
 static void
 put_escaped(const char *text, bool json, FILE *stream)
 {
-    const unsigned char *next = (const unsigned char *)text;
-    const unsigned char *end = next + strlen(text);
+    char escaped[CKPT_ESCAPED_SIZE];
 
-    while (next < end) {
-        uint32_t code_point = REPLACEMENT_CHARACTER;
-        size_t length = ckpt_utf8_decode(next, (size_t)(end - next), &code_point);
-        bool is_safe = length > 0 && !is_control(code_point);
-
-        if (length == 0)
-            length = 1;
-        if (is_safe) {
-            fwrite(next, 1, length, stream);
-        } else if (json) {
-            fprintf(stream, "\\u%04" PRIx32, code_point);
-        } else {
-            for (size_t i = 0; i < length; i++)
-                fprintf(stream, "\\x%02x", next[i]);
-        }
-        next += length;
+    while (*text != '\0') {
+        text = ckpt_escape_first(text, json, escaped);
+        fputs(escaped, stream);
     }
 }
 

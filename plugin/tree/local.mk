@@ -1,0 +1,37 @@
+plugin_libplugin_la_SOURCES += \
+	plugin/tree/attributes.c plugin/tree/attributes.h \
+	plugin/tree/base.c plugin/tree/base.h \
+	plugin/tree/call.h \
+	plugin/tree/chunker.c plugin/tree/chunker.h \
+	plugin/tree/chunks.c plugin/tree/chunks.h \
+	plugin/tree/commit.c plugin/tree/commit.h \
+	plugin/tree/compression.c plugin/tree/compression.h \
+	plugin/tree/content.c plugin/tree/content.h \
+	plugin/tree/delta.c plugin/tree/delta.h \
+	plugin/tree/download.c plugin/tree/download.h \
+	plugin/tree/emptiness.c plugin/tree/emptiness.h \
+	plugin/tree/exclusion.c plugin/tree/exclusion.h \
+	plugin/tree/failure.c plugin/tree/failure.h \
+	plugin/tree/fetch.c plugin/tree/fetch.h \
+	plugin/tree/format.c plugin/tree/format.h \
+	plugin/tree/immutable.c plugin/tree/immutable.h \
+	plugin/tree/links.c plugin/tree/links.h \
+	plugin/tree/merge.c plugin/tree/merge.h \
+	plugin/tree/meta.c plugin/tree/meta.h \
+	plugin/tree/output.c plugin/tree/output.h \
+	plugin/tree/parts.c plugin/tree/parts.h \
+	plugin/tree/reader.c plugin/tree/reader.h \
+	plugin/tree/restore.c plugin/tree/restore.h \
+	plugin/tree/reusable.c plugin/tree/reusable.h \
+	plugin/tree/salvage.c plugin/tree/salvage.h \
+	plugin/tree/save.c plugin/tree/save.h \
+	plugin/tree/scan.c plugin/tree/scan.h \
+	plugin/tree/scratch.c plugin/tree/scratch.h \
+	plugin/tree/selection.c plugin/tree/selection.h \
+	plugin/tree/staging.c plugin/tree/staging.h \
+	plugin/tree/stamps.c plugin/tree/stamps.h \
+	plugin/tree/targets.c plugin/tree/targets.h \
+	plugin/tree/tempfile.c plugin/tree/tempfile.h \
+	plugin/tree/ticket.c plugin/tree/ticket.h \
+	plugin/tree/upload.c plugin/tree/upload.h \
+	plugin/tree/walk.c plugin/tree/walk.h
