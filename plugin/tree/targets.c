@@ -66,16 +66,37 @@ make_folder(ckpt_targets *targets, const char *path, size_t length, ckpt_error *
     return status;
 }
 
+/* An earlier checkpoint may have put a link there, which must not lead this one out of the folder.
+ */
+static ckpt_status
+refuse_link(char *path, size_t length, ckpt_error **error)
+{
+    char next = path[length];
+    struct stat found;
+
+    path[length] = '\0';
+
+    ckpt_status status = lstat(path, &found) == 0 && S_ISLNK(found.st_mode)
+                             ? ckpt_tree_fail(error, CKPT_INVALID, "'%s' is a symbolic link", path)
+                             : CKPT_OK;
+    path[length] = next;
+    return status;
+}
+
 /* Makes the request's folder, and those between it and the target. */
 static ckpt_status
 make_parents(ckpt_targets *targets, const ckpt_target *target, ckpt_error **error)
 {
-    const char *folder = target->folder;
+    char *folder = target->folder;
     ckpt_status status = CKPT_OK;
 
-    for (const char *slash = folder + strlen(folder) - strlen(target->path) - 1;
-         status == CKPT_OK && slash; slash = strchr(slash + 1, '/'))
-        status = make_folder(targets, folder, (size_t)(slash - folder), error);
+    for (size_t end = strlen(folder) - strlen(target->path) - 1;
+         status == CKPT_OK && folder[end];) {
+        status = make_folder(targets, folder, end, error);
+        end += 1 + strcspn(folder + end + 1, "/");
+        if (status == CKPT_OK)
+            status = refuse_link(folder, end, error);
+    }
     return status;
 }
 

@@ -78,7 +78,7 @@ class IfExistsTest(GatedCase):
         shutil.rmtree(self.file_job / "shared")
         for status, url, *flags in (
             (FAILED, f"s3://{self.prefix}/job"),
-            (FAILED, self.s3_job, "-o", "secret_key=wrong", "-o", "access_key=wrong"),
+            (FAILED, self.s3_job, "-o", "secret_access_key=wrong", "-o", "access_key_id=wrong"),
             (NOT_FOUND, self.file_job / "chk-7"),
             (DAMAGED, self.file_job),
             (DAMAGED, self.file_job, "--sound"),
@@ -164,5 +164,7 @@ class OnlyTest(GatedCase):
         (outside := self.scratch / "outside").mkdir()
         self.target.mkdir()
         (self.target / "a").symlink_to(outside)
-        self.ckpt_fails(USAGE, "restore", self.s3_job, self.target, "--only", "a/deep")
+        for path in ("a", "a/deep"):
+            errors = self.ckpt_fails(USAGE, "restore", self.s3_job, self.target, "--only", path)
+            self.assertIn("/a' is a symbolic link", errors)
         self.assertEqual(os.listdir(outside), [])
