@@ -45,8 +45,8 @@ ckpt_set_file_error(ckpt_error **error, const char *action, const char *path)
     bool is_full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
     size_t hidden = strlen(path) - ckpt_min(strlen(path), LONGEST_SHOWN_PATH);
 
-    ckpt_tree_set_error(error, CKPT_IO, "cannot %s '%s%s': %s%s", action, hidden ? "..." : "",
-                        path + hidden, ckpt_describe_errno(cause).text,
+    ckpt_tree_set_error(error, ckpt_file_status(cause), "cannot %s '%s%s': %s%s", action,
+                        hidden ? "..." : "", path + hidden, ckpt_describe_errno(cause).text,
                         is_full ? "; make room or choose another file system" : "");
     errno = cause;
 }

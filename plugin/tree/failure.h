@@ -5,6 +5,8 @@
 
 #include "base/observer.h"
 
+#include <errno.h>
+
 void ckpt_tree_set_error(ckpt_error **error, ckpt_status status, const char *format, ...)
     CKPT_PRINTF(3);
 #define ckpt_tree_fail(error, status, ...) (ckpt_tree_set_error(error, status, __VA_ARGS__), status)
@@ -15,7 +17,9 @@ ckpt_status ckpt_tree_wrap(ckpt_error **error, ckpt_status status, const char *f
 
 /* Sets "cannot `action` '`path`'" with the text of errno, which it keeps. */
 void ckpt_set_file_error(ckpt_error **error, const char *action, const char *path);
-#define ckpt_fail_file(error, action, path) (ckpt_set_file_error(error, action, path), CKPT_IO)
+#define ckpt_file_status(number) ((number) == ENOMEM ? CKPT_NO_MEMORY : CKPT_IO)
+#define ckpt_fail_file(error, action, path)                                                        \
+    (ckpt_set_file_error(error, action, path), ckpt_file_status(errno))
 
 void ckpt_tree_warn(const ckpt_observer *observer, const char *format, ...) CKPT_PRINTF(2);
 

@@ -150,13 +150,14 @@ move_all(const ckpt_staging_folder *staging, const char *names, size_t size, ckp
     for (const char *name = names; name < names + size; name += strlen(name) + 1) {
         if (ckpt_scratch_move_entry(staging->scratch.fd, staging->target_fd, name) == 0)
             continue;
-        fail_to_move("create", name, error);
+
+        ckpt_status status = fail_to_move("create", name, error);
         for (const char *moved = names; moved < name; moved += strlen(moved) + 1) {
             if (ckpt_scratch_move_entry(staging->target_fd, staging->scratch.fd, moved) != 0)
                 ckpt_tree_warn(staging->scratch.observer, "'%s' is left behind in '%s'", moved,
                                staging->target);
         }
-        return CKPT_IO;
+        return status;
     }
     return CKPT_OK;
 }

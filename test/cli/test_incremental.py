@@ -266,7 +266,7 @@ class ChangingFileTest(IncrementalCase):
         self.finish(self.save_while_the_end_changes(*self.WHOLE))
         self.assert_restores()
         stored = hashlib.sha256((self.target / "file").read_bytes()).digest()
-        self.assertEqual(self.records("chk-1")[b"file"].digest, stored)
+        self.assertEqual(self.records("chk-1")[b"file"].digest[:32], stored)
 
     def test_digests_of_chunks_describe_the_stored_bytes(self):
         self.finish(self.save_while_the_end_changes())

@@ -23,6 +23,7 @@ HARNESS = Path(__file__).resolve().parent
 # Suites whose names start like this run only when they are asked for.
 LONG, STORES, ENGINES = "long/", "stores/", "engines/"
 FOLDERS_WITHOUT_S3 = ("docs", "packaging", "simulation")
+LONGEST_SUITE = f"{LONG}local_faults/sweeps"
 # One more than two cores, since a suite spends much of its time waiting.
 PARALLEL_SUITES = 3
 SUITE_TIMEOUT_S = 600
@@ -101,7 +102,7 @@ def find_suites(build: Path) -> list[Suite]:
     # ignored.
     for source in sorted((HARNESS.parent / "unit").glob("*_test.c")):
         suites.append(Suite(f"unit/{source.stem}", [build / "test/unit" / source.stem]))
-    return sorted(suites, key=lambda suite: not suite.needs_s3)
+    return sorted(suites, key=lambda suite: (suite.name != LONGEST_SUITE, not suite.needs_s3))
 
 
 def suite_environment(build: Path) -> dict[str, str]:

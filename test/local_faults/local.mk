@@ -5,7 +5,8 @@ test_local_faults_sweep_SOURCES = \
 	test/local_faults/heap.c \
 	test/local_faults/injector.c test/local_faults/injector.h \
 	test/local_faults/records.c \
-	test/local_faults/sweep.c test/local_faults/sweep.h
+	test/local_faults/sweep.c test/local_faults/sweep.h \
+	test/local_faults/trees.c
 test_local_faults_sweep_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(top_srcdir)/test $(CMOCKA_CFLAGS)
 test_local_faults_sweep_LDADD = test/support/libsupport.la plugin/libplugin.la
 test_local_faults_sweep_LDFLAGS = \

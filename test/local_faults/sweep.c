@@ -202,6 +202,8 @@ play_round(fixture *f, const scenario *work, trial t, fault planned)
     describe_round(planned, &t);
     lasting.root = t.root = text(&lasting, "%s", f->root);
     ckpt_config config = job_config(&lasting, "job", work->options);
+    t.scratch = scratch;
+    t.config = &config;
     assert_int_equal(ftruncate(t.target, 0), 0);
     save(f, f->storage, 1, t.old_state);
     if (work->prepare != NULL)
@@ -270,6 +272,7 @@ main(int argc, char **argv)
     static const topic topics[] = {
         {"checkpoints", checkpoint_scenarios},
         {"records", record_scenarios},
+        {"trees", tree_scenarios},
     };
 
     for (size_t i = 0; argc > 3 && i < COUNT(families); i++)
@@ -284,7 +287,10 @@ main(int argc, char **argv)
               NULL);
 
     argv[2] = argv[0];
-    int status = run_topics(topics, COUNT(topics), argc - 2, argv + 2);
+
+    /* The model of the disk is the store's, and does not fit a local tree's files. */
+    size_t count = chosen == &families[0] ? COUNT(topics) : COUNT(topics) - 1;
+    int status = run_topics(topics, count, argc - 2, argv + 2);
     report_unfinished_round();
     printf("# the fault struck in %zu rounds\n", strikes);
     return strikes > 0 ? status : EXIT_FAILURE;

@@ -22,6 +22,8 @@ typedef struct trial {
     int source;   /* A file that holds `state`. */
     int target;   /* An empty file. */
     const char *root;
+    const char *scratch;
+    const ckpt_config *config;
     manner manner; /* Of this round's fault. */
 
     /* Released after the scenario, while the fault is still active. */
@@ -84,5 +86,6 @@ const char *trial_url(const trial *t, const char *key);
 
 extern const test_case checkpoint_scenarios[];
 extern const test_case record_scenarios[];
+extern const test_case tree_scenarios[];
 
 #endif
