@@ -32,7 +32,7 @@ class Client:
         self.options = options
 
     def prepare(self, job: Job) -> float:
-        """Get ready for the first save. Gives the CPU seconds to leave out of each run."""
+        """Get ready for the first save. Gives the CPU seconds that each run spends on a key."""
         return 0
 
     def save(self, job: Job) -> measure.Run:

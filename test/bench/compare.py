@@ -66,10 +66,9 @@ class Site:
                     file.write(os.urandom(min(MIB, size - done)))
 
     def stored_bytes(self) -> int:
-        direct = replace(self, link=None).job("")
-        return int(
-            clients.S5cmd(self.build).run(direct, "du", f"{direct.url}*").lines[-1].split()[0]
-        )
+        """Of the first page of the listing, which is 1,000 objects."""
+        page = self.server.client.request("GET", query={"list-type": "2"})
+        return sum(map(int, page.texts("Contents/Size")))
 
     def empty(self) -> None:
         direct = replace(self, link=None).job("")

@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import clients
+import measure
 from report import Row, Samples, row
 
 if TYPE_CHECKING:
     from compare import Bench, Site
 
 CLIENTS = ("ckpt", "restic")
-ROWS = 480_000
+ROWS = 500_000
 WORDS = ("created", "paid", "packed", "shipped", "delivered", "returned", "cancelled")
 SENT_AGAIN = "Second save, KiB stored"
 
@@ -55,13 +56,18 @@ def save_twice_and_restore(
     job = site.job(client.name)
     database = job.source / "orders.db"
     start_up = client.prepare(job)
+
+    def cpu(step: str, run: measure.Run) -> Iterator[tuple[str, float]]:
+        yield f"{step} CPU, s", run.cpu_seconds
+        yield f"{step} CPU without the key, s", run.cpu_seconds - start_up
+
     stored = site.stored_bytes()
     for version, save in zip(versions, ("First save", "Second save"), strict=True):
         shutil.copyfile(version, database)
-        yield f"{save}, CPU, s", client.save(job).cpu_seconds - start_up
+        yield from cpu(save, client.save(job))
         before, stored = stored, site.stored_bytes()
         yield f"{save}, KiB stored", (stored - before) / 1024
-    yield "Restore CPU, s", client.restore(job).cpu_seconds - start_up
+    yield from cpu("Restore", client.restore(job))
     if not filecmp.cmp(database, job.target / database.name, shallow=False):
         sys.exit(f"{client.name} restored other bytes than it saved")
     filecmp.clear_cache()
@@ -84,5 +90,6 @@ def in_place(bench: "Bench") -> Iterator[Row]:
     work = f"SQLite, {size >> 20} MiB"
     yield row(work, samples, "First save, KiB stored", most_ratio=1.1)
     yield row(work, samples, SENT_AGAIN, most_value=round(0.03 * size / 1024))
-    for figure in ("First save, CPU, s", "Second save, CPU, s", "Restore CPU, s"):
-        yield row(work, samples, figure, most_ratio=0.5)
+    for step in ("First save", "Second save", "Restore"):
+        yield row(work, samples, f"{step} CPU, s", most_ratio=0.5)
+        yield row(work, samples, f"{step} CPU without the key, s")

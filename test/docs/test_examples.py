@@ -41,8 +41,8 @@ class ExamplesTest(unittest.TestCase):
         (source,) = examples(ROOT / "README.md")
         self.compile(source, f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lckpt")
         url = f"file://{self.scratch}/job"
-        self.assertEqual(self.output(url), f"{url}/chk-1\n")
-        self.assertEqual((self.scratch / "job/chk-1/_metadata").read_text(), "offset=42")
+        self.assertEqual(self.output(url, ROOT / "include"), f"{url}/chk-1\n")
+        self.assertIn(b"offset\x0042\x00", (self.scratch / "job/chk-1/_metadata").read_bytes())
 
     def test_the_first_checkpoint(self):
         self.compile(examples(ROOT / "docs/embedding.md")[0], "-ldl")
