@@ -6,9 +6,10 @@ examples_wordcount_wordcount_SOURCES = \
 	examples/wordcount/main.c \
 	examples/wordcount/pool.c examples/wordcount/pool.h \
 	examples/wordcount/record.c examples/wordcount/record.h \
+	examples/wordcount/separators.c examples/wordcount/separators.h \
 	examples/wordcount/settings.c examples/wordcount/settings.h \
 	examples/wordcount/storage.c examples/wordcount/storage.h \
 	examples/wordcount/worker.c examples/wordcount/worker.h
 examples_wordcount_wordcount_LDADD = -ldl
 
-EXTRA_DIST += examples/crash-and-resume
+EXTRA_DIST += examples/crash-and-resume examples/go/go.mod examples/go/main.go examples/rust/main.rs

@@ -1,9 +1,10 @@
 /*
- * Takes checkpoints and resumes from them. A checkpoint's metadata is a RECORD_WORKERS, a
- * RECORD_INPUT_SIZE, a RECORD_POSITION, and then a RECORD_HANDLE for each worker.
+ * Takes checkpoints and savepoints, and resumes from them. The metadata of both is a header, and
+ * then a handle for each worker.
  */
 #include "checkpoint.h"
 
+#include <endian.h>
 #include <err.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,61 +16,104 @@
 
 enum { SETTLE_ATTEMPTS = 2 };
 
-/* ---- Taking a checkpoint --------------------------------------------------------------------- */
+#define MAGIC "wordcnt1"
+
+/* The numbers are little-endian. */
+struct header {
+    char magic[sizeof MAGIC - 1];
+    uint64_t workers;
+    uint64_t input_size;
+    uint64_t position;
+};
+
+/* ---- Taking a checkpoint or a savepoint ------------------------------------------------------ */
 
 /* The barrier follows the words down each pipe, so every worker saves at the same position. */
 static void
-send_barriers(const struct pool *pool, const ckpt_location *location)
+send_barrier(const struct worker *worker, const ckpt_location *location)
 {
     size_t size;
     const void *reference = ckpt->location->reference(location, &size);
 
-    for (size_t i = 0; i < pool->count; i++) {
-        FILE *orders = pool->workers[i].orders;
-
-        record_write(orders, RECORD_BARRIER, ckpt->location->id(location), reference, size);
-        fflush(orders);
-    }
+    record_write(worker->orders, RECORD_BARRIER, ckpt->location->id(location), reference, size);
+    fflush(worker->orders);
 }
 
-/* Declaring its handles lets tools that do not know this engine verify and copy a checkpoint. */
 static bool
-declare_state(ckpt_metadata *metadata, const struct record *state)
+receive_state(struct worker *worker)
 {
-    ckpt_handle *handle = NULL;
+    struct record answer = {0};
     ckpt_error *error = NULL;
-    ckpt_status status = CKPT_OK;
+    bool is_saved = record_expect(worker->answers, RECORD_HANDLE, &answer);
 
-    if (state->size > 0)
-        status = ckpt->handle->from_bytes(state->bytes, state->size, &handle, &error);
-    if (status == CKPT_OK)
-        status = ckpt->metadata->declare(metadata, NULL, &handle, 1, &error);
-    ckpt->handle->free(handle);
+    if (is_saved && answer.size > 0)
+        is_saved = succeeded(
+            ckpt->handle->from_bytes(answer.bytes, answer.size, &worker->state, &error), &error);
+    record_clear(&answer);
+    return is_saved;
+}
+
+/* The store copies the state by itself, so no byte of it passes through this machine. */
+static bool
+duplicate_state(struct worker *worker, const ckpt_origin *origin, ckpt_location *location)
+{
+    ckpt_handle *original = worker->state;
+    ckpt_error *error = NULL;
+    ckpt_status status = ckpt->location->duplicate(location, original, origin, CKPT_STATE_EXCLUSIVE,
+                                                   NULL, &worker->state, &error);
+
+    ckpt->handle->free(original);
     return succeeded(status, &error);
 }
 
-/* Waits for every worker even after one has failed: none may be writing during the clean-up. */
+/* Bring each worker's `state` into `location`. It waits for every worker even after one has failed:
+ * none may be writing during the clean-up. */
 static bool
-gather_metadata(const struct job *job, ckpt_metadata *metadata)
+gather_state(struct job *job, ckpt_location *location)
 {
-    FILE *file = metadata_as_file(metadata);
-    struct record state = {0};
+    const ckpt_origin origin = {.size = sizeof origin, .completed = job->latest};
     bool whole = true;
 
-    record_write(file, RECORD_WORKERS, (int64_t)job->pool.count, NULL, 0);
-    record_write(file, RECORD_INPUT_SIZE, job->input_size, NULL, 0);
-    record_write(file, RECORD_POSITION, job->position, NULL, 0);
     for (size_t i = 0; i < job->pool.count; i++) {
-        if (record_expect(job->pool.workers[i].answers, RECORD_HANDLE, &state) &&
-            declare_state(metadata, &state)) {
-            record_write(file, RECORD_HANDLE, 0, state.bytes, state.size);
-        } else {
+        struct worker *worker = &job->pool.workers[i];
+
+        if (worker->state == NULL ||
+            !ckpt->location->can_duplicate(location, worker->state, &origin)) {
+            worker_forget_state(worker);
+            send_barrier(worker, location);
+        }
+    }
+    for (size_t i = 0; i < job->pool.count; i++) {
+        struct worker *worker = &job->pool.workers[i];
+
+        if (!(worker->state != NULL ? duplicate_state(worker, &origin, location)
+                                    : receive_state(worker))) {
             warnx("worker %zu did not save its state", i);
             whole = false;
         }
     }
-    record_clear(&state);
-    return fclose(file) == 0 && whole;
+    return whole;
+}
+
+/* write_handle() also declares each handle, so that tools that do not know this engine can verify
+ * and copy the checkpoint. */
+static bool
+write_metadata(const struct job *job, ckpt_metadata *metadata)
+{
+    struct header header = {
+        .workers = htole64(job->pool.count),
+        .input_size = htole64((uint64_t)job->input_size),
+        .position = htole64((uint64_t)job->position),
+    };
+    ckpt_error *error = NULL;
+    ckpt_status status;
+
+    memcpy(header.magic, MAGIC, sizeof header.magic);
+    status = ckpt->metadata->write(metadata, &header, sizeof header, NULL, &error);
+    for (size_t i = 0; status == CKPT_OK && i < job->pool.count; i++)
+        status =
+            ckpt->metadata->write_handle(metadata, NULL, job->pool.workers[i].state, NULL, &error);
+    return succeeded(status, &error);
 }
 
 /* NULL on failure. If the store's answer is lost, the plugin repeats the commit to find out. */
@@ -86,7 +130,7 @@ commit(ckpt_metadata *metadata)
 
 /* NULL on failure. */
 static ckpt_completed *
-write_checkpoint(const struct job *job, ckpt_location *location)
+write_checkpoint(struct job *job, ckpt_location *location)
 {
     int64_t id = ckpt->location->id(location);
     ckpt_completed *completed = NULL;
@@ -95,8 +139,7 @@ write_checkpoint(const struct job *job, ckpt_location *location)
 
     if (!succeeded(ckpt->location->metadata_stream(location, &metadata, &error), &error))
         return NULL;
-    send_barriers(&job->pool, location);
-    if (gather_metadata(job, metadata)) {
+    if (gather_state(job, location) && write_metadata(job, metadata)) {
         if (id == job->settings->pause_at_id) {
             warnx("paused with the state of checkpoint %" PRId64 " written, not committed", id);
             for (;;)
@@ -108,15 +151,14 @@ write_checkpoint(const struct job *job, ckpt_location *location)
     return completed;
 }
 
-void
-checkpoint_take(struct job *job)
+/* Frees `location`. Exits on failure. */
+static ckpt_completed *
+complete(struct job *job, ckpt_location *location)
 {
     const ckpt_checkpoint_info *info;
-    ckpt_location *location;
     ckpt_completed *completed;
     ckpt_error *error = NULL;
 
-    require(ckpt->storage->next_location(job->storage, NULL, &location, &error), &error);
     completed = write_checkpoint(job, location);
     if (completed == NULL) {
         /* Safe even if the outcome is still unknown: the plugin then removes nothing. */
@@ -127,6 +169,18 @@ checkpoint_take(struct job *job)
     info = ckpt->completed->info(completed);
     warnx("committed %s (%" PRIu64 " bytes) at offset %" PRId64, info->pointer, info->bytes,
           job->position);
+    return completed;
+}
+
+void
+checkpoint_take(struct job *job)
+{
+    ckpt_location *location;
+    ckpt_completed *completed;
+    ckpt_error *error = NULL;
+
+    require(ckpt->storage->next_location(job->storage, NULL, &location, &error), &error);
+    completed = complete(job, location);
 
     /* The previous checkpoint is no longer needed. If removing it fails, the next run tries
      * again. */
@@ -136,40 +190,67 @@ checkpoint_take(struct job *job)
     job->latest = completed;
 }
 
+void
+checkpoint_stop_with_savepoint(struct job *job)
+{
+    ckpt_location *location;
+    ckpt_completed *savepoint;
+    ckpt_error *error = NULL;
+
+    /* The checkpoint comes first, so that the job can go on from here too. No word arrives after
+     * it, so the savepoint can duplicate all of its state. */
+    checkpoint_take(job);
+    require(ckpt->storage->savepoint_location(job->storage, ckpt->completed->info(job->latest)->id,
+                                              job->settings->savepoint_folder, NULL, &location,
+                                              &error),
+            &error);
+    savepoint = complete(job, location);
+    puts(ckpt->completed->info(savepoint)->pointer);
+    ckpt->completed->free(savepoint);
+}
+
 /* ---- Resuming -------------------------------------------------------------------------------- */
 
-static int64_t
-read_field(FILE *file, enum record_type type, struct record *record)
+static void
+read_header(struct job *job, ckpt_reader *reader, const char *pointer)
 {
-    if (!record_expect(file, type, record))
-        errx(EXIT_FAILURE, "the latest checkpoint was not written by this program");
-    return record->number;
+    struct header header;
+    ckpt_error *error = NULL;
+    size_t size;
+
+    require(ckpt->reader->read(reader, &header, sizeof header, NULL, &size, &error), &error);
+    if (size != sizeof header || memcmp(header.magic, MAGIC, sizeof header.magic) != 0)
+        errx(EXIT_FAILURE, "%s was not written by this program", pointer);
+    if (le64toh(header.workers) != job->pool.count)
+        errx(EXIT_FAILURE, "%s needs --workers %" PRIu64, pointer, le64toh(header.workers));
+    if (le64toh(header.input_size) != (uint64_t)job->input_size)
+        errx(EXIT_FAILURE, "%s is for another input, of %" PRIu64 " bytes", pointer,
+             le64toh(header.input_size));
+    job->position = (int64_t)le64toh(header.position);
 }
 
 static void
-restore(struct job *job)
+restore(struct job *job, const ckpt_completed *checkpoint)
 {
-    const char *pointer = ckpt->completed->info(job->latest)->pointer;
+    const char *pointer = ckpt->completed->info(checkpoint)->pointer;
     struct record record = {0};
-    ckpt_handle *metadata;
+    ckpt_handle *handle;
+    ckpt_reader *reader;
     ckpt_error *error = NULL;
-    FILE *file;
 
-    require(ckpt->completed->metadata(job->latest, &metadata, &error), &error);
-    file = handle_as_file(metadata, job->latest);
-    if (read_field(file, RECORD_WORKERS, &record) != (int64_t)job->pool.count)
-        errx(EXIT_FAILURE, "%s needs --workers %" PRId64, pointer, record.number);
-    if (read_field(file, RECORD_INPUT_SIZE, &record) != job->input_size)
-        errx(EXIT_FAILURE, "%s is for another input, of %" PRId64 " bytes", pointer, record.number);
-    job->position = read_field(file, RECORD_POSITION, &record);
+    require(ckpt->completed->metadata(checkpoint, &handle, &error), &error);
+    reader = handle_open(handle, checkpoint);
+    ckpt->handle->free(handle);
+    read_header(job, reader, pointer);
 
     for (size_t i = 0; i < job->pool.count; i++) {
         FILE *orders = job->pool.workers[i].orders;
 
-        read_field(file, RECORD_HANDLE, &record);
+        require(ckpt->reader->read_handle(reader, NULL, &handle, &error), &error);
         record_write(orders, RECORD_RESTORE, 0, pointer, strlen(pointer));
-        record_write(orders, RECORD_HANDLE, 0, record.bytes, record.size);
+        handle_send(handle, orders);
         fflush(orders);
+        ckpt->handle->free(handle);
     }
     /* Nothing may be disposed or printed until this checkpoint has proved readable. */
     for (size_t i = 0; i < job->pool.count; i++) {
@@ -178,8 +259,7 @@ restore(struct job *job)
     }
     warnx("resuming from %s at offset %" PRId64, pointer, job->position);
 
-    fclose(file);
-    ckpt->handle->free(metadata);
+    ckpt->reader->close(reader);
     record_clear(&record);
 }
 
@@ -216,6 +296,23 @@ acquire(const struct job *job)
     }
 }
 
+/* The savepoint is its owner's to remove, so it does not become `latest`. */
+static void
+start(struct job *job)
+{
+    const char *pointer = job->settings->savepoint_pointer;
+    ckpt_completed *savepoint;
+    ckpt_error *error = NULL;
+
+    if (pointer == NULL) {
+        warnx("no checkpoint yet; starting from the beginning");
+        return;
+    }
+    require(ckpt->storage->resolve(job->storage, pointer, NULL, &savepoint, &error), &error);
+    restore(job, savepoint);
+    ckpt->completed->free(savepoint);
+}
+
 void
 checkpoint_resume(struct job *job)
 {
@@ -229,10 +326,10 @@ checkpoint_resume(struct job *job)
      * failure could discard progress. */
     if (status == CKPT_NOT_FOUND) {
         ckpt->error->free(error);
-        warnx("no checkpoint yet; starting from the beginning");
+        start(job);
     } else {
         require(status, &error);
-        restore(job);
+        restore(job, job->latest);
     }
     require(ckpt->storage->list(job->storage, NULL, dispose_unless_latest, job, NULL, &error),
             &error);

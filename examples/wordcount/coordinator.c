@@ -9,6 +9,7 @@
 
 #include "checkpoint.h"
 #include "record.h"
+#include "separators.h"
 #include "storage.h"
 
 static FILE *
@@ -26,13 +27,17 @@ open_input(const char *path, int64_t *size)
 }
 
 static void
-route_words(const struct pool *pool, char *line)
+route_words(struct pool *pool, char *line, const char *separators)
 {
     const char *word;
 
-    while ((word = strsep(&line, " \t\n\v\f\r")) != NULL) {
-        if (*word != '\0')
-            record_write(pool_owner(pool, word)->orders, RECORD_WORD, 0, word, strlen(word));
+    while ((word = strsep(&line, separators)) != NULL) {
+        if (*word != '\0') {
+            struct worker *owner = pool_owner(pool, word);
+
+            record_write(owner->orders, RECORD_WORD, 0, word, strlen(word));
+            worker_forget_state(owner);
+        }
     }
 }
 
@@ -40,6 +45,7 @@ static void
 process_input(struct job *job, FILE *input)
 {
     int64_t checkpointed = job->position;
+    char *separators = separators_agree(job->storage, job->settings->separators);
     char *line = NULL;
     size_t capacity = 0;
     ssize_t length;
@@ -47,16 +53,19 @@ process_input(struct job *job, FILE *input)
     if (fseeko(input, job->position, SEEK_SET) != 0)
         err(EXIT_FAILURE, "%s", job->settings->input_path);
     while ((length = getline(&line, &capacity, input)) != -1) {
-        route_words(&job->pool, line);
+        route_words(&job->pool, line, separators);
         job->position += length;
         if (job->position - checkpointed >= job->settings->interval_bytes) {
+            if (job->settings->savepoint_folder != NULL)
+                break;
             checkpoint_take(job);
             checkpointed = job->position;
         }
     }
-    if (!feof(input))
+    if (length == -1 && !feof(input))
         err(EXIT_FAILURE, "%s", job->settings->input_path);
     free(line);
+    free(separators);
 }
 
 static void
@@ -74,8 +83,6 @@ print_totals(const struct pool *pool)
             errx(EXIT_FAILURE, "worker %zu did not report its totals", i);
         record_clear(&total);
     }
-    if (fflush(stdout) != 0 || ferror(stdout))
-        err(EXIT_FAILURE, "writing the totals");
 }
 
 void
@@ -89,7 +96,12 @@ coordinator_run(const struct settings *settings)
 
     checkpoint_resume(&job);
     process_input(&job, input);
-    print_totals(&job.pool);
+    if (settings->savepoint_folder != NULL)
+        checkpoint_stop_with_savepoint(&job);
+    else
+        print_totals(&job.pool);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        err(EXIT_FAILURE, "writing the result");
 
     pool_stop(&job.pool);
     ckpt->completed->free(job.latest);

@@ -4,7 +4,8 @@
 
 #include "settings.h"
 
-/* Run the job to its end and print "word count" lines, worker by worker. Exits on failure. */
+/* Run the job to its end and print "word count" lines, worker by worker, or stop it
+ * with a savepoint. Exits on failure. */
 void coordinator_run(const struct settings *settings);
 
 #endif

@@ -7,7 +7,11 @@
  * started again, it prints the same totals. Started twice, the later run takes the job over and
  * the earlier one stops.
  *
- * checkpoint.c has the coordinator's use of the plugin, and worker.c a worker's.
+ * It can also stop with a savepoint, and start another job from one. Counts that have not changed
+ * since the last checkpoint are duplicated inside the store, not written again.
+ *
+ * checkpoint.c has the coordinator's use of the plugin, worker.c a worker's, and separators.c the
+ * cluster snapshot.
  */
 #include <signal.h>
 #include <stdlib.h>

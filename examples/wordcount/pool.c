@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "storage.h"
+
 enum { READ_END, WRITE_END };
 
 static _Noreturn void
@@ -55,8 +57,8 @@ pool_start(struct pool *pool, const struct settings *settings)
         start_worker(&pool->workers[i], settings->argv);
 }
 
-const struct worker *
-pool_owner(const struct pool *pool, const char *word)
+struct worker *
+pool_owner(struct pool *pool, const char *word)
 {
     uint32_t hash = 2166136261U; /* FNV-1a */
 
@@ -66,12 +68,20 @@ pool_owner(const struct pool *pool, const char *word)
 }
 
 void
+worker_forget_state(struct worker *worker)
+{
+    ckpt->handle->free(worker->state);
+    worker->state = NULL;
+}
+
+void
 pool_stop(struct pool *pool)
 {
     for (size_t i = 0; i < pool->count; i++) {
         struct worker *worker = &pool->workers[i];
         int status;
 
+        worker_forget_state(worker);
         fclose(worker->orders);
         fclose(worker->answers);
         if (waitpid(worker->pid, &status, 0) == -1 || status != 0)

@@ -5,12 +5,15 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include <ckpt/plugin.h>
+
 #include "settings.h"
 
 struct worker {
     pid_t pid;
     FILE *orders;
     FILE *answers;
+    ckpt_handle *state; /* Its counts as last saved, or NULL once they have changed. */
 };
 
 struct pool {
@@ -22,7 +25,9 @@ struct pool {
 void pool_start(struct pool *pool, const struct settings *settings);
 
 /* The worker that counts `word`, the same one in every run. */
-const struct worker *pool_owner(const struct pool *pool, const char *word);
+struct worker *pool_owner(struct pool *pool, const char *word);
+
+void worker_forget_state(struct worker *worker);
 
 /* Wait for the workers to end. Exits if one failed. */
 void pool_stop(struct pool *pool);

@@ -1,4 +1,4 @@
-/* The engine's one encoding, for messages on pipes, a worker's state and checkpoint metadata. */
+/* The engine's one encoding, for messages on pipes and for a worker's state. */
 #ifndef WORDCOUNT_RECORD_H
 #define WORDCOUNT_RECORD_H
 
@@ -9,17 +9,14 @@
 
 /* The values are stored in checkpoints. Each comment gives the meaning of `number` and `bytes`. */
 enum record_type {
-    RECORD_WORD = 1,       /* Count this: unused, the word. */
-    RECORD_COUNT = 2,      /* A total: the count, the word. */
-    RECORD_BARRIER = 3,    /* Write your state: the checkpoint's id, its location's reference. */
-    RECORD_HANDLE = 4,     /* One worker's state: unused, its handle, or nothing if it has none. */
-    RECORD_RESTORE = 5,    /* Load the handle that follows: unused, the checkpoint's pointer. */
-    RECORD_REPORT = 6,     /* Send your totals. */
-    RECORD_END = 7,        /* The restore, or the report, is complete. */
-    RECORD_WORKERS = 8,    /* The number of workers. */
-    RECORD_INPUT_SIZE = 9, /* The size of the input. */
-    RECORD_POSITION = 10,  /* The offset in the input up to which words have been counted. */
-    RECORD_EPOCH = 11      /* A worker's first order, to act as this owner of the job: the epoch. */
+    RECORD_WORD = 1,    /* Count this: unused, the word. */
+    RECORD_COUNT = 2,   /* A total: the count, the word. */
+    RECORD_BARRIER = 3, /* Write your state: the checkpoint's id, its location's reference. */
+    RECORD_HANDLE = 4,  /* One worker's state: unused, its handle, or nothing if it has none. */
+    RECORD_RESTORE = 5, /* Load the handle that follows: unused, the checkpoint's pointer. */
+    RECORD_REPORT = 6,  /* Send your totals. */
+    RECORD_END = 7,     /* The restore, or the report, is complete. */
+    RECORD_EPOCH = 8    /* A worker's first order, to act as this owner of the job: the epoch. */
 };
 
 /* Start from {0}. A record can be read into again and again; record_clear() frees it. */

@@ -15,12 +15,15 @@ static const char usage[] =
     "Usage: wordcount [OPTION...] FILE JOB-URL\n"
     "Count the words of FILE, with checkpoints at JOB-URL, from the latest one found there.\n"
     "\n"
-    "  --plugin PATH   the plugin (default: $CKPT_PLUGIN, or else ckpt_s3.so)\n"
-    "  --workers N     worker processes (default: 2)\n"
-    "  --every BYTES   input between checkpoints (default: 16777216)\n"
-    "  --pause-at ID   wait to be killed between writing checkpoint ID and committing it\n"
-    "  -o NAME=VALUE   an option for the plugin, such as part_size=5MiB\n"
-    "  --help          show this\n";
+    "  --plugin PATH       the plugin (default: $CKPT_PLUGIN, or else ckpt_s3.so)\n"
+    "  --workers N         worker processes (default: 2)\n"
+    "  --every BYTES       input between checkpoints (default: 16777216)\n"
+    "  --separators CHARS  what ends a word besides white space; fixed at the job's first start\n"
+    "  --savepoint FOLDER  stop at the next checkpoint, and print the URL of a savepoint of it\n"
+    "  --from SAVEPOINT    start from there if the job has no checkpoint\n"
+    "  --pause-at ID       wait to be killed between writing checkpoint ID and committing it\n"
+    "  -o NAME=VALUE       an option for the plugin, such as part_size=5MiB\n"
+    "  --help              show this\n";
 
 static int64_t
 parse_number(const char *name, const char *text, int64_t maximum)
@@ -53,9 +56,15 @@ void
 settings_parse(int argc, char **argv, struct settings *settings)
 {
     static const struct option long_options[] = {
-        {"plugin", required_argument, NULL, 'p'}, {"workers", required_argument, NULL, 'w'},
-        {"every", required_argument, NULL, 'e'},  {"pause-at", required_argument, NULL, 'a'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"plugin", required_argument, NULL, 'p'},
+        {"workers", required_argument, NULL, 'w'},
+        {"every", required_argument, NULL, 'e'},
+        {"pause-at", required_argument, NULL, 'a'},
+        {"separators", required_argument, NULL, 'c'},
+        {"savepoint", required_argument, NULL, 's'},
+        {"from", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     const char *plugin_path = getenv("CKPT_PLUGIN");
     size_t option_count = 0;
@@ -64,6 +73,7 @@ settings_parse(int argc, char **argv, struct settings *settings)
     *settings = (struct settings){
         .argv = argv,
         .plugin_path = plugin_path != NULL ? plugin_path : "ckpt_s3.so",
+        .separators = "",
         .worker_count = DEFAULT_WORKERS,
         .interval_bytes = DEFAULT_INTERVAL_BYTES,
     };
@@ -77,6 +87,15 @@ settings_parse(int argc, char **argv, struct settings *settings)
             break;
         case 'e':
             settings->interval_bytes = parse_number("--every", optarg, INT64_MAX);
+            break;
+        case 'c':
+            settings->separators = optarg;
+            break;
+        case 's':
+            settings->savepoint_folder = optarg;
+            break;
+        case 'f':
+            settings->savepoint_pointer = optarg;
             break;
         case 'a':
             settings->pause_at_id = parse_number("--pause-at", optarg, INT64_MAX);

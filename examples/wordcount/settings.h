@@ -15,6 +15,9 @@ struct settings {
     const char *input_path;
     const char *job_url;
     const char *plugin_path;
+    const char *separators;                   /* Besides white space. */
+    const char *savepoint_folder;             /* To stop with a savepoint in, or NULL. */
+    const char *savepoint_pointer;            /* To start from, or NULL. */
     const char *options[2 * MAX_OPTIONS + 1]; /* As ckpt_config wants them. */
     size_t worker_count;
     int64_t interval_bytes;

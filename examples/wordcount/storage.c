@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "record.h"
+
 const ckpt_plugin *ckpt;
 
 static void
@@ -19,8 +21,8 @@ load_plugin(const char *path)
     if (entry == NULL)
         errx(EXIT_FAILURE, "cannot load the plugin (name it with --plugin): %s", dlerror());
     ckpt = entry();
-    if (!CKPT_HAS(ckpt_storage_api, ckpt->storage, acquire))
-        errx(EXIT_FAILURE, "the plugin, of release %s, is too old to acquire a job", ckpt->release);
+    if (!CKPT_HAS(ckpt_metadata_api, ckpt->metadata, write_handle))
+        errx(EXIT_FAILURE, "the plugin, of release %s, is too old", ckpt->release);
 }
 
 static void
@@ -106,28 +108,6 @@ stream_as_file(ckpt_stream *stream)
 }
 
 static ssize_t
-write_metadata(void *metadata, const char *bytes, size_t size)
-{
-    return ckpt->metadata->write(metadata, bytes, size, NULL, NULL) == CKPT_OK ? (ssize_t)size : 0;
-}
-
-static int
-check_metadata(void *metadata)
-{
-    ckpt_error *error = NULL;
-
-    return succeeded(ckpt->metadata->flush(metadata, &error), &error) ? 0 : EOF;
-}
-
-FILE *
-metadata_as_file(ckpt_metadata *metadata)
-{
-    cookie_io_functions_t functions = {.write = write_metadata, .close = check_metadata};
-
-    return open_cookie(metadata, "w", functions);
-}
-
-static ssize_t
 read_bytes(void *reader, char *buffer, size_t size)
 {
     ckpt_error *error = NULL;
@@ -144,14 +124,33 @@ close_reader(void *reader)
     return 0;
 }
 
-FILE *
-handle_as_file(ckpt_handle *handle, const ckpt_completed *checkpoint)
+ckpt_reader *
+handle_open(ckpt_handle *handle, const ckpt_completed *checkpoint)
 {
     ckpt_origin origin = {.size = sizeof origin, .completed = checkpoint};
-    cookie_io_functions_t functions = {.read = read_bytes, .close = close_reader};
     ckpt_reader *reader;
     ckpt_error *error = NULL;
 
     require(ckpt->handle->open(handle, &origin, NULL, &reader, &error), &error);
-    return open_cookie(reader, "r", functions);
+    return reader;
+}
+
+FILE *
+handle_as_file(ckpt_handle *handle, const ckpt_completed *checkpoint)
+{
+    cookie_io_functions_t functions = {.read = read_bytes, .close = close_reader};
+
+    return open_cookie(handle_open(handle, checkpoint), "r", functions);
+}
+
+void
+handle_send(ckpt_handle *handle, FILE *file)
+{
+    ckpt_error *error = NULL;
+    const void *bytes = NULL;
+    size_t size = 0;
+
+    if (handle != NULL)
+        require(ckpt->handle->to_bytes(handle, 0, NULL, &bytes, &size, &error), &error);
+    record_write(file, RECORD_HANDLE, 0, bytes, size);
 }

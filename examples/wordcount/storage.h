@@ -26,11 +26,14 @@ bool succeeded(ckpt_status status, ckpt_error **error);
 /* As succeeded(), but exits on failure. That is always safe: it leaves what a crash would. */
 void require(ckpt_status status, ckpt_error **error);
 
-/* Buffered writers. fclose() says whether all writes succeeded, and leaves the stream open. */
+/* A buffered writer. fclose() says whether all writes succeeded, and leaves the stream open. */
 FILE *stream_as_file(ckpt_stream *stream);
-FILE *metadata_as_file(ckpt_metadata *metadata);
 
-/* Read the bytes of `handle`, which belongs to `checkpoint`. Exits if they cannot be read. */
+/* Read the bytes of `handle`, which belongs to `checkpoint`. They exit if that fails. */
+ckpt_reader *handle_open(ckpt_handle *handle, const ckpt_completed *checkpoint);
 FILE *handle_as_file(ckpt_handle *handle, const ckpt_completed *checkpoint);
+
+/* Write a RECORD_HANDLE for another process. `handle` is NULL for an empty stream. */
+void handle_send(ckpt_handle *handle, FILE *file);
 
 #endif

@@ -16,8 +16,6 @@ save_state(ckpt_storage *storage, const struct counts *counts, const struct reco
     ckpt_stream *stream;
     ckpt_handle *handle;
     ckpt_error *error = NULL;
-    const void *bytes = NULL;
-    size_t size = 0;
     FILE *file;
 
     require(ckpt->storage->location_from_reference(storage, barrier->number, barrier->bytes,
@@ -31,11 +29,7 @@ save_state(ckpt_storage *storage, const struct counts *counts, const struct reco
     if (fclose(file) != 0)
         exit(EXIT_FAILURE);
     require(ckpt->stream->finish(stream, 0, NULL, &handle, &error), &error);
-
-    /* An empty stream has no handle. */
-    if (handle != NULL)
-        require(ckpt->handle->to_bytes(handle, 0, NULL, &bytes, &size, &error), &error);
-    record_write(stdout, RECORD_HANDLE, 0, bytes, size);
+    handle_send(handle, stdout);
 
     ckpt->handle->free(handle);
     ckpt->stream->close(stream);

@@ -15,6 +15,12 @@ from proxy import Gate, Proxy
 ENGINE = Path(os.environ["CKPT_TEST_BUILD"]) / "examples/wordcount/wordcount"
 
 
+def state_sources(proxy, folder):
+    """For each state object that was put in `folder`: what it was copied from, or ""."""
+    puts = [each for each in proxy.log if each.method == "PUT" and "/_" not in each.key]
+    return [each.header("x-amz-copy-source") or "" for each in puts if folder in each.key]
+
+
 class WordcountTest(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
@@ -54,10 +60,14 @@ class WordcountTest(unittest.TestCase):
         engine.kill()
         engine.communicate()  # The workers share its standard error, so this waits for them too.
 
-    def assert_counts_right(self, *options):
-        engine = self.start(*options)
+    def run_to_end(self, *options, env=None):
+        engine = self.start(*options, env=env)
         output, log = engine.communicate()
         self.assertEqual(engine.returncode, 0, log)
+        return output, log
+
+    def assert_counts_right(self, *options, env=None):
+        output, log = self.run_to_end(*options, env=env)
         expected = Counter(self.input.read_text().split())
         self.assertCountEqual(output.splitlines(), [f"{w} {n}" for w, n in expected.items()])
         return log
@@ -139,6 +149,59 @@ class WordcountTest(unittest.TestCase):
         self.assertEqual((old.returncode, output), (4, ""), log)
         self.assertRegex(log, "superseded.*\n.*taken over the job\n$")
         self.assertRegex(self.assert_counts_right(), f"resuming from .*/{newest} ")
+
+    def assert_another_job_starts_from(self, savepoint):
+        """The first job is deleted, so the savepoint has to hold all of its state."""
+        for key in self.bucket.list_keys(f"{self.job}/"):
+            self.bucket.delete(key)
+        self.job = uuid.uuid4().hex
+        for _ in range(2):
+            log = self.assert_counts_right(f"--from={savepoint}")
+            self.assertIn(f"resuming from {savepoint} ", log)
+            self.job = uuid.uuid4().hex
+
+    def test_a_savepoint_duplicates_the_last_checkpoint_and_starts_other_jobs(self):
+        self.write_input()
+        proxy = self.enterContext(Proxy())
+        folder = f"s3://{self.bucket.bucket}/{self.job}-savepoints"
+        output, _ = self.run_to_end(f"--savepoint={folder}", env=proxy.environment)
+        self.assertRegex(output, rf"\A{folder}/savepoint-\S+\n\Z")
+        self.assertEqual(
+            [source.split("/")[-2] for source in state_sources(proxy, "/savepoint-")], ["chk-1"] * 2
+        )
+
+        log = self.assert_counts_right(f"--from={output.strip()}")
+        self.assertRegex(log, "resuming from .*/chk-1 ", "the job's own checkpoint comes first")
+        self.assert_another_job_starts_from(output.strip())
+
+    def test_workers_write_a_savepoint_that_the_store_cannot_copy(self):
+        self.write_input()
+        output, _ = self.run_to_end(f"--savepoint={self.input.parent}/savepoints")
+        self.assert_another_job_starts_from(output.strip())
+
+    def test_a_missing_savepoint_is_not_a_fresh_start(self):
+        self.write_input()
+        missing = f"s3://{self.bucket.bucket}/{self.job}-savepoints/savepoint-0"
+        self.assert_fails(self.start(f"--from={missing}"), missing)
+        self.assertEqual(self.checkpoints(), {})
+
+    def test_the_state_of_an_idle_worker_is_duplicated(self):
+        self.input.write_text("".join(f"{i:04}\n" for i in range(100)) + "same\n" * 250)
+        self.interval = 500
+        proxy = self.enterContext(Proxy())
+        self.assert_counts_right("-o", "inline_threshold=0", env=proxy.environment)
+        written, copied = sorted(state_sources(proxy, "/chk-3/"))
+        self.assertEqual(written, "")
+        self.assertIn("/chk-2/", copied)
+        self.assertRegex(self.assert_counts_right(), "resuming from .*/chk-3 ")
+
+    def test_the_cluster_snapshot_keeps_the_first_starts_separators(self):
+        self.input.write_text("a,b;c a\n")
+        self.interval = 100  # No checkpoint, so only the snapshot can remember them.
+        for separators in (",", ";"):
+            output, _ = self.run_to_end(f"--separators={separators}")
+            self.assertCountEqual(output.splitlines(), ["a 2", "b;c 1"])
+        self.assertEqual(self.checkpoints(), {})
 
     def test_refuses_a_checkpoint_that_does_not_fit(self):
         self.write_input()
