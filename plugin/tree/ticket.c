@@ -53,6 +53,30 @@ ckpt_ticket_object(const ckpt_ticket *ticket, const char *part, char name[CKPT_N
     return status;
 }
 
+/* A claim stays held after its commit, so it does not show that the ticket has been used. */
+static ckpt_status
+check_uncommitted(const ckpt_tree_call *call, const ckpt_ticket *ticket, ckpt_error **error)
+{
+    const char *job = call->storage->job_url;
+    ckpt_op op = {.kind = CKPT_OP_STAT,
+                  .url = ckpt_format("%s/" CKPT_CHECKPOINT_PREFIX "%" PRId64 "/" CKPT_METADATA, job,
+                                     ticket->id)};
+    ckpt_error *failure = NULL;
+    ckpt_status status = op.url
+                             ? ckpt_store_run(call->storage->store, &op, call->deadline, &failure)
+                             : ckpt_no_memory(&failure);
+
+    if (status == CKPT_OK)
+        status = ckpt_fail(error, CKPT_CONFLICT,
+                           "checkpoint %" PRId64 " of %s is not pending: it has been committed",
+                           ticket->id, job);
+    else
+        status = status == CKPT_NOT_FOUND ? CKPT_OK : ckpt_error_copy(failure, error);
+    ckpt_error_free(failure);
+    ckpt_ops_release(&op, 1);
+    return status;
+}
+
 ckpt_status
 ckpt_ticket_check(const ckpt_tree_call *call, const ckpt_ticket *ticket, ckpt_error **error)
 {
@@ -70,7 +94,7 @@ ckpt_ticket_check(const ckpt_tree_call *call, const ckpt_ticket *ticket, ckpt_er
                          "checkpoint %" PRId64
                          " of %s is not pending: it was given up, or the ticket is another job's",
                          ticket->id, job);
-    return status;
+    return status == CKPT_OK ? check_uncommitted(call, ticket, error) : status;
 }
 
 ckpt_status
