@@ -33,6 +33,8 @@ open_storage(struct ckpt_job *job, const ckpt_config *config, struct ckpt_result
 
     if (config->checkpoint_url == NULL)
         return result_fail(result, CKPT_INVALID, "the job's URL is NULL");
+    if (config->log_level < 0)
+        return result_fail(result, CKPT_INVALID, "the log level is negative");
     if (ckpt_host_load(NULL, &job->plugin, reason, sizeof reason) != CKPT_OK)
         return result_fail(result, CKPT_UNSUPPORTED, "%s", reason);
     if (job->plugin->version < 4)
