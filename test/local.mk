@@ -4,6 +4,7 @@ TEST_SOURCE_DIR_FLAG = -DTEST_SOURCE_DIR='"$(abs_top_srcdir)/test"'
 
 include test/unit/local.mk
 include test/conformance/local.mk
+include test/simple/local.mk
 include test/cli/local.mk
 include test/flink/local.mk
 include test/faults/local.mk
