@@ -5,20 +5,23 @@
  * is. It can be included twice. C++ needs extern "C" around it.
  *
  * Results.  A function that can fail returns 0 or one of the statuses in plugin.h. Unless `result`
- * is NULL, it sets *result either way, and the caller frees that. A result owns all that it gives
- * out. Lists.    A list of strings ends with NULL. A list of pairs is name, value, name, value,
- * ..., NULL. NULL is an empty list. Inputs are borrowed until the function returns. Threads.  Any
- * threads may call on a job at once, except to set it up or to close it. A forked child must open
- *           its own.
+ *           is NULL, it sets *result either way, and the caller frees that. A result owns all that
+ *           it gives out.
+ *
+ * Lists.    A list of strings ends with NULL. A list of pairs is name, value, name, value, ...,
+ *           NULL. NULL is an empty list. Inputs are borrowed until the function returns.
+ *
+ * Threads.  Any threads may call on a job at once, except to set it up or to close it. A forked
+ *           child must open its own.
  */
 
 struct ckpt_job;
 struct ckpt_pending;
 struct ckpt_result;
 
-/* Flags for saves. FULL reuses nothing of the latest checkpoint. COMPRESS uses zstd on what
- * shrinks. Without ALLOW_EMPTY, a folder with no files is refused after one that had some, as a
- * volume that did not mount. */
+/* Flags for saves. FULL reuses nothing of the latest checkpoint, and the next save can reuse
+ * nothing of it. COMPRESS uses zstd on what shrinks. Without ALLOW_EMPTY, a folder with no files is
+ * refused after one that had some, as a volume that did not mount. */
 #define CKPT_JOB_FULL 1
 #define CKPT_JOB_COMPRESS 2
 #define CKPT_JOB_ALLOW_EMPTY 4
@@ -37,8 +40,7 @@ int ckpt_job_open(const char *url, const char *const *options, int log_level,
 
 /* Either hook may be NULL. They run about ten times a second on the thread that is in a call on the
  * job, and must not call ckpt. If `is_cancelled` returns nonzero, the call fails as "cancelled",
- * unless it has committed by then. It takes up to two more seconds to settle that and to clean up.
- */
+ * unless it has committed by then. Settling that and cleaning up take up to two more seconds. */
 void ckpt_job_set_hooks(struct ckpt_job *job,
                         void (*progress)(void *context, unsigned long long done,
                                          unsigned long long total),
@@ -90,7 +92,8 @@ int ckpt_job_begin(struct ckpt_job *job, const char *const *parts, struct ckpt_p
 const char *ckpt_pending_ticket(const struct ckpt_pending *pending);
 
 /* As a worker, in any process: save `folder` as one part. It is durable on return. Files that the
- * latest checkpoint has are reused, whichever worker saved them. */
+ * latest checkpoint has are reused, whichever worker saved them. It is a "conflict" once the
+ * checkpoint has been committed or given up. */
 int ckpt_job_save_part(struct ckpt_job *job, const char *ticket, const char *part,
                        const char *folder, unsigned flags, struct ckpt_result **result);
 
@@ -99,8 +102,8 @@ int ckpt_job_save_part(struct ckpt_job *job, const char *ticket, const char *par
 int ckpt_pending_commit(struct ckpt_pending *pending, const char *const *meta, unsigned keep,
                         struct ckpt_result **result);
 
-/* Free `pending`, before its job is closed. If it was not committed, its parts are removed. Accepts
- * NULL. */
+/* Free `pending`, before its job is closed. If it was not committed, its parts are removed.
+ * Accepts NULL. */
 void ckpt_pending_close(struct ckpt_pending *pending);
 
 /* The name of the counter at `index`, or NULL past the last. They are those of ckpt_counters in

@@ -216,16 +216,15 @@ typedef struct ckpt_counters {
      *  checkpoints that it passed over. ckpt_retention's `report` gives the reasons. */
     uint64_t held_back_bytes;
     uint64_t passed_over;
-    /** Since version 4 of the objects table: the bytes of plain objects that were read unchecked.
-     */
+    /** Since version 4 of the objects table: the bytes of plain objects read unchecked. */
     uint64_t unchecked_bytes;
 
-    /* The rest are since version 9 of the storage table. Each of the last three is 0 until then. */
+    /* The rest are since version 9 of the storage table. The last three start as 0. */
     /** Checkpoints that were given up, or whose commit failed or was left unsettled, each once. */
     uint64_t failed_commits;
     uint64_t last_commit_ms; /**< Unix time on this machine's clock. */
     /** From the claim of a location to its commit, or the whole of the tree table's save() or
-     * save_part(). */
+     *  save_part(). */
     uint64_t last_save_us;
     uint64_t last_restore_us; /**< Of the last read_into(), or the tree table's restore(). */
 } ckpt_counters;
@@ -267,11 +266,10 @@ enum {
     CKPT_FOUND_UPLOAD = 2,   /**< An unfinished multipart upload. */
     CKPT_FOUND_LOCATION = 3, /**< A checkpoint's folder with no complete checkpoint in it. */
     CKPT_FOUND_OBSTACLE = 4, /**< A checkpoint that stops all deletion. */
-    CKPT_FOUND_OUTSIDE =
-        5, /**< A checkpoint with state outside the URL, where garbage is unseen. */
+    /** A checkpoint with state outside the URL, where garbage is unseen. */
+    CKPT_FOUND_OUTSIDE = 5,
     CKPT_FOUND_DISPOSED = 6, /**< By retain(): an old checkpoint that it has disposed. */
-    /** By retain(), prune() and find_latest(): one that it passed over. `reason` says what is
-       wrong. */
+    /** By retain(), prune() and find_latest(): one that it passed over. `reason` says why. */
     CKPT_FOUND_DAMAGED = 7,
     /** By prune(): a job, with all its bytes and its last write. It is "garbage" if it is dead. */
     CKPT_FOUND_JOB = 8,
@@ -313,7 +311,7 @@ typedef struct ckpt_inquiry {
                        uint64_t most_bytes, uint32_t flags);
     char message[1024]; /**< For the host to say why it fails. */
     /** Check with CKPT_HAS(). If not NULL, the checkpoint at `pointer`, whose `_metadata` the
-     * plugin has read ahead: its handle is inline. It lives until the callback returns. */
+     *  plugin has read ahead: its handle is inline. It lives until the callback returns. */
     const ckpt_completed *completed;
 } ckpt_inquiry;
 
@@ -406,7 +404,7 @@ enum {
     CKPT_QUERY_SAVEPOINTS = 1 << 0, /**< Complete savepoints count too. */
     CKPT_QUERY_SOUND = 1 << 1, /**< Pass over those that are not sound, as retain() means it. */
     /** Since version 9, alone: the one root is a job or a pointer. A folder of jobs is
-       CKPT_INVALID. */
+     *  CKPT_INVALID. */
     CKPT_QUERY_ONE_JOB = 1 << 2
 };
 
@@ -440,8 +438,8 @@ typedef struct ckpt_storage_api {
     ckpt_status (*open)(const ckpt_config *config, ckpt_storage **storage, ckpt_error **error);
 
     /** Release the caller's reference. It first removes what retain() has deferred, for three
-     * seconds at most. When the storage's last object goes, uploads still in flight are aborted,
-     * which may take a few seconds, and its threads end. */
+     *  seconds at most. When the storage's last object goes, uploads still in flight are aborted,
+     *  which may take a few seconds, and its threads end. */
     void (*close)(ckpt_storage *storage);
 
     /** Prove that the job's folder can be reached. A coordinator calls this once before it asks
@@ -456,8 +454,8 @@ typedef struct ckpt_storage_api {
 
     /** Claim the location above the highest id that the job has used, starting from 1. Racing
      *  callers all succeed, with different ids. A storage that has acquired the job, or retains
-     * often, tries the id that it expects; if others have long gone past that, finalize() gives
-     * CKPT_CONFLICT. */
+     *  often, tries the id that it expects; if others have long gone past that, finalize() gives
+     *  CKPT_CONFLICT. */
     ckpt_status (*next_location)(ckpt_storage *storage, const ckpt_call *call,
                                  ckpt_location **location, ckpt_error **error);
 
@@ -522,7 +520,7 @@ typedef struct ckpt_storage_api {
     /** Visit the settings by which `url` is reached, such as "endpoint", "region" and
      *  "credentials", with the source of each. They include what the store's replies have corrected
      *  so far, and each ability that they have shown, as "ability.NAME" with "yes" or "no". Only S3
-     * has any. Sends no request. */
+     *  has any. Sends no request. */
     ckpt_status (*describe)(ckpt_storage *storage, const char *url, ckpt_setting_fn visit,
                             void *context, ckpt_error **error);
 
@@ -536,12 +534,11 @@ typedef struct ckpt_storage_api {
      *  Racing callers get distinct epochs, and the highest owns the job. This storage then acts as
      *  that owner, as does any other with the option `epoch` set to it. It includes initialize().
      *
-     *  Once it has returned, earlier epochs get CKPT_CONFLICT for a claim, a commit, a dispose,
-     *  a retention or a task checkpoint, and latest() changes only by the new owner's doing. So
-     *  call this first and latest() after. It disposes the unfinished checkpoints of earlier
-     *  owners, and waits a second if there are any. A storage with no epoch can still read
-     *  such a job, write and discard state as a worker, dispose() and collect(). After a failure,
-     * call it again. */
+     *  Once it has returned, earlier epochs get CKPT_CONFLICT for a claim, a commit, a dispose, a
+     *  retention or a task checkpoint, and latest() changes only by the new owner's doing. So call
+     *  this first and latest() after. It disposes the unfinished checkpoints of earlier owners, and
+     *  waits a second if there are any. A storage with no epoch can still read such a job, write
+     *  and discard state as a worker, dispose() and collect(). After a failure, call it again. */
     ckpt_status (*acquire)(ckpt_storage *storage, const ckpt_call *call, uint64_t *epoch,
                            ckpt_error **error);
 
@@ -553,7 +550,7 @@ typedef struct ckpt_storage_api {
      *  shared state kept, if the references of one of the job's checkpoints are not known.
      *
      *  When it is called often, it may defer deleting the state of the checkpoint that it disposes
-     * until its next call, or close(). */
+     *  until its next call, or close(). */
     ckpt_status (*retain)(ckpt_storage *storage, const ckpt_retention *retention,
                           const ckpt_call *call, ckpt_error **error);
 
@@ -569,9 +566,9 @@ typedef struct ckpt_storage_api {
     uint64_t (*checksum_block)(const ckpt_storage *storage);
 
     /** Since version 5. Reclaim the dead jobs at and under `url`: those in which nothing was
-     * written for the collection's `grace_ms`, which has no default here. Each keeps its newest
-     * `keep` sound checkpoints, which may be none. Savepoints stay, as does a checkpoint whose
-     * references include its own folder, and all that any remaining checkpoint references. Without
+     *  written for the collection's `grace_ms`, which has no default here. Each keeps its newest
+     *  `keep` sound checkpoints, which may be none. Savepoints stay, as does a checkpoint whose
+     *  references include its own folder, and all that any remaining checkpoint references. Without
      *  CKPT_COLLECT_DELETE it only reports. It is safe beside savers that take claims.
      *
      *  `report` is called at the end, also after a failed delete: for each job, then for its
@@ -752,9 +749,9 @@ typedef struct ckpt_metadata_api {
     void (*close)(ckpt_metadata *metadata);
 
     /** Since version 3. Declare `handle` as by declare(), and write it: the length of its stored
-     * form in 4 bytes, big-endian, and then that form. NULL, as of an empty stream, is written as
-     * the length 0. It does not wait until the state is durable. The reader's read_handle() is the
-     * reverse. */
+     *  form in 4 bytes, big-endian, and then that form. NULL, as of an empty stream, is written as
+     *  the length 0. It does not wait until the state is durable. The reader's read_handle() is the
+     *  reverse. */
     ckpt_status (*write_handle)(ckpt_metadata *metadata, const ckpt_completed *origin,
                                 ckpt_handle *handle, const ckpt_call *call, ckpt_error **error);
 } ckpt_metadata_api;
@@ -916,8 +913,8 @@ typedef struct ckpt_reader_api {
                         size_t *count, ckpt_error **error);
 
     /** Move to `position`, which is at most length(). Sends no request. A short read there fetches
-     *  only the blocks that it touches, whose size is the `checksum_block` of the state's writer.
-     */
+     *  only the blocks that it touches, whose size is the `checksum_block` of the state's
+     *  writer. */
     ckpt_status (*seek)(ckpt_reader *reader, uint64_t position, ckpt_error **error);
 
     uint64_t (*position)(const ckpt_reader *reader);
@@ -925,14 +922,14 @@ typedef struct ckpt_reader_api {
     void (*close)(ckpt_reader *reader);
 
     /** Since version 2. As read(), but at `position`, and for random access: it reads nothing
-     * ahead, keeps nothing, and leaves the reader's own position alone. Of a plain object, it
-     * leaves unchecked what only a whole part could check. */
+     *  ahead, keeps nothing, and leaves the reader's own position alone. Of a plain object, it
+     *  leaves unchecked what only a whole part could check. */
     ckpt_status (*read_at)(ckpt_reader *reader, uint64_t position, void *buffer, size_t size,
                            const ckpt_call *call, size_t *count, ckpt_error **error);
 
     /** Since version 3. Read what the metadata's write_handle() wrote, which may be NULL.
-     * CKPT_DAMAGED if the bytes at the position are anything else. After a failure the position is
-     * unchanged. */
+     *  CKPT_DAMAGED if the bytes at the position are anything else. After a failure the position is
+     *  unchanged. */
     ckpt_status (*read_handle)(ckpt_reader *reader, const ckpt_call *call, ckpt_handle **handle,
                                ckpt_error **error);
 } ckpt_reader_api;
@@ -1043,7 +1040,7 @@ enum {
     CKPT_OBJECT_RECURSIVE = 1 << 2, /**< For list(): objects at any depth, and no folders. */
 
     /** Since version 4, for create(): the name is new by construction, as a UUID is. That is
-     * checked as with CKPT_OBJECT_EXCLUSIVE only where it costs nothing. */
+     *  checked as with CKPT_OBJECT_EXCLUSIVE only where it costs nothing. */
     CKPT_OBJECT_UNIQUE = 1 << 3,
     /** Since version 4, for create(), alone: the output can be exported. It has no sync(). */
     CKPT_OBJECT_RESUMABLE = 1 << 4
@@ -1078,8 +1075,8 @@ typedef int (*ckpt_object_fn)(void *context, const ckpt_object_info *info);
 
 /** These calls use the storage's options, connections and memory, but accept any URL. The objects
  *  have no handles. Since version 4, what an output wrote to S3 carries checksums beside its bytes,
- * and a read that fails them is repeated, or is CKPT_DAMAGED. Other bytes count as
- * `unchecked_bytes`. */
+ *  and a read that fails them is repeated, or is CKPT_DAMAGED. Other bytes count as
+ *  `unchecked_bytes`. */
 typedef struct ckpt_objects_api {
     uint32_t size;
     uint32_t version;
@@ -1131,7 +1128,7 @@ typedef struct ckpt_objects_api {
                         ckpt_error **error);
 
     /** Make `target` a copy of `source`, atomically, in place of whatever is there. Within a store
-     * that can copy, no byte passes through this process. */
+     *  that can copy, no byte passes through this process. */
     ckpt_status (*copy)(ckpt_storage *storage, const char *source, const char *target,
                         const ckpt_call *call, ckpt_error **error);
 
@@ -1167,8 +1164,8 @@ typedef struct ckpt_objects_api {
      *  whose `size` the caller sets. Its strings last until the output's next call. The bytes after
      *  the last whole part are stored as the new object `tail_url`, which the caller deletes later;
      *  if there are none, nothing is stored and the state has no tail. With a NULL `tail_url` they
-     *  become the last part, and only finish() may follow. From now on, nothing aborts the upload.
-     */
+     *  become the last part, and only finish() may follow. From now on, nothing aborts the
+     *  upload. */
     ckpt_status (*export_upload)(ckpt_output *output, const char *tail_url, const ckpt_call *call,
                                  ckpt_upload_state *state, ckpt_error **error);
 
@@ -1176,7 +1173,7 @@ typedef struct ckpt_objects_api {
      *  CKPT_DAMAGED if that is missing or of another length. Its finish() replaces any object at
      *  `url`, creates nothing if there are no bytes, and is CKPT_CONFLICT if the upload has been
      *  completed or aborted. So is a resumable output's from create(). On S3, an aborted upload
-     * that had no part is begun again, if uploads may be listed. */
+     *  that had no part is begun again, if uploads may be listed. */
     ckpt_status (*adopt)(ckpt_storage *storage, const char *url, const ckpt_upload_state *state,
                          const ckpt_call *call, ckpt_output **output, ckpt_error **error);
 
@@ -1250,8 +1247,8 @@ typedef struct ckpt_mirror_retention {
     void *context;
     /** May be NULL. As that of ckpt_retention. */
     void (*report)(void *context, const ckpt_finding *finding);
-    /** As that of ckpt_collection, for the job's unclaimed checkpoints. May be NULL if it has none.
-     */
+    /** As that of ckpt_collection, for the job's unclaimed checkpoints. May be NULL if it has
+     *  none. */
     ckpt_status (*references)(void *context, ckpt_inquiry *inquiry);
     /** May be NULL. Asked before any of those or of their files goes, with the job's URL as the
      *  `pointer`: add what other jobs reference in it. After a failure, nothing is removed. */
@@ -1293,8 +1290,8 @@ typedef struct ckpt_mirror_api {
                         const ckpt_call *call, ckpt_completed **copy, ckpt_error **error);
 
     /** Call it before writing an unclaimed copy of `completed` into its standby. It makes the
-     *  checks of copy(), and records that the `_metadata` will be the `size` bytes of `metadata`.
-     */
+     *  checks of copy(), and records that the `_metadata` will be the `size` bytes of
+     *  `metadata`. */
     ckpt_status (*announce)(const ckpt_completed *completed, ckpt_storage *target,
                             const void *metadata, size_t size, const ckpt_call *call,
                             ckpt_error **error);
@@ -1324,17 +1321,17 @@ enum {
     /** Without this, a folder with no files is CKPT_INVALID after one that had some. */
     CKPT_SAVE_ALLOW_EMPTY = 1 << 2,
     CKPT_SAVE_WITH_ID = 1 << 3, /**< Claim the request's `id`, and not the next. */
-    CKPT_SAVE_CLEAR_DEBRIS =
-        1 << 4 /**< Around a save that failed, remove what retain() would with a count of 0. */
+    /** Around a save that failed, remove what retain() would with a count of 0. */
+    CKPT_SAVE_CLEAR_DEBRIS = 1 << 4
 };
 
 enum {
-    CKPT_RESTORE_DELTA =
-        1 << 0, /**< The folder may hold an older tree. What the checkpoint lacks is removed. */
+    /** The folder may hold an older tree. What the checkpoint lacks is removed. */
+    CKPT_RESTORE_DELTA = 1 << 0,
     CKPT_RESTORE_SYNC = 1 << 1,  /**< The tree is on disk on return. */
     CKPT_RESTORE_SOUND = 1 << 2, /**< Fall back as find_latest() does with CKPT_QUERY_SOUND. */
-    CKPT_RESTORE_IF_EXISTS =
-        1 << 3,                /**< For a job that has no checkpoint, succeed and give NULL. */
+    /** For a job that has no checkpoint, succeed and give NULL. */
+    CKPT_RESTORE_IF_EXISTS = 1 << 3,
     CKPT_RESTORE_BLOB = 1 << 4 /**< With no `folder`: restore the blob into `blob_fd`. */
 };
 
@@ -1350,7 +1347,7 @@ enum {
 };
 
 /** The plugin fills it in. The bytes done in a stage are `skipped_bytes` plus the growth of the
- * storage's `bytes_sent` or `bytes_received`, which another thread can watch. */
+ *  storage's `bytes_sent` or `bytes_received`, which another thread can watch. */
 typedef struct ckpt_tree_progress {
     size_t size;
     const char *pointer;
@@ -1360,7 +1357,7 @@ typedef struct ckpt_tree_progress {
 } ckpt_tree_progress;
 
 /** The caller sets `size`. Holes do not count, and the bytes of a file with several names count
- * once. */
+ *  once. */
 typedef struct ckpt_tree_totals {
     size_t size;
     uint64_t files; /**< In a restore, a file with several names counts once. */
@@ -1382,10 +1379,10 @@ typedef struct ckpt_save_request {
     size_t blob_size;
     int64_t id;
     /** Name, value, ..., NULL: UTF-8 strings that commit with the state, 64 KiB at most. May be
-     * NULL. */
+     *  NULL. */
     const char *const *meta;
     /** Globs, then NULL, of files that are never rewritten, so that an incremental save need not
-     * read them again. May be NULL. */
+     *  read them again. May be NULL. */
     const char *const *immutable;
     void *context;
     /** Both may be NULL. `report` gets the debris that was removed. */
@@ -1397,51 +1394,51 @@ typedef struct ckpt_restore_request {
     size_t size;
     uint64_t flags;  /**< CKPT_RESTORE_* */
     const char *url; /**< A job or a pointer. NULL means the storage's job. */
-    const char
-        *folder; /**< With neither this nor CKPT_RESTORE_BLOB, only the named strings are read. */
+    /** With neither this nor CKPT_RESTORE_BLOB, only the named strings are read. */
+    const char *folder;
     /** Parts, or paths of folders in the tree, then NULL. Each goes to that path under `folder`,
-     * and the rest of `folder` is left alone. With NULL, the whole tree takes the place of
-     * `folder`. */
+     *  and the rest of `folder` is left alone. With NULL, the whole tree takes the place of
+     *  `folder`. */
     const char *const *only;
-    int64_t
-        blob_fd; /**< A regular file that is open for reading and writing. It is emptied first. */
+    /** A regular file that is open for reading and writing. It is emptied first. */
+    int64_t blob_fd;
     void *context;
-    /** All may be NULL. `report` is that of ckpt_query, and `take_meta` is called only on success.
-     */
+    /** All may be NULL. `report` is that of ckpt_query, and `take_meta` is called only on
+     *  success. */
     void (*progress)(void *context, const ckpt_tree_progress *progress);
     void (*report)(void *context, const ckpt_finding *finding);
     ckpt_meta_fn take_meta;
 } ckpt_restore_request;
 
 /** These read and write what `ckpt save` and `ckpt restore` do. They need a `checkpoint_url`, and
- * no initialize(). `totals` may be NULL. An unknown outcome is settled as the call asks, and the
- * cleaning up after a failure watches its `settle_cancel`. */
+ *  no initialize(). `totals` may be NULL. An unknown outcome is settled as the call asks, and the
+ *  cleaning up after a failure watches its `settle_cancel`. */
 typedef struct ckpt_tree_api {
     uint32_t size;
     uint32_t version;
 
     /** Commit the job's next checkpoint. After any failure but CKPT_OUTCOME_UNKNOWN, it has been
-     * disposed. A file that changes meanwhile is CKPT_IO. `completed` may be NULL. */
+     *  disposed. A file that changes meanwhile is CKPT_IO. `completed` may be NULL. */
     ckpt_status (*save)(ckpt_storage *storage, const ckpt_save_request *request,
                         const ckpt_call *call, ckpt_tree_totals *totals, ckpt_completed **completed,
                         ckpt_error **error);
 
     /** Restore the latest checkpoint at the request's `url`, and its successor if that is removed
-     * meanwhile. CKPT_UNSUPPORTED if it is no tree. CKPT_INVALID for a folder of jobs, and for a
-     * target that is not absent or empty unless it is a delta. After a failure the folder is as it
-     * was, unless the message says otherwise. */
+     *  meanwhile. CKPT_UNSUPPORTED if it is no tree. CKPT_INVALID for a folder of jobs, and for a
+     *  target that is not absent or empty unless it is a delta. After a failure the folder is as it
+     *  was, unless the message says otherwise. */
     ckpt_status (*restore)(ckpt_storage *storage, const ckpt_restore_request *request,
                            const ckpt_call *call, ckpt_tree_totals *totals,
                            ckpt_completed **completed, ckpt_error **error);
 
     /** Visit a tree's named strings, if `visit` is not NULL. That reads only the start of its
-     * `_metadata`. With `totals` it reads all of it, to count the files and bytes. CKPT_UNSUPPORTED
-     * if it is no tree. */
+     *  `_metadata`. With `totals` it reads all of it, to count the files and bytes.
+     *  CKPT_UNSUPPORTED if it is no tree. */
     ckpt_status (*describe)(const ckpt_completed *completed, ckpt_meta_fn visit, void *context,
                             const ckpt_call *call, ckpt_tree_totals *totals, ckpt_error **error);
 
     /** Claim the job's next checkpoint, to be made of the parts in `names`, which ends with NULL. A
-     * name is that of a folder. */
+     *  name is that of a folder. */
     ckpt_status (*begin)(ckpt_storage *storage, const char *const *names, const ckpt_call *call,
                          ckpt_parts **parts, ckpt_error **error);
 
@@ -1449,20 +1446,20 @@ typedef struct ckpt_tree_api {
     const char *(*ticket)(const ckpt_parts *parts);
 
     /** On a storage of the same job, in any process: store the request's folder or blob as the part
-     * `name`, durably on return. Doing so again replaces it. The request has no `id` or `meta`.
-     * CKPT_CONFLICT if the checkpoint has been given up. */
+     *  `name`, durably on return. Doing so again replaces it. The request has no `id` or `meta`.
+     *  CKPT_CONFLICT if the checkpoint has been committed or given up. */
     ckpt_status (*save_part)(ckpt_storage *storage, const char *ticket, const char *name,
                              const ckpt_save_request *request, const ckpt_call *call,
                              ckpt_tree_totals *totals, ckpt_error **error);
 
     /** Commit the parts as one tree, with a folder for each. CKPT_INVALID if one has not been
-     * saved, or another has. It can be called once, and cleans up as save() does. `meta` and
-     * `completed` may be NULL. */
+     *  saved, or another has. It can be called once, and cleans up as save() does. `meta` and
+     *  `completed` may be NULL. */
     ckpt_status (*commit)(ckpt_parts *parts, const char *const *meta, const ckpt_call *call,
                           ckpt_completed **completed, ckpt_error **error);
 
     /** Free `parts`, whatever the result. Unless commit() was called, it first disposes the
-     * checkpoint. */
+     *  checkpoint. */
     ckpt_status (*close)(ckpt_parts *parts, const ckpt_call *call, ckpt_error **error);
 } ckpt_tree_api;
 
