@@ -114,26 +114,32 @@ class ReuseTest(ChunkCase):
                 self.assertEqual((restored["files_kept"], restored["files_fetched"]), (1, 1))
                 self.assert_restored()
 
-    def test_a_long_chain_stays_bounded_in_bytes_and_in_requests(self):
-        size, choice, reads = 16 * MIB, random.Random(1), []
+
+class LongChainTest(ChunkCase):
+    def test_bytes_stay_bounded_when_each_save_leaves_one_chunk_in_use(self):
+        size = 8 * MIB
         path = self.write("db", size)
+        for first in range(10):
+            for chunk in range(first, size // CHUNK):
+                alter(path, chunk * CHUNK + first)
+            self.save("--keep", "1")
+            self.assertLess(self.ckpt_json("du", self.s3_job)["size"], 2.1 * size)
+        self.assert_restores()
+
+    def test_requests_stay_bounded_when_each_save_adds_a_piece(self):
+        path, reads = self.write("db", 8 * MIB), []
 
         def count(exchange):
             reads.append("/shared/" in exchange.path and exchange.command == "GET")
             exchange.reply()
 
-        for number in range(1, 41):
-            for chunk in choice.sample(range(size // CHUNK), 3):
-                alter(path, chunk * CHUNK + number)
+        for chunk in range(32):
+            alter(path, chunk * CHUNK)
             self.save("--keep", "2")
-            self.assertLess(self.ckpt_json("du", self.s3_job)["size"], 3 * size)
-            if number % 8 == 0:
-                reads.clear()
-                shutil.rmtree(self.target, ignore_errors=True)
-                self.finish(self.start_through(count, "restore", self.s3_job, self.target))
-                self.assert_restored()
-                # One for each MiB, 16 to spare, and two for each edit of the last save.
-                self.assertIn(sum(reads), range(1, 16 + 16 + 6 + 1))
+        self.finish(self.start_through(count, "restore", self.s3_job, self.target))
+        self.assert_restored()
+        # One for each MiB, 16 to spare, and two for the last edit.
+        self.assertIn(sum(reads), range(1, 8 + 16 + 2 + 1))
 
 
 class CompressionTest(ChunkCase):

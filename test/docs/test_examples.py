@@ -44,8 +44,18 @@ class ExamplesTest(unittest.TestCase):
         self.assertEqual(self.output(url, ROOT / "include"), f"{url}/chk-1\n")
         self.assertIn(b"offset\x0042\x00", (self.scratch / "job/chk-1/_metadata").read_bytes())
 
+    def test_the_simple_layers_host(self):
+        source = examples(ROOT / "docs/embedding.md")[0]
+        self.compile(source, f"-L{LIBRARY}", f"-Wl,-rpath,{LIBRARY}", "-lckpt")
+        for offset in (1, 2):
+            folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            command = [self.program, self.scratch / "job"]
+            output = subprocess.check_output(command, cwd=folder, text=True, timeout=60)
+            self.assertEqual(output, f"saved offset {offset}\n")
+            self.assertEqual((folder / "state/events").read_text(), "one more\n" * offset)
+
     def test_the_first_checkpoint(self):
-        self.compile(examples(ROOT / "docs/embedding.md")[0], "-ldl")
+        self.compile(examples(ROOT / "docs/embedding.md")[1], "-ldl")
         folder = f"file://{self.scratch}"
         for url, checkpoint in (("mem://test", "chk-1"), (folder, "chk-1"), (folder, "chk-2")):
             output = self.output(os.environ["CKPT_PLUGIN"], url)
