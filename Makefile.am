@@ -18,6 +18,7 @@ include common/local.mk
 include plugin/local.mk
 include src/local.mk
 include src/jvm/local.mk
+include src/python/local.mk
 include examples/local.mk
 include test/local.mk
 include packaging/local.mk
