@@ -212,12 +212,12 @@ class ErrorsTest(PythonCase):
         self.assertRaises(ckpt.UnreachableError, job.latest)
 
     def test_outcome_unknown(self):
-        def fall_silent_at_the_commit(exchange):
+        def lose_the_answer_and_then_refuse(exchange):
             if exchange.is_commit():
-                exchange.server.rule = FAULTS["reset"]
+                exchange.server.rule = FAULTS["denied"]
             (FAULTS["reset_after"] if exchange.is_commit() else Exchange.reply)(exchange)
 
-        job = self.open_through(fall_silent_at_the_commit, {"timeout": "700ms"})
+        job = self.open_through(lose_the_answer_and_then_refuse)
         self.assertRaises(ckpt.OutcomeUnknownError, job.save_blob, b"state")
         self.assertEqual(self.open().restore_blob().data, b"state")
 

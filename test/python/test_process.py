@@ -105,7 +105,20 @@ class ThreadsTest(HeldCase):
         self.gate.wait_until_reached()
         return future
 
-    def test_other_threads_run_and_call_during_a_call(self):
+    def test_calls_release_the_gil(self):
+        # Reading the pipe blocks the library, with no hook that would let Python run meanwhile.
+        python = self.start_python("""
+def write():
+    with open("options", "w") as pipe:
+        pipe.write("{}")
+
+os.mkfifo("options")
+threading.Thread(target=write).start()
+ckpt.Job(url, {"config_file": "options"}).close()
+""")
+        self.assertEqual(python.wait(PATIENCE_S), 0)
+
+    def test_other_threads_may_call_during_a_call(self):
         job = self.open({"endpoint": self.held.url})
         saving = self.save_in_thread(job)
         self.assertIsNone(job.latest())
@@ -185,23 +198,28 @@ signal.sigwait([signal.SIGUSR1])
 import atexit
 job = ckpt.Job(url)
 pending = job.begin(["a"])
+job.save_part(pending.ticket, "a", "source")
 atexit.register(job.save_blob, b"last words")
 """)
         self.assertEqual(self.finish(python), ("", ""))
         self.assertEqual(self.stored_keys("chk-1/"), [])
         self.assertEqual(self.open().restore_blob().data, b"last words")
 
-    def test_a_job_that_is_dropped_is_closed(self):
-        python = self.start_python("""
-pending = ckpt.Job(url).begin(["a"])
-del pending
-for thread in threading.enumerate():
-    if thread.name == "ckpt":
-        thread.join()
-os._exit(0)
-""")
-        self.assertEqual(self.finish(python), ("", ""))
-        self.assert_nothing_committed()
+    def test_a_pending_checkpoint_that_is_dropped_is_given_up(self):
+        removed = threading.Event()
+
+        def rule(exchange):
+            exchange.reply()
+            if not self.stored_keys("chk-"):
+                removed.set()
+
+        proxy = self.proxy()
+        pending = self.open({"endpoint": proxy.url}).begin(["a"])
+        self.open().save_part(pending.ticket, "a", self.source)
+        self.assertNotEqual(self.stored_keys("chk-"), [])
+        proxy.rule = rule
+        del pending
+        self.assertTrue(removed.wait(PATIENCE_S))
 
     def test_a_forked_child_opens_its_own_job_and_leaves_the_parents_alone(self):
         program = """

@@ -7,6 +7,7 @@ caller only waits, and a handler may raise there, or call ckpt, at any point.
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import logging
 import os
@@ -56,7 +57,8 @@ class Call(Generic[T]):
     def start(self) -> bool:
         """False if there is no thread to be had, as in the exit handlers of Python 3.12."""
         try:
-            threading.Thread(target=self.run, name="ckpt", daemon=True).start()
+            # Thread.start() waits and takes locks, and goes wrong if a handler raises in it.
+            _thread.start_new_thread(self.run, ())
         except RuntimeError as error:
             # A signal handler may have raised it, with the thread under way.
             if "new thread" not in str(error):
@@ -73,7 +75,7 @@ class Call(Generic[T]):
         except BaseException as error:
             self.error = error
         finally:
-            del self._work
+            del self._work, _this_thread.call
             self.is_done = True
             self._running.release()
 
