@@ -71,18 +71,26 @@ class RocksdbTest(PythonCase):
         return log
 
     def run_until_killed(self, workers, every, commits, victim):
-        """Kill at a random request after so many commits, before or after the store acts on it."""
+        """Kill at a random request after so many commits, before or after the store acts on it.
+
+        With None, kill in place of the first commit, which leaves state on disk and no checkpoint.
+        """
         countdown = itertools.count(self.random.randrange(30), -1)
         store_acts, choice = self.random.random() < 0.5, self.random.randrange(workers)
         landed, killed = [], []
 
+        def is_fatal(exchange):
+            if commits is None:
+                return exchange.is_commit()
+            return len(landed) >= commits and next(countdown) == 0
+
         def rule(exchange):
-            if len(landed) < commits or next(countdown) != 0:
+            if not is_fatal(exchange):
                 exchange.reply()
                 if exchange.is_commit():
                     landed.append(exchange.entry.key)
                 return
-            if store_acts:
+            if store_acts and commits is not None:
                 exchange.forward()
             killed.append(victim)
             if victim == "all" or (victim == "worker" and len(workers_of(engine)) < workers):
@@ -104,7 +112,7 @@ class RocksdbTest(PythonCase):
         self.append_input(6000)
         every = self.input.stat().st_size // 14
         for workers, commits, victim in (
-            (2, 0, "all"),
+            (2, None, "all"),
             (2, 1, "worker"),
             (2, 1, "coordinator"),
             (2, 2, "all"),
