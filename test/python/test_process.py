@@ -169,9 +169,12 @@ ckpt.Job(url, {"config_file": "options"}).close()
         with self.assertRaises(KeyError):
             job.save(self.source)
         cleaning.wait_until_reached()
-        self.assertNotEqual(self.stored_keys("chk-"), [])
+        # Emptying the claim is the last step of the clean-up.
+        claim = f"{self.prefix}/job/_claims/1"
+        self.assertNotEqual(self.bucket.get(claim), b"")
         cleaning.open()
         next_call(job)
+        self.assertEqual(self.bucket.get(claim), b"")
         self.assert_nothing_committed()
 
 
