@@ -119,10 +119,11 @@ ckpt_delta_stage(ckpt_delta_target *target, ckpt_destination *place, ckpt_refusa
     ckpt_scratch_folder *scratch = &target->scratch;
 
     if (place->related_fd >= 0 && !place->is_related)
-        return ckpt_tree_fail(error, CKPT_INVALID,
-                              "'%s' shares no path with the checkpoint; --delta would remove all "
-                              "that it holds, so check the folder's name, or empty it",
-                              target->path);
+        return ckpt_tree_fail(
+            error, CKPT_INVALID,
+            "'%s' shares no path with the checkpoint; a delta restore would remove all "
+            "that it holds, so check the folder's name, or empty it",
+            target->path);
     if ((target->before.st_mode & S_IWUSR) == 0)
         (void)fchmod(target->fd, (target->before.st_mode & TREE_MODE_BITS) | S_IWUSR);
     target->is_staging = true;

@@ -51,10 +51,11 @@ ckpt_immutable_check(const char *const *globs, ckpt_error **error)
     for (const char *const *glob = globs; glob != NULL && *glob != NULL; glob++) {
         if (**glob == '\0' || **glob == '/' || ckpt_starts_with(*glob, "./") ||
             ckpt_ends_with(*glob, "/"))
-            return ckpt_tree_fail(error, CKPT_INVALID,
-                                  "--immutable takes a name or a path from DIR, as in '*.sst' or "
-                                  "'db/*.sst', not '%s'",
-                                  *glob);
+            return ckpt_tree_fail(
+                error, CKPT_INVALID,
+                "an immutable glob is a name or a path from the folder, as in '*.sst' or "
+                "'db/*.sst', not '%s'",
+                *glob);
     }
     return CKPT_OK;
 }

@@ -73,10 +73,10 @@ ckpt_merge_check_mount(const ckpt_walk_step *step, dev_t device, ckpt_error **er
 {
     if (!is_mount_point(step, device))
         return CKPT_OK;
-    return ckpt_tree_fail(
-        error, CKPT_INVALID,
-        "'%s' is a mount point; --delta stays on one mount, so unmount it or restore elsewhere",
-        step->path);
+    return ckpt_tree_fail(error, CKPT_INVALID,
+                          "'%s' is a mount point; a delta restore stays on one mount, so unmount "
+                          "it or restore elsewhere",
+                          step->path);
 }
 
 static ckpt_status

@@ -2,13 +2,13 @@
 
 #include "checkpoint/format/names.h"
 #include "store/folder.h"
+#include "store/url.h"
 #include "tree/attributes.h"
 #include "tree/chunks.h"
 #include "tree/commit.h"
 #include "tree/meta.h"
 #include "tree/output.h"
 #include "tree/reader.h"
-#include "store/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -193,25 +193,25 @@ declare_content(joining *run, const ckpt_tree_entry *entry, ckpt_error **error)
 /* A record has only its own name, so it moves into the part's folder as it is, unless it is a hard
  * link. */
 static ckpt_status
-join_entry(joining *run, const char *part, ckpt_tree_entry *entry, size_t depth, ckpt_error **error)
+join_entry(joining *run, const char *part, ckpt_tree_entry entry, size_t depth, ckpt_error **error)
 {
     char target[TREE_MAX_PATH + 1];
 
-    if (strlen(part) + 1 + strlen(entry->path) > TREE_MAX_PATH || depth >= TREE_MAX_DEPTH)
+    if (strlen(part) + 1 + strlen(entry.path) > TREE_MAX_PATH || depth >= TREE_MAX_DEPTH)
         return ckpt_tree_fail(error, CKPT_TOO_LARGE,
                               "in its folder, a path would pass %d bytes or %d levels: '%s'",
-                              TREE_MAX_PATH, TREE_MAX_DEPTH, entry->path);
-    if (entry->path[0] == '\0')
-        entry->path = part;
-    if (entry->kind == TREE_HARD_LINK) {
-        (void)snprintf(target, sizeof target, "%s/%s", part, (const char *)entry->payload);
-        entry->payload = target;
-        entry->payload_size = strlen(target);
+                              TREE_MAX_PATH, TREE_MAX_DEPTH, entry.path);
+    if (entry.path[0] == '\0')
+        entry.path = part;
+    if (entry.kind == TREE_HARD_LINK) {
+        (void)snprintf(target, sizeof target, "%s/%s", part, (const char *)entry.payload);
+        entry.payload = target;
+        entry.payload_size = strlen(target);
     }
 
     ckpt_status status =
-        ckpt_tree_stored_bytes(entry) > 0 ? declare_content(run, entry, error) : CKPT_OK;
-    return status == CKPT_OK ? ckpt_tree_write_entry(&run->writer, entry) : status;
+        ckpt_tree_stored_bytes(&entry) > 0 ? declare_content(run, &entry, error) : CKPT_OK;
+    return status == CKPT_OK ? ckpt_tree_write_entry(&run->writer, &entry) : status;
 }
 
 static ckpt_status
@@ -227,7 +227,7 @@ join_part(joining *run, const ckpt_op *fetch, ckpt_error **error)
         status = ckpt_tree_write_entry(&run->writer, &entry);
     while (status == CKPT_OK && !reader.parser.is_finished &&
            (status = ckpt_tree_reader_next(&reader, &entry)) == CKPT_OK)
-        status = join_entry(run, part, &entry, reader.parser.depth, error);
+        status = join_entry(run, part, entry, reader.parser.depth, error);
     ckpt_tree_reader_close(&reader);
     return status == CKPT_OK ? status : ckpt_tree_wrap(error, status, "the part '%s'", part);
 }

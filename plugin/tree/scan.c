@@ -241,7 +241,7 @@ list_entry(void *context, ckpt_walk_step *step, ckpt_error **error)
     if (strcmp(step->name, MERGE_MARKER) == 0)
         return ckpt_tree_fail(
             error, CKPT_INVALID,
-            "it is partly restored, as '%s' shows; run 'ckpt restore --delta' again to finish it",
+            "it is partly restored, as '%s' shows; repeat the delta restore to finish it",
             step->path);
     if (!step->is_leaving)
         listing->stamps[listing->depth] += stamp_of_name(step->name);

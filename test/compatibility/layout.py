@@ -7,7 +7,6 @@ lays out both, so no offset is written down and the result holds for whatever it
 import re
 from pathlib import Path
 
-
 PREAMBLE = r"""
 #define SAME_TYPE(a, b) __builtin_types_compatible_p(__typeof__(a) *, __typeof__(b) *)
 #define KEEPS_TYPE(name) _Static_assert(SAME_TYPE(name, frozen_##name), #name " has another type");
