@@ -106,7 +106,9 @@ class TreeTest(CliCase):
         self.assertEqual(trees.holes(self.target), {})
 
     def test_save_needs_no_temporary_folder(self):
-        self.write("file")
+        # A short list of files stays in memory anyway.
+        for number in range(200):
+            self.write(f"{number:0200}")
         self.round_trip(env={"TMPDIR": str(self.scratch / "absent")})
 
     def nest(self, names):
