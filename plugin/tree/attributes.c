@@ -96,6 +96,15 @@ ckpt_attributes_apply_to_link(int folder_fd, const char *path,
                         &refusals->times);
 }
 
+void
+ckpt_try_mode(int folder_fd, const char *path, mode_t mode, int flags)
+{
+    /* With _FORTIFY_SOURCE, casting the call itself to void does not silence GCC. */
+    int ignored = fchmodat(folder_fd, path, mode, flags);
+
+    (void)ignored;
+}
+
 int
 ckpt_make_private_folder(int parent_fd, const char *path)
 {
@@ -104,7 +113,7 @@ ckpt_make_private_folder(int parent_fd, const char *path)
     if (mkdirat(parent_fd, path, S_IRWXU) != 0)
         return -1;
     if (fstatat(parent_fd, path, &made, 0) == 0 && (made.st_mode & S_IRWXU) != S_IRWXU)
-        (void)fchmodat(parent_fd, path, (made.st_mode & TREE_MODE_BITS) | S_IRWXU, 0);
+        ckpt_try_mode(parent_fd, path, (made.st_mode & TREE_MODE_BITS) | S_IRWXU, 0);
     return 0;
 }
 

@@ -32,6 +32,9 @@ int ckpt_attributes_apply(int fd, const ckpt_tree_attributes *attributes, ckpt_r
 int ckpt_attributes_apply_to_link(int folder_fd, const char *path,
                                   const ckpt_tree_attributes *attributes, ckpt_refusals *refusals);
 
+/* fchmodat() where a failure can be ignored: the file system may have no modes. */
+void ckpt_try_mode(int folder_fd, const char *path, mode_t mode, int flags);
+
 /* mkdirat() of a folder that only its owner can use, and that the owner can whatever the umask. */
 int ckpt_make_private_folder(int parent_fd, const char *path);
 

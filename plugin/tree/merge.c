@@ -152,13 +152,13 @@ enter_folder(merger *merge, const ckpt_walk_step *step, const struct stat *stage
 
     *folder = (open_folder){.is_staged = staged != NULL};
     if ((step->stat.st_mode & S_IRWXU) != S_IRWXU)
-        (void)fchmodat(step->parent_fd, step->name, (step->stat.st_mode & TREE_MODE_BITS) | S_IRWXU,
-                       AT_SYMLINK_NOFOLLOW);
+        ckpt_try_mode(step->parent_fd, step->name, (step->stat.st_mode & TREE_MODE_BITS) | S_IRWXU,
+                      AT_SYMLINK_NOFOLLOW);
     if (staged == NULL)
         return;
     folder->attributes = ckpt_attributes_of(staged);
     if ((staged->st_mode & S_IRWXU) != S_IRWXU)
-        (void)fchmodat(merge->staged->fd, step->path, S_IRWXU, 0);
+        ckpt_try_mode(merge->staged->fd, step->path, S_IRWXU, 0);
 }
 
 static ckpt_status

@@ -193,10 +193,10 @@ ckpt_scratch_move_entry(int from_fd, int to_fd, const char *name)
     /* Moving a folder rewrites its "..", which takes permission to write to it. */
     is_locked = S_ISDIR(found.st_mode) && (found.st_mode & S_IWUSR) == 0;
     if (is_locked)
-        (void)fchmodat(from_fd, name, (found.st_mode & TREE_MODE_BITS) | S_IWUSR, 0);
+        ckpt_try_mode(from_fd, name, (found.st_mode & TREE_MODE_BITS) | S_IWUSR, 0);
     result = move_if_absent(from_fd, to_fd, name);
     if (result == 0 && is_locked)
-        (void)fchmodat(to_fd, name, found.st_mode & TREE_MODE_BITS, 0); /* Restore its mode. */
+        ckpt_try_mode(to_fd, name, found.st_mode & TREE_MODE_BITS, 0); /* Restore its mode. */
     return result;
 }
 
@@ -213,7 +213,7 @@ remove_entry(void *context, ckpt_walk_step *step, ckpt_error **error)
     else if (step->is_leaving)
         result = unlinkat(step->parent_fd, step->name, AT_REMOVEDIR);
     else /* It may have been made read-only already, if this file system has modes. */
-        (void)fchmodat(step->parent_fd, step->name, 0700, 0);
+        ckpt_try_mode(step->parent_fd, step->name, 0700, 0);
     return result == 0 ? CKPT_OK : ckpt_fail_file(error, "remove", step->path);
 }
 
