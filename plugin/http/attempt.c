@@ -358,10 +358,10 @@ classify_transport(const ckpt_http_attempt *attempt, CURLcode result, ckpt_error
         return CKPT_HTTP_FINAL;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-        ckpt_error_set(
-            error, CKPT_UNREACHABLE,
-            "TLS with %.*s failed: %s; for a private CA, set the option ca_bundle or AWS_CA_BUNDLE",
-            origin_length, url, cause);
+        ckpt_error_set(error, CKPT_UNREACHABLE,
+                       "TLS with %.*s failed: %s; for a private CA, or on a system without CA "
+                       "certificates, set the option ca_bundle or AWS_CA_BUNDLE",
+                       origin_length, url, cause);
         return CKPT_HTTP_FINAL;
     case CURLE_SSL_CONNECT_ERROR:
         if (!answers_without_tls(cause))

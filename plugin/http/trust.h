@@ -2,7 +2,7 @@
  * Which certificate authorities a connection trusts. libcurl's default is the system's bundle and
  * the system's folder together, but it then parses the bundle for every connection. So a loop
  * begins with the bundle alone, which libcurl parses once, and widens its trust only when a server
- * fails to verify.
+ * fails to verify. As in OpenSSL, SSL_CERT_FILE replaces the bundle and SSL_CERT_DIR the folder.
  */
 #ifndef CKPT_HTTP_TRUST_H
 #define CKPT_HTTP_TRUST_H

@@ -18,14 +18,14 @@ class SystemAuthoritiesTest(RouteCase):
         (self.folder / "folder").mkdir()
         (self.folder / "opens").touch()
 
-    def host_trusting(self, bundle=None, folder=None, **options):
+    def host_trusting(self, bundle=None, folder=None, variables=None, **options):
         if bundle:
             shutil.copy(bundle, self.folder / "bundle")
         if folder:
             shutil.copy(folder, self.folder / "folder/authority.pem")
             subprocess.run(["openssl", "rehash", self.folder / "folder"], check=True)
         library = PUPPET.parent / ".libs/authorities.so"
-        variables = {"LD_PRELOAD": library, "AUTHORITIES": self.folder}
+        variables = {"LD_PRELOAD": library, "AUTHORITIES": self.folder} | (variables or {})
         usual = {"endpoint": self.store.url, "hedge": "false", "io_threads": 1}
         return self.host(variables, **usual | options)
 
@@ -61,3 +61,30 @@ class SystemAuthoritiesTest(RouteCase):
         right = self.store.ca_bundle
         host = self.host_trusting(bundle=right, folder=right, ca_bundle=self.stranger)
         host.fails("unreachable", "stat_object", self.url)
+
+    def test_ssl_cert_file_replaces_the_systems_bundle(self):
+        right = self.store.ca_bundle
+        self.assert_reaches(self.host_trusting(variables={"SSL_CERT_FILE": right}))
+        host = self.host_trusting(bundle=right, variables={"SSL_CERT_FILE": self.stranger})
+        host.fails("unreachable", "stat_object", self.url)
+
+    def test_ssl_cert_dir_replaces_the_systems_folder(self):
+        named = self.folder / "named"
+        named.mkdir()
+        variables = {"SSL_CERT_DIR": f"/absent:{named}"}
+        host = self.host_trusting(self.stranger, self.store.ca_bundle, variables)
+        host.fails("unreachable", "stat_object", self.url)
+        (self.folder / "folder").rename(named)
+        self.assert_reaches(self.host_trusting(variables=variables))
+
+    def test_empty_variables_count_as_unset(self):
+        variables = {"SSL_CERT_FILE": "", "SSL_CERT_DIR": ""}
+        self.assert_reaches(self.host_trusting(self.store.ca_bundle, variables=variables))
+
+    def test_missing_ssl_cert_file_is_named(self):
+        host = self.host_trusting(variables={"SSL_CERT_FILE": "/absent/ca.pem"})
+        self.assertIn("/absent/ca.pem", host.fails("unreachable", "stat_object", self.url))
+
+    def test_named_bundle_outranks_ssl_cert_file(self):
+        variables = {"SSL_CERT_FILE": self.store.ca_bundle, "AWS_CA_BUNDLE": self.stranger}
+        self.host_trusting(variables=variables).fails("unreachable", "stat_object", self.url)

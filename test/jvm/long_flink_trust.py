@@ -111,3 +111,10 @@ class TrustTest(FileSystemCase):
                 self.assertTrue(self.reaches(self.known, host=host))
                 self.assertFalse(self.reaches(self.other, host=host))
                 self.assertLessEqual(system | own, self.trusted_by(host))
+
+    def test_the_default_stores_add_to_ssl_cert_file(self):
+        option = f"-Djava.home={self.java_home_with('cacerts')}"
+        host = self.start_host(JAVA_TOOL_OPTIONS=option, SSL_CERT_FILE=self.other.ca_bundle)
+        self.addCleanup(host.kill)
+        self.assertTrue(self.reaches(self.known, host=host))
+        self.assertTrue(self.reaches(self.other, host=host))

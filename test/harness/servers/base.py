@@ -39,7 +39,8 @@ def free_port() -> int:
 
 def isolated_environment() -> dict[str, str]:
     """This process's environment, without anything that could reach a real account or host."""
-    settings = ("AWS_", "CEPH_", "GARAGE_", "MINIO_", "MOTO_", "RCLONE_", "VGW_", "WEED_")
+    of_servers = ("CEPH_", "GARAGE_", "MINIO_", "MOTO_", "RCLONE_", "VGW_", "WEED_")
+    settings = ("AWS_", "SSL_CERT_", *of_servers)
     kept = {
         name: value
         for name, value in os.environ.items()

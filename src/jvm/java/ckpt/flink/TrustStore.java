@@ -30,15 +30,16 @@ final class TrustStore {
     private static final String END = "-----END CERTIFICATE-----";
     private static final Pattern CERTIFICATE = Pattern.compile(BEGIN + "([^-]+)" + END);
 
-    /** Where Debian, Red Hat, SUSE and Alpine have libcurl look. */
+    /** Where Debian, Red Hat, SUSE and Alpine keep theirs, as in the plugin's trust.c. */
     private static final String[] SYSTEM_BUNDLES = {
         "/etc/ssl/certs/ca-certificates.crt",
         "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
         "/etc/ssl/ca-bundle.pem",
         "/etc/ssl/cert.pem"
     };
 
-    private static final File SYSTEM_FOLDER = new File("/etc/ssl/certs");
+    private static final String SYSTEM_FOLDER = "/etc/ssl/certs";
 
     private TrustStore() {}
 
@@ -107,18 +108,26 @@ final class TrustStore {
 
     private static Set<String> ofSystem() throws IOException {
         Set<String> found = new TreeSet<>();
-        for (String path : SYSTEM_BUNDLES) {
+        String bundle = variable("SSL_CERT_FILE", null);
+        for (String path : bundle != null ? new String[] {bundle} : SYSTEM_BUNDLES) {
             if (read(new File(path), found)) {
                 break;
             }
         }
-        // OpenSSL trusts only the files that are named by a hash.
-        File[] hashed =
-                SYSTEM_FOLDER.listFiles((in, name) -> name.matches("\\p{XDigit}{8}\\.\\d+"));
-        for (File file : hashed == null ? new File[0] : hashed) {
-            read(file, found);
+        for (String folder : variable("SSL_CERT_DIR", SYSTEM_FOLDER).split(":")) {
+            // OpenSSL trusts only the files that are named by a hash.
+            File[] hashed =
+                    new File(folder).listFiles((in, name) -> name.matches("\\p{XDigit}{8}\\.\\d+"));
+            for (File file : hashed == null ? new File[0] : hashed) {
+                read(file, found);
+            }
         }
         return found;
+    }
+
+    private static String variable(String name, String otherwise) {
+        String value = System.getenv(name);
+        return value == null || value.isEmpty() ? otherwise : value;
     }
 
     private static boolean read(File file, Set<String> found) throws IOException {
