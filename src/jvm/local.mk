@@ -9,6 +9,7 @@ JAR_INPUTS = \
 	src/jvm/java/ckpt/binding/Input.java \
 	src/jvm/java/ckpt/binding/KeyBox.java \
 	src/jvm/java/ckpt/binding/Native.java \
+	src/jvm/java/ckpt/binding/NativeCode.java \
 	src/jvm/java/ckpt/binding/ObjectStore.java \
 	src/jvm/java/ckpt/binding/Output.java \
 	src/jvm/java/ckpt/binding/SessionKeys.java \
@@ -80,14 +81,15 @@ src_jvm_ckpt_jni_la_LDFLAGS = -module -avoid-version -rpath $(pkglibdir) -Wl,-z,
 src_jvm_ckpt_jni_la_LIBADD = src/flinkmeta/libflinkmeta.la -ldl
 
 JAR_FOLDER = src/jvm/target
+JAR_NATIVE = $(JAR_FOLDER)/native/linux-$(host_cpu)
 jardir = $(pkglibdir)
 jar_DATA = $(JAR_FOLDER)/ckpt-flink.jar $(JAR_FOLDER)/ckpt-samza.jar
 
 # One run of Maven makes both.
 $(JAR_FOLDER)/ckpt-samza.jar: $(JAR_FOLDER)/ckpt-flink.jar ;
 $(JAR_FOLDER)/ckpt-flink.jar: $(JAR_INPUTS) src/jvm/ckpt_jni.la plugin/ckpt_s3.la
-	$(AM_V_GEN)rm -rf $(JAR_FOLDER) && $(MKDIR_P) $(JAR_FOLDER)/native && \
-	cp src/jvm/.libs/ckpt_jni.so plugin/.libs/ckpt_s3.so $(JAR_FOLDER)/native && \
+	$(AM_V_GEN)rm -rf $(JAR_FOLDER) && $(MKDIR_P) $(JAR_NATIVE) && \
+	cp src/jvm/.libs/ckpt_jni.so plugin/.libs/ckpt_s3.so $(JAR_NATIVE) && \
 	$(MVN) --batch-mode --quiet --file $(srcdir)/src/jvm/pom.xml $(MVN_FLAGS) \
 		-Drevision=$(VERSION) -Dckpt.build='$(abs_builddir)/$(JAR_FOLDER)' compile
 

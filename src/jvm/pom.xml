@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Run by make, which builds the native code first and sets the ckpt.* properties. -->
+<!-- Run by make or ci/portable, which build the native code first and set the ckpt.* properties. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>ckpt</groupId>
@@ -59,6 +59,7 @@
     <resources>
       <resource><directory>resources</directory></resource>
       <resource><directory>${ckpt.build}/native</directory><targetPath>ckpt/binding</targetPath></resource>
+      <resource><directory>${ckpt.build}/licenses</directory><targetPath>META-INF/licenses</targetPath></resource>
     </resources>
     <plugins>
       <plugin>

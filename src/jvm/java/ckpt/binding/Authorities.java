@@ -25,7 +25,7 @@ public final class Authorities {
     public static synchronized String pathOf(String pem) throws IOException {
         String path = PATHS.get(pem);
         if (path == null) {
-            Native.load();
+            NativeCode.load();
             path = "/proc/self/fd/" + Native.keepInMemory(Native.utf8(pem));
             PATHS.put(pem, path);
         }

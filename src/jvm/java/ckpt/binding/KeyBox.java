@@ -10,7 +10,7 @@ public final class KeyBox {
     final long address;
 
     public KeyBox(SessionKeys first) throws IOException {
-        Native.load();
+        NativeCode.load();
         address = Native.putKeys(0, texts(first));
     }
 

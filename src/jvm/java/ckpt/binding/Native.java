@@ -3,11 +3,8 @@ package ckpt.binding;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -25,54 +22,7 @@ final class Native {
     private static final int INFO = 2;
     private static final int TRACE = 3;
 
-    /**
-     * Load ckpt_jni.so only once, even if loading the plugin failed: the JVM could bind some
-     * methods to a second copy, whose plugin pointer is NULL.
-     */
-    private static boolean hasBinding;
-
-    private static boolean isLoaded;
-
     private Native() {}
-
-    /** A JVM loads a file into one class loader only, so each loader unpacks a copy of its own. */
-    static synchronized void load() throws IOException {
-        if (isLoaded) {
-            return;
-        }
-        Path folder = Files.createTempDirectory("ckpt-");
-        Path binding = folder.resolve("ckpt_jni.so");
-        Path plugin = folder.resolve("ckpt_s3.so");
-        String chosen = System.getenv("CKPT_PLUGIN");
-        try {
-            if (!hasBinding) {
-                System.load(unpack(binding));
-                hasBinding = true;
-            }
-            loadPlugin(utf8(chosen == null || chosen.isEmpty() ? unpack(plugin) : chosen));
-            isLoaded = true;
-        } catch (UnsatisfiedLinkError e) {
-            throw new IOException(
-                    "cannot load ckpt's native code; the jar must be built for this system, and"
-                            + " java.io.tmpdir must allow execution: "
-                            + e.getMessage(),
-                    e);
-        } finally {
-            Files.deleteIfExists(binding);
-            Files.deleteIfExists(plugin);
-            Files.delete(folder);
-        }
-    }
-
-    private static String unpack(Path file) throws IOException {
-        try (InputStream packed = Native.class.getResourceAsStream(file.getFileName().toString())) {
-            if (packed == null) {
-                throw new IOException("the jar has no " + file.getFileName());
-            }
-            Files.copy(packed, file);
-        }
-        return file.toAbsolutePath().toString();
-    }
 
     /** Refuses a NUL, which would end the C string early and so name another key. */
     static byte[] utf8(String text) throws IOException {
@@ -132,7 +82,7 @@ final class Native {
         entries.add(new Entry(new String(name, UTF_8), length, timeMs, isFolder));
     }
 
-    private static native void loadPlugin(byte[] path) throws CkptException;
+    static native void loadPlugin(byte[] path) throws CkptException;
 
     static native long openStorage(
             byte[] url, byte[] job, byte[][] options, int logLevel, long keyBox)
@@ -268,7 +218,7 @@ final class Native {
             throws IOException {
         List<String> pairs = new ArrayList<>();
         options.forEach((name, value) -> Collections.addAll(pairs, name, value));
-        load();
+        NativeCode.load();
         return openStorage(
                 utf8(url), utf8(job), utf8(pairs), logLevel(), keys == null ? 0 : keys.address);
     }

@@ -1,5 +1,6 @@
 package ckpt.flink;
 
+import ckpt.binding.NativeCode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Paths;
@@ -46,7 +47,9 @@ final class Settings {
         copiesInBulk = keys.flag(true, "bulk-copy.enabled");
         heartbeatMs = configuration.get(HeartbeatManagerOptions.HEARTBEAT_TIMEOUT).toMillis();
 
-        options.put("spill_dir", ConfigurationUtils.parseTempDirectories(configuration)[0]);
+        String[] temporaryFolders = ConfigurationUtils.parseTempDirectories(configuration);
+        NativeCode.offerFolders(temporaryFolders);
+        options.put("spill_dir", temporaryFolders[0]);
         takeRoute();
         takeTuning();
         Security.take(keys, options);
