@@ -5,6 +5,7 @@ users hold what that release wrote, so a test that fails on the file has found a
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +13,9 @@ from pathlib import Path
 import archive
 import s3
 from frozen import STORED, ckpt_json, describe, run_host, summary
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))
+from python_case import ckpt
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -71,6 +75,47 @@ def save_as_owner(source, job):
     return {"epoch": epoch, "restored": describe(source)}
 
 
+def save_folders(source, url):
+    """Later formats of trees and handles. Gives each checkpoint's contents and metadata."""
+    saved = {}
+
+    def note(pointer, folder, meta):
+        saved[pointer.split(url)[1]] = {"restored": describe(folder), "meta": meta}
+
+    fill(source / "left/000001.sst", 50 * KIB)
+    fill(source / "right/database", 5 * MIB)
+    for job, flags in {
+        "immutable": ["--incremental", "--immutable", "*.sst"],
+        "compressed": ["--compress"],
+        "small-blocks": ["-o", "checksum_block=16KiB"],
+    }.items():
+        note(
+            ckpt_json("save", source / "left", f"{url}/{job}", *flags)["pointer"],
+            source / "left",
+            {},
+        )
+
+    # Enough saves for the job to become steady. Each sends one chunk of the large file.
+    with ckpt.Job(f"{url}/steady") as job:
+        for number in range(5):
+            with (source / "right/database").open("r+b") as database:
+                database.seek(number * MIB)
+                database.write(b"changed")
+            meta = {"offset": str(number)}
+            pointer = job.save(source, meta=meta, keep=1, compress=number % 2 == 0).pointer
+        note(pointer, source, meta)
+
+    with ckpt.Job(f"{url}/parts") as job, job.begin(["left", "right"]) as pending:
+        for part in ("left", "right"):
+            job.save_part(pending.ticket, part, source / part)
+        pointer = pending.commit(meta=meta).pointer
+        # The folder above the parts comes from no source, and gets the time of the commit.
+        job.restore(f"{source}-restored")
+    shutil.copystat(f"{source}-restored", source)
+    note(pointer, source, meta)
+    return saved
+
+
 def main():
     path = STORED / f"{ckpt_json('--version')['plugin_release']}.tar.xz"
     if path.exists():
@@ -85,7 +130,9 @@ def main():
             run_host("write", tree.url)
             restored = save_trees(scratch / tree.kind, f"{tree.url}/jobs")
             owned = save_as_owner(scratch / f"{tree.kind}-owned", f"{tree.url}/owned")
-            facts[tree.kind] = {"restored": restored, "owned": owned, "listed": summary(tree.url)}
+            folders = save_folders(scratch / f"{tree.kind}-folders", f"{tree.url}/folders")
+            facts[tree.kind] = {"restored": restored, "owned": owned, "folders": folders}
+            facts[tree.kind]["listed"] = summary(tree.url)
             if not tree.get("jobs/plain/chk-1/_metadata").labels:
                 sys.exit(f"{tree.url} keeps no labels; set TMPDIR to a file system with attributes")
         archive.write(path, trees, facts)

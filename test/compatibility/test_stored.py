@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+from pathlib import Path
 
 import archive
 from archive import Stored
@@ -11,7 +12,9 @@ from frozen import STORED, ckpt_json, describe, run_host, summary
 # A release's line is added with its file, and never changes.
 SHA256_OF_RELEASE = {
     "1.0.0": "e9c43dfb2b5417b82b4500143d86e31fad7b24a260f8728b24c72afd6fea7290",
-    "1.1.0": "e11b8392a1d3bb7a3eae92ffcaf13a13090f8ce246d0ec85f7209cc559d903de",
+    # Written before 1.1.0 had its later formats of trees.
+    "1.1.0-pre": "e11b8392a1d3bb7a3eae92ffcaf13a13090f8ce246d0ec85f7209cc559d903de",
+    "1.1.0": "28dfe80484a25af29ae54525a7f737693b16612e75b2300811bbf5a2da457c43",
 }
 ARCHIVES = {path: archive.read(path) for path in sorted(STORED.iterdir())}
 ORPHAN = f"jobs/incremental/shared/{'0' * 32}"
@@ -63,6 +66,8 @@ class StoredTest(CliCase):
                 self.check_going_on(tree.url)
                 if "owned" in facts[kind]:
                     self.check_ownership(f"{tree.url}/owned", facts[kind]["owned"])
+                for pointer, expected in facts[kind].get("folders", {}).items():
+                    self.check_folder(f"{tree.url}/folders{pointer}", expected)
                 if tree.kind == kind:
                     self.check_labels(tree, objects)
 
@@ -115,6 +120,17 @@ class StoredTest(CliCase):
         self.assertEqual((target / "file").stat().st_nlink, 2)
         self.ckpt_fails(CONFLICT, "save", target, job)
         self.assertEqual(ckpt_json("acquire", job)["epoch"], facts["epoch"] + 1)
+
+    def check_folder(self, pointer, expected):
+        """It restores after a collection, and its job can go on."""
+        job = pointer.rpartition("/")[0]
+        target = self.restored / f"folder-{job.rpartition('/')[2]}"
+        ckpt_json("gc", job, "--older-than", "0", "--delete")
+        self.assertEqual(ckpt_json("restore", pointer, target)["meta"], expected["meta"])
+        self.assertEqual(describe(target), expected["restored"], pointer)
+        ckpt_json("save", target, job, "--incremental", "--keep", "1")
+        ckpt_json("restore", job, f"{target}-again")
+        self.assertEqual(describe(Path(f"{target}-again")), expected["restored"], pointer)
 
     def check_labels(self, tree, objects):
         """Only its label tells that a `_metadata` has lost its manifest."""
