@@ -80,11 +80,22 @@ def build_libraries(destination: Path) -> None:
             shutil.copy(copy / made, destination / place)
 
 
+def copy_portable_libraries(tree: Path, destination: Path) -> None:
+    """From what ci/portable has built and installed."""
+    shutil.copytree(tree / "share/doc/ckpt/licenses", destination / "licenses")
+    (destination / "ckpt").mkdir()
+    for _, place in TARGETS.values():
+        shutil.copy(tree / "lib" / place, destination / place)
+
+
 class BuildWithLibraries(build_py):
     def run(self) -> None:
         super().run()
         top = ROOT / "src/python" if self.editable_mode else Path(self.build_lib)
-        build_libraries(top / "ckpt/lib")
+        if tree := os.environ.get("CKPT_PORTABLE_TREE"):
+            copy_portable_libraries(Path(tree), top / "ckpt/lib")
+        else:
+            build_libraries(top / "ckpt/lib")
 
 
 class PlatformDistribution(Distribution):

@@ -83,3 +83,20 @@ unpack_release() {
     mv "$folder/${tarball##*/}" "$tarball"
     tar --extract --file="$tarball" --directory="$scratch"
 }
+
+# in_folder FOLDER COMMAND...
+in_folder() (
+    cd "$1"
+    "${@:2}"
+)
+
+# logged COMMAND...: show its output only if it fails.
+logged() {
+    local status
+    # On the left of ||, a function would go on after an error.
+    set +e
+    (set -e; "$@") >"$scratch/log" 2>&1 </dev/null
+    status=$?
+    set -e
+    ((status == 0)) || fail "$* failed: $(tail -n 60 "$scratch/log")"
+}

@@ -1,7 +1,8 @@
 # What the tarball holds besides the sources of targets. ci/install-check compares it with git's
 # list. Name a whole folder only if nothing is built in it, or the tarball would include build
 # products.
-EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs packaging/debian \
+EXTRA_DIST += CHANGELOG.md LICENSE README.md .ci ci docs \
+	packaging/containers packaging/debian packaging/portable \
 	.clang-format .clang-tidy .gitignore m4/.gitignore mypy.ini ruff.toml \
 	$(srcdir)/test/*/*.py \
 	test/bench/crt_peer.c \
