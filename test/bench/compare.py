@@ -23,6 +23,7 @@ import flink_race
 import in_place
 import measure
 import one_loop
+import portable
 import processes
 import proxy
 import servers
@@ -278,6 +279,10 @@ def sink(bench: Bench) -> Iterator[Row]:
     yield row("FileSink, direct", samples, "Process CPU, s", most_ratio=0.5)
 
 
+def portable_build(bench: Bench) -> Iterator[Row]:
+    return portable.rows(bench, save_and_restore)
+
+
 WORKS = {
     work.__name__: work
     for work in (
@@ -295,6 +300,7 @@ WORKS = {
         flink,
         flink_tls,
         sink,
+        portable_build,
     )
 }
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -303,6 +309,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "flink": flink_race.CLIENTS,
     "flink_tls": flink_race.CLIENTS,
     "sink": flink_race.SINK_CLIENTS,
+    "portable_build": portable.CLIENTS,
 }
 
 
@@ -326,7 +333,8 @@ def main() -> None:
             print(f"\n{heading(columns)}")
         for each in WORKS[name](bench):
             print(each.line(wanted), flush=True)
-            if each.ratio is not None and each.figure.endswith(", s"):
+            is_charted = each.figure.endswith(", s") and wanted != portable.CLIENTS
+            if is_charted and each.ratio is not None:
                 ratios.append((f"{each.work}: {each.figure.removesuffix(', s')}", each.ratio))
     if arguments.chart and ratios:
         arguments.chart.write_text(chart.draw(ratios))
