@@ -128,4 +128,6 @@ class ImmutableTest(CliCase):
         save = ["save", self.source, self.file_job, "--immutable"]
         self.assertIn("needs --incremental", self.ckpt_fails(USAGE, *save, "*.sst"))
         for glob in ("", "/db/*.sst", "./*.sst", "db/"):
-            self.assertIn("a path from the folder", self.ckpt_fails(USAGE, *save, glob, "--incremental"))
+            self.assertIn(
+                "a path from the folder", self.ckpt_fails(USAGE, *save, glob, "--incremental")
+            )

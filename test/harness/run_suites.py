@@ -21,9 +21,18 @@ import servers
 
 HARNESS = Path(__file__).resolve().parent
 # Suites whose names start like this run only when they are asked for.
-LONG, STORES, ENGINES = "long/", "stores/", "engines/"
+LONG, STORES, DENSE, EMULATED = "long/", "stores/", "dense/", "emulated/"
+ON_REQUEST = (LONG, STORES, DENSE, EMULATED, "engines/", "portable/")
+# For each kind of module, the name of its suite. The rest is what follows the file's prefix.
+MODULES = {
+    "*/test_*.py": "{folder}/test_{rest}",
+    "*/long_*.py": "long/{folder}/{rest}",
+    "*/dense_*.py": "dense/{folder}/{rest}",
+    "*/engines_*.py": "engines/{folder}/{rest}",
+    "portable/check_*.py": "portable/{rest}",
+    "portable/emulated_*.py": "emulated/{rest}",
+}
 FOLDERS_WITHOUT_S3 = ("docs", "packaging", "simulation")
-LONGEST_SUITE = f"{LONG}local_faults/sweeps"
 # One more than two cores, since a suite spends much of its time waiting.
 PARALLEL_SUITES = 3
 SUITE_TIMEOUT_S = 600
@@ -59,7 +68,7 @@ def store_suites(conformance: Path) -> list[Suite]:
     for name, server, chosen in (
         (f"{LONG}stores/ceph/conformance", "ceph", ""),
         # Tests of bulk and of contention are slow, and show nothing more of TLS or encryption.
-        (f"{LONG}stores/minio/tls-kms", "minio-kms", "-scale.,large.,races.,thousand"),
+        (f"{STORES}minio/tls-kms", "minio-kms", "-scale.,large.,races.,thousand"),
         # On SeaweedFS the race tests mostly wait for a lock, so they run as a parallel suite.
         (f"{STORES}seaweedfs/conformance", "seaweedfs", "-races."),
         (f"{STORES}seaweedfs/races", "seaweedfs", "races."),
@@ -87,28 +96,29 @@ def find_suites(build: Path) -> list[Suite]:
     """All suites. Those that need a server come first, as they take longest."""
     conformance = build / "test/conformance/conformance"
     suites = [
-        Suite(f"conformance/{store}", [conformance, store], needs_s3=store == "s3")
+        Suite(f"{group}conformance/{store}", [program, store], needs_s3=store == "s3")
+        for group, program in (("", conformance), (EMULATED, build / "test/portable/conformance"))
         for store in ("s3", "file", "mem")
     ]
     suites += store_suites(conformance)
     suites.append(Suite("simulation", [build / "test/simulation/simulation"]))
-    for pattern, group in (("*/test_*.py", ""), ("*/long_*.py", LONG), ("*/engines_*.py", ENGINES)):
+    for pattern, template in MODULES.items():
         for module in sorted(HARNESS.parent.glob(pattern)):
             folder = module.parent.name
-            name = f"{group}{folder}/{module.stem.removeprefix('long_').removeprefix('engines_')}"
+            name = template.format(folder=folder, rest=module.stem.partition("_")[2])
             needs_s3 = folder not in FOLDERS_WITHOUT_S3
             suites.append(Suite(name, unittest_command(module), needs_s3))
     # List sources, not programs: a test missing from the build then fails, and a stale program is
     # ignored.
     for source in sorted((HARNESS.parent / "unit").glob("*_test.c")):
         suites.append(Suite(f"unit/{source.stem}", [build / "test/unit" / source.stem]))
-    return sorted(suites, key=lambda suite: (suite.name != LONGEST_SUITE, not suite.needs_s3))
+    return sorted(suites, key=lambda suite: not suite.needs_s3)
 
 
 def suite_environment(build: Path) -> dict[str, str]:
     return servers.isolated_environment() | {
         "CKPT_TEST_BUILD": str(build),
-        "CKPT_PLUGIN": str(build / "plugin/.libs/ckpt_s3.so"),
+        "CKPT_PLUGIN": os.environ.get("CKPT_TEST_PLUGIN", str(build / "plugin/.libs/ckpt_s3.so")),
         "CMOCKA_MESSAGE_OUTPUT": "TAP",
         "PYTHONPATH": f"{HARNESS}:{HARNESS.parent / 'cli'}",
         "PYTHONDONTWRITEBYTECODE": "1",
@@ -191,11 +201,7 @@ def main() -> int:
     suites = [
         suite
         for suite in find_suites(build)
-        if (
-            suite.name.startswith(prefixes)
-            if prefixes
-            else not suite.name.startswith((LONG, STORES, ENGINES))
-        )
+        if (suite.name.startswith(prefixes) if prefixes else not suite.name.startswith(ON_REQUEST))
     ]
     if not suites:
         parser.error("no suite has such a name")

@@ -50,9 +50,9 @@ class FileSystemCase(JvmCase):
         cls.addClassCleanup(cls.host.kill)
 
     @classmethod
-    def start_host(cls, **variables):
+    def start_host(cls, jar=None, **variables):
         path = flink.libraries(flink.NEW)
-        path += [jvm.compiled(BUILD, "files", path), jvm.jar(BUILD, "flink")]
+        path += [jvm.compiled(BUILD, "files", path), jar or jvm.jar(BUILD, "flink")]
         return jvm.Jvm(path, ["files.FileHost"], flink.environment() | variables, flags=CHECKED)
 
     def setUp(self):

@@ -1,4 +1,4 @@
-"""A few rounds of each sweep, and the tests of hosting the plugin. long_sweeps.py has the rest."""
+"""A few rounds of each sweep, and the tests of hosting. long_*.py and dense_*.py have the rest."""
 
 import os
 import re

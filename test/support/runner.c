@@ -185,7 +185,10 @@ run_peer_named(fixture *f, const char *role)
                          text(f, "%s", role),
                          text(f, "%s", f->scratch),
                          NULL};
+    /* Under an emulator, a script that starts this program in it. */
+    const char *script = getenv("CKPT_TEST_SELF");
+    const char *self = script != NULL ? script : "/proc/self/exe";
 
-    assert_int_equal(posix_spawn(&f->peer, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
+    assert_int_equal(posix_spawn(&f->peer, self, NULL, NULL, arguments, environ), 0);
     return await_peer(f);
 }
