@@ -108,10 +108,9 @@ public final class NativeCode {
             }
             loadFrom(folder);
         } finally {
-            for (String name : FILES) {
-                Files.deleteIfExists(folder.resolve(name));
-            }
-            Files.delete(folder);
+            // These may fail: NFS keeps a loaded file under another name, and so its folder.
+            FILES.forEach(name -> folder.resolve(name).toFile().delete());
+            folder.toFile().delete();
         }
     }
 
