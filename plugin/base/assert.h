@@ -8,7 +8,7 @@
 #ifdef CKPT_ASSERTIONS
 #define CKPT_ASSERT(condition) ((condition) ? (void)0 : __builtin_trap())
 #else
-#define CKPT_ASSERT(condition) ((void)sizeof(!(condition)))
+#define CKPT_ASSERT(condition) ((void)(0 && (condition)))
 #endif
 
 #endif
