@@ -1,8 +1,10 @@
 /* Retention keeps a job's storage near what its kept checkpoints need, or says why not. */
 #include "conformance.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/findings.h"
@@ -39,7 +41,10 @@ claiming_the_next_before_retaining_holds_nothing_back(fixture *f)
 static void
 what_a_live_saver_has_written_stays_and_is_reported(fixture *f)
 {
+    enum { COMMIT_LAG_MS = 2000 };
+
     save_several(f, 4);
+    let_time_pass(f, COMMIT_LAG_MS);
     ckpt_location *next = claim_next(f, open_job(f, "job", NULL));
     ckpt_handle *fresh = write_shared(f, next, small_state(f, 5));
 
@@ -83,6 +88,32 @@ an_overtaken_saver_keeps_its_base_and_nothing_much_newer(fixture *f)
         assert_int_equal(counters_of(f->storage).held_back_bytes, small_state(f, 1).size);
         assert_int_equal(count_objects(f, "job/shared"), 2);
     }
+    assert_restores(f, commit(f, slow, base, reused), small_state(f, 1));
+}
+
+/* The second commit has its date, but does not show yet, when a saver claims and opens its base. */
+static void
+a_saver_keeps_a_base_whose_successor_showed_late(fixture *f)
+{
+    const char *job = text(f, "%s/job", f->root + strlen("file://"));
+    struct stat claim_facts;
+
+    save_several(f, 1);
+    ckpt_location *second = claim_next(f, f->storage);
+    ckpt_handle *state = write_shared(f, second, small_state(f, 2));
+
+    let_time_pass(f, 0);
+    ckpt_location *slow = claim_next(f, open_job(f, "job", NULL));
+    ckpt_completed *base = latest(f, NULL);
+    ckpt_handle *reused = saved_handle(f, base);
+
+    commit(f, second, NULL, state);
+    assert_int_equal(stat(text(f, "%s/_claims/3", job), &claim_facts), 0);
+    const struct timespec dates[] = {claim_facts.st_mtim, claim_facts.st_mtim};
+    assert_int_equal(utimensat(AT_FDCWD, text(f, "%s/chk-2/_metadata", job), dates, 0), 0);
+
+    const findings *found = retain_reporting(f, f->storage, 1, CKPT_OK);
+    assert_true(finding_of(found, CKPT_FOUND_DISPOSED, "job/chk-1")->is_garbage);
     assert_restores(f, commit(f, slow, base, reused), small_state(f, 1));
 }
 
@@ -221,6 +252,7 @@ const test_case reclaim_tests[] = {
     ON_ALL_STORES(what_a_live_saver_has_written_stays_and_is_reported),
     ON_ALL_STORES(a_saver_can_use_a_base_that_was_committed_after_its_claim),
     ON_ALL_STORES(an_overtaken_saver_keeps_its_base_and_nothing_much_newer),
+    ON_FILE(a_saver_keeps_a_base_whose_successor_showed_late),
     ON_ALL_STORES(a_sibling_in_mid_checkpoint_holds_nothing_back),
     ON_ALL_STORES(a_damaged_or_foreign_sibling_holds_nothing_back),
     ON_ALL_STORES(a_saver_of_release_1_0_0_holds_everything_back),

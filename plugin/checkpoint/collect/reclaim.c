@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A store dates an object before it shows it, and S3 in whole seconds. So a saver that claims just
+ * after a commit's date may still find the checkpoint before it. */
+enum { COMMIT_LAG_US = 2000000 };
+
 typedef struct {
     const ckpt_reclaim_plan *plan;
     ckpt_marks marks;
@@ -51,7 +55,7 @@ is_overtaken(reclaim_run *run, const ckpt_live_writer *writer)
                        strcmp(writer->claim.process, storage->identity) == 0;
 
     return !writer->is_scanned && !is_our_next &&
-           (job ? job->oldest_us > writer->claimed_us : plan->highest_id >= 0);
+           (job ? job->oldest_us + COMMIT_LAG_US > writer->claimed_us : plan->highest_id >= 0);
 }
 
 static void
