@@ -1,7 +1,9 @@
 """Stores that lack an operation or a header, or that answer it in their own way."""
 
 import hashlib
+import os
 import re
+import unittest
 from dataclasses import replace
 
 from cli_case import BUILD, FAILED, KIB, MIB, NOT_FOUND
@@ -9,6 +11,9 @@ from deviation_case import DeviationCase, once, operation, when
 from proxy import Exchange, Reply, error_reply, flip_request, refuse
 
 WITHOUT_MD5 = {"LD_PRELOAD": str(BUILD / "test/cli/.libs/without_md5.so")}
+needs_system_openssl = unittest.skipIf(
+    "CKPT_TEST_PLUGIN" in os.environ, "the portable plugin's own OpenSSL always has MD5"
+)
 CRC_HEADERS = ("x-amz-checksum-", "x-amz-trailer", "x-amz-sdk-checksum")
 
 
@@ -99,6 +104,7 @@ class DeleteTest(DeviationCase):
         self.assertIn("InvalidRequest", errors)
         self.assertNotIn("unchecked", errors)
 
+    @needs_system_openssl
     def test_without_md5(self):
         self.environment |= WITHOUT_MD5
         self.play(Exchange.reply)
@@ -170,6 +176,7 @@ class ChecksumTest(DeviationCase):
         self.assertTrue(all(map(has_header("content-md5"), self.sent("UploadPart"))))
         self.assert_restores()
 
+    @needs_system_openssl
     def test_without_crc32c_and_md5_the_signature_checks_the_bytes(self):
         def is_state(entry):
             return entry.method == "PUT" and "/_" not in entry.key
