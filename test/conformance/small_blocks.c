@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include "support/findings.h"
+
 #define SMALL_BLOCK (16 * KIB)
 #define PAGE (4 * KIB)
 
@@ -308,6 +310,9 @@ retention_judges_rewritten_state_by_its_bytes(fixture *f)
 
     for (int64_t id = 1; id <= 3; id++)
         save(f, writer, id, state);
+
+    /* Some stores date in whole seconds, and only a later date shows a rewrite. */
+    let_time_pass(f, 0);
     stored_put(f, state_key(f, "job/chk-2/"), state);
     state.data[MIB + 1] ^= 1;
     stored_put(f, state_key(f, "job/chk-3/"), state);
