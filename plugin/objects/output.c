@@ -56,13 +56,17 @@ feed_writer(void *context, uint64_t position, const void *data, size_t size, ckp
     return ckpt_writer_write(feed->writer, data, size, feed->deadline, NULL);
 }
 
-/* MinIO ignores If-Match for a missing key, and would bring a deleted object back. */
+/* MinIO ignores If-Match for a missing key, and would bring a deleted object back. With
+ * single_writer no If-Match is sent at all. */
 static void
 check_still_there(ckpt_output *output, const ckpt_deadline *deadline)
 {
     ckpt_op op = {.kind = CKPT_OP_STAT, .url = output->url};
 
-    ckpt_store_run(output->storage->store, &op, deadline, &output->writer.error);
+    if (ckpt_store_run(output->storage->store, &op, deadline, &output->writer.error) == CKPT_OK &&
+        output->storage->options.single_writer && strcmp(op.object.etag, output->etag) != 0)
+        ckpt_error_set(&output->writer.error, CKPT_CONFLICT, "another writer has replaced %s",
+                       output->url);
     ckpt_op_clear(&op);
 }
 
@@ -83,11 +87,12 @@ reopen(ckpt_output *output, const ckpt_deadline *deadline, ckpt_error **error)
         &(ckpt_upload_plan){.url = output->url, .needs_commit = true, .if_match = output->etag}, 0);
     writer->sums = sums;
     output->state = CKPT_OUTPUT_WRITING;
+    if (has_kept || output->storage->options.single_writer)
+        check_still_there(output, deadline);
     if (has_kept) {
         writer->part = kept;
         writer->position = kept.length;
-        check_still_there(output, deadline);
-    } else {
+    } else if (!writer->error) {
         ckpt_splice_start(writer, &published, output->etag, deadline, NULL);
     }
     if (writer->error && writer->error->status == CKPT_NOT_FOUND)

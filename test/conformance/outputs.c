@@ -255,6 +255,13 @@ an_output_whose_object_was_replaced_or_deleted_is_in_conflict(fixture *f)
 }
 
 static void
+a_declared_single_writer_notices_that_too(fixture *f)
+{
+    f->storage = open_job(f, "job", OPTIONS("single_writer", "true"));
+    an_output_whose_object_was_replaced_or_deleted_is_in_conflict(f);
+}
+
+static void
 a_cancelled_sync_blocks_writing_until_it_is_repeated(fixture *f)
 {
     ckpt_call cancelled = cancelled_call(f);
@@ -331,6 +338,7 @@ const test_case outputs_tests[] = {
     ON_ALL_STORES(a_large_object_grows_without_its_bytes_travelling_again),
     ON_ALL_STORES(close_drops_only_what_was_not_published),
     ON_ALL_STORES(an_output_whose_object_was_replaced_or_deleted_is_in_conflict),
+    ON_S3(a_declared_single_writer_notices_that_too),
     ON_ALL_STORES(a_cancelled_sync_blocks_writing_until_it_is_repeated),
     ON_S3(an_unanswered_sync_is_settled_by_the_next),
     ON_S3(a_late_duplicate_of_a_sync_never_shortens_the_object),
