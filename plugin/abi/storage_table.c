@@ -58,6 +58,16 @@ initialize(ckpt_storage *storage, const ckpt_call *call, ckpt_error **error)
     return ckpt_end(&frame, error);
 }
 
+/* A host that both chooses the base and calls `retain` knows what it gives up, so it pins nothing.
+ */
+static ckpt_status
+end_claim(ckpt_frame *frame, ckpt_location **location, ckpt_error **error)
+{
+    if (frame->status == CKPT_OK)
+        ckpt_location_publish_pins(*location);
+    return ckpt_end(frame, error);
+}
+
 static ckpt_status
 checkpoint_location(ckpt_storage *storage, int64_t id, const ckpt_call *call,
                     ckpt_location **location, ckpt_error **error)
@@ -67,7 +77,7 @@ checkpoint_location(ckpt_storage *storage, int64_t id, const ckpt_call *call,
     ckpt_clear_output(location);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, location))
         frame.status = ckpt_location_claim(storage, id, &frame.deadline, location, &frame.error);
-    return ckpt_end(&frame, error);
+    return end_claim(&frame, location, error);
 }
 
 static ckpt_status
@@ -79,7 +89,7 @@ next_location(ckpt_storage *storage, const ckpt_call *call, ckpt_location **loca
     ckpt_clear_output(location);
     if (ckpt_begin_on(&frame, storage, call) && ckpt_need(&frame, location))
         frame.status = ckpt_location_claim_next(storage, &frame.deadline, location, &frame.error);
-    return ckpt_end(&frame, error);
+    return end_claim(&frame, location, error);
 }
 
 static ckpt_status

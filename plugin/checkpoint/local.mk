@@ -16,6 +16,7 @@ plugin_libplugin_la_SOURCES += \
 	plugin/checkpoint/claim/claim.c plugin/checkpoint/claim/claim.h \
 	plugin/checkpoint/claim/epoch.c plugin/checkpoint/claim/epoch.h \
 	plugin/checkpoint/claim/lease.c plugin/checkpoint/claim/lease.h \
+	plugin/checkpoint/claim/pins.c plugin/checkpoint/claim/pins.h \
 	plugin/checkpoint/claim/purge_log.c plugin/checkpoint/claim/purge_log.h \
 	plugin/checkpoint/claim/register.c plugin/checkpoint/claim/register.h \
 	plugin/checkpoint/claim/token.c plugin/checkpoint/claim/token.h \

@@ -38,10 +38,11 @@ struct ckpt_storage {
     _Atomic int64_t guessed_id;   /* The last that was claimed in that way. */
     _Atomic int64_t confirmed_id; /* The same, once the id after it has turned out to be next. */
 
-    pthread_mutex_t mutex;        /* Guards the next five. */
+    pthread_mutex_t mutex;        /* Guards the next six. */
     ckpt_index doubtful_discards; /* The names of discarded objects whose deletes may still land. */
     uint64_t checked_epoch;       /* An epoch that was the job's newest, */
     char epoch_etag[CKPT_ETAG_SIZE]; /* and the ETag that its object had. */
+    struct ckpt_pins *pins;          /* A list, of its locations that have published theirs. */
     struct ckpt_history *history;    /* NULL before the first commit. */
     void (*free_history)(struct ckpt_history *history);
 

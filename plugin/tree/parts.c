@@ -71,6 +71,8 @@ ckpt_parts_begin(ckpt_tree_call *call, const char *const *names, ckpt_parts **pa
         free(made);
         return status;
     }
+    made->location->pins.inherits_below = made->location->id;
+    ckpt_location_publish_pins(made->location);
     made->ticket.id = made->location->id;
     ckpt_text_copy(made->ticket.writer, sizeof made->ticket.writer,
                    ckpt_lease_token(made->location->lease)->writer);

@@ -92,12 +92,26 @@ explain(save_run *run, ckpt_status status, ckpt_error **error)
     return status;
 }
 
+/* Pins it, since this storage may retain before the save commits. */
 static ckpt_status
-fill_location(save_run *run, ckpt_completed **completed, ckpt_error **error)
+open_base(save_run *run, ckpt_error **error)
 {
+    ckpt_location *location = run->output.location;
     ckpt_status status = has_flag(run, CKPT_SAVE_INCREMENTAL)
                              ? ckpt_base_open(run->call, false, &run->base, error)
                              : CKPT_OK;
+
+    if (status == CKPT_OK && run->base.completed)
+        status = ckpt_pins_add(&location->pins, &run->base.completed->stored.manifest, error);
+    if (status == CKPT_OK)
+        ckpt_location_publish_pins(location);
+    return status;
+}
+
+static ckpt_status
+fill_location(save_run *run, ckpt_completed **completed, ckpt_error **error)
+{
+    ckpt_status status = open_base(run, error);
 
     /* Saves that keep being killed never reach their retention, so each clears up after the last.
      */

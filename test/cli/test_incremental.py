@@ -358,6 +358,22 @@ class KeepTest(IncrementalCase):
         result = json.loads(self.finish(process)[0])
         self.assertEqual((result["checkpoint_id"], result["retention_error"]), (2, "cancelled"))
 
+    def test_clearing_up_after_an_unfinished_save_spares_the_base(self):
+        self.write("file", SIZE)
+        self.save()
+        # Id 2 is unfinished when this saver opens its base, so it clears up before it uploads.
+        process = self.start_until(
+            lambda exchange: exchange.command == "GET" and "shared" in exchange.path,
+            *self.arguments("--id=3", "--keep=1", "--json"),
+        )
+        nothing = self.scratch / "nothing"
+        nothing.mkdir()
+        other = self.save("--id=2", "--keep=1", "--allow-empty", source=nothing)
+        self.assertEqual(other["checkpoints_removed"], 1)
+        self.gate.open()
+        self.assertEqual(json.loads(self.finish(process)[0])["files_reused"], 1)
+        self.assert_restores()
+
     def test_racing_savers_leave_a_latest_that_restores(self):
         constant = self.write("constant", SIZE)
         saved = []

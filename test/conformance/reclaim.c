@@ -39,6 +39,22 @@ claiming_the_next_before_retaining_holds_nothing_back(fixture *f)
 }
 
 static void
+another_storage_of_this_process_keeps_its_base(fixture *f)
+{
+    save_several(f, 1);
+    ckpt_location *second = claim_next(f, f->storage);
+    ckpt_location *slow = claim_next(f, open_job(f, "job", NULL));
+    ckpt_completed *base = latest(f, NULL);
+    ckpt_handle *reused = saved_handle(f, base);
+
+    claim_next(f, f->storage);
+    commit(f, second, NULL, write_shared(f, second, small_state(f, 2)));
+    const findings *found = retain_reporting(f, f->storage, 1, CKPT_OK);
+    assert_true(finding_of(found, CKPT_FOUND_DISPOSED, "job/chk-1")->is_garbage);
+    assert_restores(f, commit(f, slow, base, reused), small_state(f, 1));
+}
+
+static void
 what_a_live_saver_has_written_stays_and_is_reported(fixture *f)
 {
     enum { COMMIT_LAG_MS = 2000 };
@@ -249,6 +265,7 @@ a_linked_shared_folder_is_freed_of_this_jobs_state_only(fixture *f)
 
 const test_case reclaim_tests[] = {
     ON_ALL_STORES(claiming_the_next_before_retaining_holds_nothing_back),
+    ON_ALL_STORES(another_storage_of_this_process_keeps_its_base),
     ON_ALL_STORES(what_a_live_saver_has_written_stays_and_is_reported),
     ON_ALL_STORES(a_saver_can_use_a_base_that_was_committed_after_its_claim),
     ON_ALL_STORES(an_overtaken_saver_keeps_its_base_and_nothing_much_newer),

@@ -154,6 +154,35 @@ class PartsTest(PythonCase):
             pass
         self.assertRaises(ckpt.ConflictError, submit("left").result, TIMEOUT_S)
 
+    def test_overlapping_checkpoints_keep_their_bases_and_storage_stays_level(self):
+        def begin(number):
+            name = ("left", "right")[number % 2]
+            pending = self.job.begin(name)
+            self.job.save_part(pending.ticket, name, self.source / name)
+            return pending
+
+        # Each reuses the checkpoint before the last, which the last does not and so retires.
+        earlier = begin(0)
+        for number in range(1, 7):
+            later = begin(number)
+            with earlier:
+                earlier.commit(keep=1)
+            earlier = later
+        self.assertEqual(len(self.stored_keys("shared/")), 2)
+
+        for number in range(7, 12):
+            self.write(("left/a", "right/b")[number % 2], 100 * KIB)
+            later = begin(number)
+            with earlier:
+                earlier.commit(keep=1)
+            earlier = later
+            self.assertLessEqual(len(self.stored_keys("shared/")), 3)
+        with earlier:
+            earlier.commit(keep=1)
+        self.assertEqual(len(self.stored_keys("shared/")), 1)
+        self.job.restore(self.target)
+        self.assertEqual(*((top / "right/b").read_bytes() for top in (self.target, self.source)))
+
     def test_an_empty_list_of_parts_does_not_mean_all(self):
         self.job.save(self.source)
         self.assertRaisesRegex(ckpt.InvalidError, "empty", self.job.restore, self.target, parts=[])

@@ -125,6 +125,36 @@ ckpt.Job(url, {"config_file": "options"}).close()
         self.gate.open()
         self.assertEqual(saving.result(PATIENCE_S).id, 1)
 
+    def test_retention_spares_the_base_of_another_threads_save_and_no_more(self):
+        gates = {2: Gate(), 3: Gate()}
+
+        def rule(exchange):
+            for number, gate in gates.items():
+                if exchange.command == "PUT" and f"/chk-{number}/_manifest" in exchange.path:
+                    gate.hold()
+            exchange.reply()
+
+        job = self.open_through(rule)
+        pool = self.enterContext(ThreadPoolExecutor())
+        for gate in gates.values():
+            self.addCleanup(gate.open)
+        job.save(self.source)
+        (base_object,) = self.stored_keys("shared/")
+
+        first = pool.submit(job.save_blob, b"needs no shared state", keep=1)
+        gates[2].wait_until_reached()
+        second = pool.submit(job.save, self.source)
+        gates[3].wait_until_reached()
+        garbage = base_object[:-8] + "0" * 8
+        self.bucket.put(garbage, b"left by a failed save")
+        gates[2].open()
+        self.assertEqual(first.result(PATIENCE_S).id, 2)
+        self.assertEqual(self.stored_keys("shared/"), [base_object])
+
+        gates[3].open()
+        self.assertEqual(second.result(PATIENCE_S), job.restore(self.target))
+        self.assert_restored()
+
     def test_close_cancels_another_threads_call_and_refuses_later_ones(self):
         job = self.open({"endpoint": self.held.url})
         saving = self.save_in_thread(job)

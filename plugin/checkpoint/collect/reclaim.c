@@ -1,5 +1,6 @@
 #include "checkpoint/collect/reclaim.h"
 
+#include "checkpoint/claim/pins.h"
 #include "checkpoint/collect/purge.h"
 #include "checkpoint/collect/scan.h"
 #include "checkpoint/collect/siblings.h"
@@ -44,15 +45,14 @@ ckpt_retention_report(const ckpt_retention *retention, int32_t kind, const char 
 }
 
 /* Whether the checkpoint that was the latest when the writer claimed may have been disposed since.
- * A storage that claims its next checkpoint before it retains knows what it is doing. */
+ * That does not matter for this storage's next checkpoint, once its pins say what it needs. */
 static bool
 is_overtaken(reclaim_run *run, const ckpt_live_writer *writer)
 {
     const ckpt_reclaim_plan *plan = run->plan;
     const ckpt_job_marks *job = ckpt_index_get(&run->marks.jobs, plan->job);
-    const ckpt_storage *storage = plan->storage;
-    bool is_our_next = writer->id > plan->highest_id && writer->id <= storage->highest_id &&
-                       strcmp(writer->claim.process, storage->identity) == 0;
+    bool is_our_next =
+        writer->id > plan->highest_id && ckpt_pins_are_known(plan->storage, &writer->claim);
 
     return !writer->is_scanned && !is_our_next &&
            (job ? job->oldest_us + COMMIT_LAG_US > writer->claimed_us : plan->highest_id >= 0);
@@ -123,7 +123,8 @@ judge(reclaim_run *run, const char *name, bool is_upload, int64_t time_us)
     for (size_t i = 0; i < run->marks.writers.count; i++) {
         const ckpt_live_writer *writer = &run->marks.writers.items[i];
 
-        if (ckpt_name_has_id(name, writer->id) && ckpt_url_equal(writer->job, plan->job))
+        if ((ckpt_name_has_id(name, writer->id) && ckpt_url_equal(writer->job, plan->job)) ||
+            ckpt_pins_have(plan->storage, &writer->claim, name))
             return ckpt_kept_for_writer;
     }
     if (grace_us && time_us >= run->marks.candidates.listing.store_time_us - grace_us)

@@ -3,6 +3,7 @@
 #include "checkpoint/catalog/catalog.h"
 #include "checkpoint/catalog/dispose.h"
 #include "checkpoint/claim/epoch.h"
+#include "checkpoint/claim/pins.h"
 #include "checkpoint/collect/steady.h"
 #include "checkpoint/format/layout.h"
 #include "checkpoint/format/names.h"
@@ -78,7 +79,8 @@ sort_out(void *context, const ckpt_catalog_entry *entry, const ckpt_stored *stor
         if (!slot)
             return ckpt_no_memory(error);
         *slot = entry;
-        return CKPT_OK;
+        return is_old ? ckpt_pins_inherit(run->plan.storage, entry->id, &stored->manifest, error)
+                      : CKPT_OK;
     }
     if (entry->id > run->plan.highest_id)
         run->plan.highest_id = entry->id;

@@ -19,6 +19,7 @@ destroy(ckpt_location *location)
         ckpt_handle_release(node->value);
     ckpt_index_clear(&location->copied_packs, false);
     pthread_mutex_destroy(&location->mutex);
+    ckpt_pins_clear(location->resolver.storage, &location->pins);
     ckpt_lease_free(location->lease);
     free(location->pending_url);
     ckpt_buffer_free(&location->reference);
@@ -184,6 +185,12 @@ ckpt_location_explain(const ckpt_location *location, ckpt_status status,
     return ckpt_epoch_explain(resolver->storage,
                               ckpt_location_is_savepoint(location) ? NULL : resolver->job, status,
                               deadline, error);
+}
+
+void
+ckpt_location_publish_pins(ckpt_location *location)
+{
+    ckpt_pins_publish(location->resolver.storage, location->lease, &location->pins);
 }
 
 void

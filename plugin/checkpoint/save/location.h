@@ -3,7 +3,7 @@
 #define CKPT_CHECKPOINT_SAVE_LOCATION_H
 
 #include "base/index.h"
-#include "checkpoint/claim/lease.h"
+#include "checkpoint/claim/pins.h"
 #include "checkpoint/format/resolver.h"
 #include "checkpoint/save/pack.h"
 
@@ -33,6 +33,7 @@ struct ckpt_location {
 
     bool is_holder;
     ckpt_lease *lease;
+    ckpt_pins pins;
     /* A savepoint's holder has `_pending` in place of a lease. Dispose deletes that object first,
      * and finalize fails without it. */
     char *pending_url;
@@ -86,6 +87,9 @@ ckpt_status ckpt_location_check_claim(const ckpt_location *location, const ckpt_
 /* ckpt_epoch_explain() for this location's writer. */
 ckpt_status ckpt_location_explain(const ckpt_location *location, ckpt_status status,
                                   const ckpt_deadline *deadline, ckpt_error **error);
+
+/* For a holder: tells the storage's retention that of the old state, it needs only `pins`. */
+void ckpt_location_publish_pins(ckpt_location *location);
 
 /* Counts it as a failed commit, unless it has been counted or has committed. */
 void ckpt_location_count_failure(ckpt_location *location);
