@@ -177,9 +177,7 @@ note_pace(ckpt_schedule *schedule, const ckpt_http_attempt *attempt, ckpt_http_v
           bool succeeded)
 {
     const ckpt_http_request *request = attempt->request;
-    bool crowded = !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_SMALL]) ||
-                   !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_BULK]) ||
-                   !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_DISK]);
+    bool crowded = schedule->is_crowded;
 
     /* More connections cannot help a transfer that mostly waits for a disk. */
     uint64_t now_ms = ckpt_clock_ms();

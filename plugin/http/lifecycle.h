@@ -28,6 +28,7 @@ typedef struct {
 
     ckpt_request_queue queues[CKPT_SCHEDULE_QUEUES];
     ckpt_pace pace;
+    bool is_crowded; /* The limit kept requests waiting in the last turn. */
     size_t attempts;
     size_t disk_bound_attempts;
     size_t preparing; /* Requests whose job has to end before they can be sent. */

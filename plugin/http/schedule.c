@@ -40,6 +40,11 @@ start_waiting_requests(ckpt_schedule *schedule)
         else
             ckpt_request_start(schedule, request);
     }
+
+    /* At any other time, the queues may hold new requests for which there is room. */
+    schedule->is_crowded = !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_SMALL]) ||
+                           !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_BULK]) ||
+                           !TAILQ_EMPTY(&schedule->queues[CKPT_HTTP_DISK]);
 }
 
 static void

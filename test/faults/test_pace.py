@@ -199,6 +199,27 @@ class ConcurrencyTest(ManualClockCase):
         self.assertFalse(second_round.broken)
         self.assertEqual(len(sent), 100)
 
+    def test_it_does_not_grow_while_no_request_has_to_wait(self):
+        host, link = self.start_host(hedge="false", io_threads=1), Gate()
+        self.addCleanup(link.open)
+        full = threading.Barrier(INITIAL_LIMIT + 1, timeout=TIMEOUT_S)
+        # Often one of these requests is submitted just as another is answered.
+        for number in range(1, 21):
+            host.save(number, Content(streams=(SMALL,) * 8))
+
+        def hold(exchange):
+            full.wait()
+            link.hold()
+            exchange.reply()
+
+        host.claim(21)
+        sent = self.stage.inject(is_state_put, *[hold] * INITIAL_LIMIT)
+        host.write(Content(streams=(SMALL,) * 100))
+        full.wait()
+        self.assertEqual(len(sent), INITIAL_LIMIT)
+        link.open()
+        host("finalize")
+
     def test_each_loop_brings_its_own_connections(self):
         host = self.stage.host(io_threads=3, hedge="false")
         content = Content(streams=(SMALL,) * 40)
